@@ -1,0 +1,1 @@
+"""The CPU back end: serial Numba loops, run side by side on our own threads."""

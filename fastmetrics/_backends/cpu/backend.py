@@ -1,0 +1,31 @@
+"""The CPU back end's primitives, gathered into one object."""
+
+import numpy as np
+
+from ..protocol import Backend
+from ..view import Array
+from . import counts, labels, rows, selecting, sums
+from .ranking import sweep
+
+
+class _CpuBackend:
+    xp = np
+    sum_cells = staticmethod(sums.sum_cells)
+    sum_rows = staticmethod(rows.sum_rows)
+    select = staticmethod(selecting.select)
+    count_pairs = staticmethod(counts.count_pairs)
+    count_classes = staticmethod(counts.count_classes)
+    distinct = staticmethod(labels.distinct)
+    encode = staticmethod(labels.encode)
+    look_up = staticmethod(labels.look_up)
+    rank_areas = staticmethod(sweep.rank_areas)
+    rank_curve = staticmethod(sweep.rank_curve)
+
+    def to_host(self, array: Array) -> Array:
+        return array
+
+    def from_host(self, array: Array) -> Array:
+        return array
+
+
+CPU: Backend = _CpuBackend()

@@ -1,0 +1,132 @@
+"""Counts rows by their labels."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from ..._formulas.language import INLINE
+from ..view import Array, View
+from .compiling import Kernel, kernel
+from .elements import as_label, fetch_ahead, weight_at
+from .intrinsics import choose
+from .pieces import Rows, pieces, split_rows
+from .threads import run_tasks
+
+BATCH = 128  # rows are checked with vectors a batch at a time, then counted one by one
+AHEAD = 512  # how many rows ahead the inputs are prefetched
+# Rows in turn go to separate copies of a small table, so that a common cell is not a queue.
+COPIES = 4
+MAX_COPIED_CELLS = 1 << 12
+
+
+def index_of(label: Any, low: int, size: int) -> Any:
+    """label - low if that is a whole number in [0, size), and otherwise size."""
+
+
+@overload(index_of, strict=False, jit_options=INLINE)
+def _index_of(label: Any, low: Any, size: Any) -> Any:
+    def of_integer(label: Any, low: Any, size: Any) -> Any:
+        return np.int64(min(np.uint64(label - low), np.uint64(size)))
+
+    def of_float(label: Any, low: Any, size: Any) -> Any:
+        inside = (label >= low) & (label < low + size) & (np.floor(label) == label)
+        return np.int64(choose(inside, label - low, size))
+
+    return of_integer if isinstance(label, types.Integer) else of_float
+
+
+@kernel
+def _count_pairs(
+    first: Array, second: Array, weights: Array, window: tuple[int, int, int, int], counts: Array, sums: Array
+) -> None:
+    first_low, second_low, height, width = window
+    cells, copy_mask = np.empty(BATCH, np.uint32), len(counts) - 1
+    for start in range(0, first.size, BATCH):
+        fetch_ahead(first, start + AHEAD, BATCH)
+        fetch_ahead(second, start + AHEAD, BATCH)
+        size = min(BATCH, first.size - start)
+        # Packed side by side, one sum counts the ones in each vector and the rows with two ones.
+        ones = highest_a = highest_b = 0
+        for i in range(size):
+            a = index_of(as_label(first[np.uint64(start + i)]), first_low, height)
+            b = index_of(as_label(second[np.uint64(start + i)]), second_low, width)
+            highest_a, highest_b = max(highest_a, a), max(highest_b, b)
+            ones += a + (b << 16) + ((a & b) << 32)
+            cells[i] = np.uint32(a) * np.uint32(width) + np.uint32(b)
+        if highest_a == height or highest_b == width:
+            counts[0, -1] = 1
+            return
+        if weights is None and highest_a == 1 and highest_b == 1:
+            in_a, in_b, in_both = ones & 0xFFFF, ones >> 16 & 0xFFFF, ones >> 32
+            counts[0, 0] += size - in_a - in_b + in_both
+            counts[0, 1] += in_b - in_both
+            counts[0, width] += in_a - in_both
+            counts[0, width + 1] += in_both
+            continue
+        for i in range(size):
+            counts[np.uint64(i & copy_mask), cells[i]] += 1
+            if weights is not None:
+                sums[np.uint64(i & copy_mask), cells[i]] += weight_at(weights, start + i)
+
+
+@kernel
+def _count_classes(
+    true: Array, predicted: Array, weights: Array, window: tuple[int, int], counts: Array, sums: Array
+) -> None:
+    low, size = window
+    for row in range(true.size):
+        a, b = index_of(as_label(true[row]), low, size), index_of(as_label(predicted[row]), low, size)
+        if a == size or b == size:
+            counts[0, -1] = 1
+            return
+        wrong = np.int64(a != b)
+        by_true, by_predicted = np.uint64(3 * a + wrong), np.uint64(3 * b + 2)
+        counts[0, by_true] += 1
+        counts[0, by_predicted] += wrong
+        if weights is not None:
+            sums[0, by_true] += weight_at(weights, row)
+            sums[0, by_predicted] += weight_at(weights, row) * wrong
+
+
+def _add_up(tables: list[Array]) -> Array:
+    total = tables[0]
+    with np.errstate(invalid="ignore", over="ignore"):
+        for table in tables[1:]:
+            total += table
+        return total[0] if len(total) == 1 else total.sum(axis=0)
+
+
+def _count(
+    counter: Kernel, views: tuple[View, View, View | None], window: tuple[int, ...], cells: int, copies: int
+) -> tuple[Array, Array | None]:
+    missed = False
+
+    def work(rows: Rows) -> tuple[Array, Array]:
+        nonlocal missed
+        counts = np.zeros((copies, cells + 1), np.int64)
+        sums = None if views[2] is None else np.zeros(counts.shape)
+        for piece in pieces(views, rows):
+            if not missed:
+                counter(*piece, window, counts, sums)
+            if counts[0, -1]:
+                missed = True  # spares the other tasks their work
+        return counts, sums
+
+    counts, sums = zip(*run_tasks(work, split_rows(views[0].shape, copies * cells)), strict=True)
+    return _add_up(list(counts)), None if views[2] is None else _add_up(list(sums))
+
+
+def count_pairs(
+    first: View, second: View, weight: View | None, lows: tuple[int, int], shape: tuple[int, int]
+) -> tuple[Array, Array | None]:
+    """See `Backend.count_pairs`."""
+    cells = shape[0] * shape[1]
+    copies = COPIES if cells <= min(MAX_COPIED_CELLS, first.shape[0] // COPIES) else 1
+    return _count(_count_pairs, (first, second, weight), (*lows, *shape), cells, copies)
+
+
+def count_classes(true: View, predicted: View, weight: View | None, low: int, size: int) -> tuple[Array, Array | None]:
+    """See `Backend.count_classes`."""
+    return _count(_count_classes, (true, predicted, weight), (low, size), 3 * size, copies=1)

@@ -1,0 +1,145 @@
+"""Reads array elements as float64, and reduces the tuples that formulas return."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from ..._formulas.language import INLINE
+from . import maths  # noqa: F401  (implements the formulas' primitives)
+from .intrinsics import as_float32, choose, prefetch
+
+FLOAT16, BFLOAT16 = types.uint16, types.int16  # see `pieces`
+CACHE_LINE = 64
+
+
+def _from_float16(x: Any) -> Any:
+    magnitude = np.int32(x & 0x7FFF)
+    # Move the fields to float32's places and change the exponent's bias from 15 to 127. The
+    # all-ones exponent of NaN and infinity needs that step twice to stay all ones.
+    rebias = choose(magnitude >= 0x7C00, 2 * 112 << 23, 112 << 23)
+    normal = as_float32(np.int32((magnitude << 13) + rebias))
+    value = choose(magnitude < 0x0400, np.float32(magnitude) * np.float32(2.0**-24), normal)
+    return np.float64(choose(x >= 0x8000, -value, value))
+
+
+def _from_bfloat16(x: Any) -> Any:
+    return np.float64(as_float32(np.int32(x << 16)))
+
+
+def _widener(dtype: Any) -> Any:
+    return {FLOAT16: _from_float16, BFLOAT16: _from_bfloat16}.get(dtype)
+
+
+def widen(x: Any) -> Any:
+    """An element as float64."""
+
+
+@overload(widen, jit_options=INLINE)
+def _widen(x: Any) -> Any:
+    def convert(x: Any) -> Any:
+        return np.float64(x)
+
+    return _widener(x) or convert
+
+
+def as_label(x: Any) -> Any:
+    """An element as int64 if it is an integer, and otherwise as float64."""
+
+
+@overload(as_label, strict=False, jit_options=INLINE)
+def _as_label(x: Any) -> Any:
+    is_integer = isinstance(x, types.Integer) and not _widener(x)
+    return (lambda x: np.int64(x)) if is_integer else (lambda x: widen(x))
+
+
+def weight_at(weights: Any, index: Any) -> Any:
+    """A row's weight as float64, which is 1 if there are no weights."""
+
+
+@overload(weight_at, strict=False, jit_options=INLINE)
+def _weight_at(weights: Any, index: Any) -> Any:
+    if weights == types.none:
+        return lambda weights, index: 1.0
+    return lambda weights, index: widen(weights[np.uint64(index)])
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    array = context.make_array(kind)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, kind, array, [index], boundscheck=context.enable_boundscheck)
+
+
+@intrinsic
+def load(_: Any, arrays: Any, index: Any) -> Any:
+    """One element, as float64, from each of a tuple of vectors of any dtypes."""
+    result = types.Tuple([types.float64] * len(arrays))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = []
+        for kind, value in zip(arrays, cgutils.unpack_tuple(builder, arguments[0], len(arrays)), strict=True):
+            element = builder.load(_address(context, builder, kind, value, arguments[1]))
+            if widener := _widener(kind.dtype):
+                values.append(context.compile_internal(builder, widener, types.float64(kind.dtype), [element]))
+            else:
+                values.append(context.cast(builder, element, kind.dtype, types.float64))
+        return context.make_tuple(builder, result, values)
+
+    return result(arrays, types.int64), generate
+
+
+@intrinsic
+def store(_: Any, arrays: Any, index: Any, values: Any) -> Any:
+    """Write each of a tuple of numbers to its own float64 vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        for position, (kind, value_kind) in enumerate(zip(arrays, values, strict=True)):
+            address = _address(context, builder, kind, builder.extract_value(arguments[0], position), arguments[1])
+            value = builder.extract_value(arguments[2], position)
+            builder.store(context.cast(builder, value, value_kind, types.float64), address)
+
+    return types.void(arrays, types.int64, values), generate
+
+
+@intrinsic
+def accumulate(_: Any, totals: Any, terms: Any, weight: Any, sums: Any) -> Any:
+    """Fold a formula's terms into a tuple of totals, as `Formula` describes.
+
+    Only these additions may be regrouped; the formula's own arithmetic stays as written. Peaks are
+    compared as unsigned integers, which vectorises and puts NaN on top.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        results = []
+        for index, kind in enumerate(terms):
+            total = builder.extract_value(arguments[0], index)
+            term = context.cast(builder, builder.extract_value(arguments[1], index), kind, types.float64)
+            added = builder.fadd(total, builder.fmul(term, arguments[2]), flags=("reassoc",))
+            old = builder.bitcast(total, ir.IntType(64))
+            new = builder.and_(builder.bitcast(term, ir.IntType(64)), ir.IntType(64)(2**63 - 1))
+            peak = builder.bitcast(builder.select(builder.icmp_unsigned(">", new, old), new, old), total.type)
+            results.append(added if index < sums.literal_value else peak)
+        return context.make_tuple(builder, totals, results)
+
+    if isinstance(sums, types.IntegerLiteral) and len(totals) == len(terms):
+        return totals(totals, terms, types.float64, sums), generate
+    return None
+
+
+def fetch_ahead(array: Any, start: Any, count: Any) -> None:
+    """Start to load a range of a vector into the cache. None, or a range past the end, is harmless."""
+
+
+@overload(fetch_ahead, strict=False, jit_options=INLINE)
+def _fetch_ahead(array: Any, start: Any, count: Any) -> Any:
+    if array == types.none:
+        return lambda array, start, count: None
+    per_line = CACHE_LINE * 8 // array.dtype.bitwidth
+
+    def fetch(array: Any, start: Any, count: Any) -> None:
+        for offset in range(0, count, per_line):
+            prefetch(array, start + offset, 0)
+
+    return fetch

@@ -1,0 +1,105 @@
+"""Machine operations that Numba does not offer, each written as a few lines of LLVM."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+def _reinterpreter(result: Any) -> Any:
+    @intrinsic
+    def reinterpret(_: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.bitcast(arguments[0], context.get_value_type(result))
+
+        return (result(value), generate) if value.bitwidth == result.bitwidth else None
+
+    return reinterpret
+
+
+# The same bits as another type of the same width.
+as_int32 = _reinterpreter(types.int32)
+as_int64 = _reinterpreter(types.int64)
+as_float32 = _reinterpreter(types.float32)
+as_float64 = _reinterpreter(types.float64)
+
+
+@intrinsic
+def count_ones(_: Any, word: Any) -> Any:
+    """The number of set bits."""
+    return types.uint64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def bit_length(_: Any, word: Any) -> Any:
+    """The number of bits needed to write an unsigned integer."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(_I64(64), builder.ctlz(arguments[0], cgutils.false_bit))
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, in one instruction where the processor has one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        double = ir.DoubleType()
+        function = builder.module.declare_intrinsic("llvm.fmuladd", [double], ir.FunctionType(double, [double] * 3))
+        return builder.call(function, arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), generate
+
+
+@intrinsic
+def add_in_any_order(_: Any, total: Any, term: Any) -> Any:
+    """An addition that may be regrouped, which is what lets a summing loop use vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=("reassoc",))
+
+    return types.float64(types.float64, types.float64), generate
+
+
+@intrinsic
+def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose between two values without a branch, which random data would mispredict."""
+    result = if_true if if_true == if_false else types.float64
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))  # or LLVM makes it a branch again
+        return chosen
+
+    return result(types.boolean, result, result), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any, offset: Any) -> Any:
+    """Start to load the cache line `offset` bytes past an element. Any address is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t), [arguments[2]])
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        for_reading, keep_in_all_levels, is_data = _I32(0), _I32(3), _I32(1)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, for_reading, keep_in_all_levels, is_data])
+
+    return types.void(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def take_ticket(_: Any, counter: Any) -> Any:
+    """Atomically add one to the first element of an int64 array, and return its old value."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", data, _I64(1), "monotonic")
+
+    return types.int64(counter), generate

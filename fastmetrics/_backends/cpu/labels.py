@@ -1,0 +1,106 @@
+"""Turns labels of any fixed width, text included, into small integers with a hash table."""
+
+import numpy as np
+
+from ..._formulas.language import shared
+from ..view import Array, Deferred, View
+from .compiling import kernel
+from .pieces import Rows, piece_ranges, split_rows
+from .threads import run_tasks
+
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio spreads near keys far apart
+EMPTY = -1
+SAMPLE_ROWS = 1 << 12
+
+
+@shared
+def _find(words: Array, row: int, known: Array, table: Array) -> int:
+    """The slot of the table that holds this label, or the empty one where it belongs."""
+    mixed = np.uint64(0)
+    for word in range(words.shape[1]):
+        mixed = (mixed ^ np.uint64(words[row, word])) * MIXER
+    slot = np.int64(mixed >> np.uint64(32)) & (table.size - 1)
+    while table[slot] != EMPTY:
+        different = False
+        for word in range(words.shape[1]):
+            different |= known[table[slot], word] != words[row, word]
+        if not different:
+            break
+        slot = (slot + 1) & (table.size - 1)
+    return slot  # type: ignore[return-value]
+
+
+@kernel
+def _fill(known: Array, table: Array) -> None:
+    for row in range(len(known)):
+        table[_find(known, row, known, table)] = row
+
+
+@kernel
+def _look_up(words: Array, known: Array, table: Array, codes: Array) -> None:
+    for row in range(len(words)):
+        codes[row] = table[_find(words, row, known, table)]
+
+
+def _words(labels: Array) -> Array:
+    """Each label as a row of 32-bit words that are equal just when the labels are."""
+    if labels.dtype.kind == "f":
+        labels = labels.astype(np.float64) + 0.0  # makes -0.0 into 0.0
+    elif labels.dtype.kind != "U":
+        labels = labels.astype(np.int64)
+    else:
+        labels = np.array(labels, labels.dtype.newbyteorder("="))
+    return labels.view(np.uint32).reshape(len(labels), -1)
+
+
+class _Index:
+    """The positions of some distinct labels."""
+
+    def __init__(self, classes: Array) -> None:
+        self.known = _words(classes)
+        self.table = np.full(1 << max(8, (2 * len(classes)).bit_length()), EMPTY, np.int32)
+        _fill(self.known, self.table)
+
+    def positions(self, labels: Array) -> Array:
+        codes = np.empty(len(labels), np.int32)
+        _look_up(_words(labels), self.known, self.table, codes)
+        return codes
+
+
+def _unique(labels: Array) -> Array:
+    ordered = np.sort(labels)  # np.unique hashes, which is far slower when most values are distinct
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+
+
+def distinct(labels: View) -> Array:
+    """See `Backend.distinct`. Only the labels that have not been seen before are sorted."""
+
+    def work(rows: Rows) -> Array:
+        classes = _unique(labels.to_numpy(rows[0], min(rows[0] + SAMPLE_ROWS, rows[1])))
+        index, unseen, waiting = _Index(classes), [], 0
+        for span in piece_ranges(rows):
+            piece = labels.to_numpy(*span)
+            unseen.append(piece[index.positions(piece) == EMPTY])
+            waiting += len(unseen[-1])
+            if waiting > len(classes):
+                classes = _unique(np.concatenate([classes, *unseen]))
+                index, unseen, waiting = _Index(classes), [], 0
+        return np.concatenate([classes, *unseen])
+
+    few_tasks = split_rows(labels.shape, partial_cells=labels.shape[0] // 32 + 1)  # each learns the labels anew
+    return _unique(np.concatenate(run_tasks(work, few_tasks)))
+
+
+def encode(labels: View, classes: Array) -> View:
+    """See `Backend.encode`."""
+    index = _Index(classes)
+    codes = Deferred(
+        labels.shape, np.dtype(np.int32), lambda start, stop: index.positions(labels.to_numpy(start, stop))
+    )
+    return View(codes, labels.name, labels.backend)
+
+
+def look_up(codes: View, table: Array, low: int = 0) -> View:
+    """See `Backend.look_up`."""
+    values = Deferred(codes.shape, table.dtype, lambda start, stop: table.take(codes.integers(start, stop) - low))
+    return View(values, codes.name, codes.backend)

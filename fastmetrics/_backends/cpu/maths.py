@@ -1,0 +1,101 @@
+"""The formula language's primitives for Numba.
+
+The C library's `log` and `exp` are calls, which stop a loop from using vectors. These are
+branch-free arithmetic instead, good to 2 units in the last place.
+"""
+
+from math import factorial, sqrt
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from ..._formulas import language
+from ..._formulas.language import INLINE, at_least, at_most, shared
+from .intrinsics import as_float64, as_int64, choose, multiply_add
+
+MANTISSA_BITS = 52
+EXPONENT_BIAS = 1023
+SMALLEST_NORMAL = 2.0**-1022
+SQRT_HALF_BITS = int(np.float64(sqrt(0.5)).view(np.int64))
+# ln 2 in two parts. The first has few enough bits that its product with any exponent is exact.
+LN2_HIGH = float.fromhex("0x1.62e42feep-1")
+LN2_LOW = 1.9082149292705877e-10
+# Adding this to a small number rounds it to a whole one, and leaves that integer in the low bits.
+ROUNDER = 1.5 * 2.0**MANTISSA_BITS
+ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
+EXP_LIMIT = 800.0  # exp has reached 0 or infinity well before this
+
+ATANH_SERIES = tuple(2.0 / (2 * k + 1) for k in range(10, 0, -1))
+EXP_SERIES = tuple(1.0 / factorial(k) for k in range(13, -1, -1))
+
+
+@shared
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    total = coefficients[0]
+    for index in range(1, len(coefficients)):
+        total = multiply_add(total, x, coefficients[index])
+    return total
+
+
+@shared
+def _power_of_two(exponent: int) -> float:
+    return as_float64((exponent + EXPONENT_BIAS) << MANTISSA_BITS)
+
+
+@shared
+def _nearest_exponent(x: float) -> int:
+    """The k for which x / 2**k lies between the square roots of 1/2 and 2."""
+    return (as_int64(x) - SQRT_HALF_BITS) >> MANTISSA_BITS
+
+
+@shared
+def _log_of_parts(exponent: int, f: float) -> float:
+    """log(2**exponent * (1 + f)) for a small f, by log(1 + f) = 2 atanh(f / (2 + f))."""
+    s = f / (2.0 + f)
+    tail = s * s * _polynomial(ATANH_SERIES, s * s)
+    k = as_float64(exponent + ROUNDER_BITS) - ROUNDER  # AVX2 has no vector int64 conversion
+    return multiply_add(k, LN2_HIGH, f + multiply_add(s, tail - f, k * LN2_LOW))
+
+
+def _log(x: Any) -> Any:
+    subnormal = x < SMALLEST_NORMAL
+    x = choose(subnormal, x * 2.0**MANTISSA_BITS, x)
+    exponent = _nearest_exponent(x)
+    mantissa = as_float64(as_int64(x) - (exponent << MANTISSA_BITS))
+    return _log_of_parts(exponent - MANTISSA_BITS * subnormal, mantissa - 1.0)
+
+
+def _log1p(x: Any) -> Any:
+    # (1 + x) / 2**k - 1, arranged so that 1 + x is never rounded. 2**-k itself may be subnormal.
+    exponent = _nearest_exponent(1.0 + x)
+    scale = 0.25 * _power_of_two(2 - exponent)
+    return _log_of_parts(exponent, multiply_add(x, scale, scale - 1.0))
+
+
+def _exp(x: Any) -> Any:
+    x = at_most(at_least(x, -EXP_LIMIT), EXP_LIMIT)
+    rounded = multiply_add(x, 1.0 / (LN2_HIGH + LN2_LOW), ROUNDER)
+    k, exponent = rounded - ROUNDER, as_int64(rounded) - ROUNDER_BITS
+    remainder = multiply_add(k, -LN2_LOW, multiply_add(k, -LN2_HIGH, x))
+    half = exponent >> 1  # scaling in two steps reaches the subnormals and infinity
+    return _polynomial(EXP_SERIES, remainder) * _power_of_two(half) * _power_of_two(exponent - half)
+
+
+def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return choose(condition, if_true, if_false)
+
+
+def _floor(x: Any) -> Any:
+    return np.floor(x)
+
+
+def _implement(primitive: Any, implementation: Any) -> None:
+    overload(primitive, strict=False, jit_options=INLINE)(lambda *_: implementation)
+
+
+_implement(language.where, _where)
+_implement(language.floor, _floor)
+_implement(language.log, _log)
+_implement(language.log1p, _log1p)
+_implement(language.exp, _exp)

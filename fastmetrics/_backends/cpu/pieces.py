@@ -1,0 +1,89 @@
+"""Cuts views into tasks, and tasks into arrays that the kernels can read.
+
+Kernels read contiguous, aligned, read-only arrays of a few dtypes. Anything else is converted a
+cache-sized piece at a time. Numba has no 16-bit floats, so their bits travel as integers: to a
+kernel, uint16 means float16 and int16 means bfloat16. Real 16-bit integers are widened first.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..view import Array, View
+
+TASK_CELLS = 1 << 19  # enough to make the cost of a Python call negligible
+PIECE_CELLS = 1 << 15  # converted pieces stay in the L2 cache
+MIN_PIECE_ROWS = 64  # so that the columns of a wide matrix are still worth a vector loop
+MAX_TASKS = 1024
+MIN_TASKS = 8  # large partial results may not cut the parallelism below this
+PARTIAL_CELLS = 1 << 19  # the partial results of all tasks together
+
+_READ_AS = {np.dtype(name): np.dtype(name) for name in ("f4", "f8", "i1", "i4", "i8", "u1", "u8")}
+_READ_AS |= {np.dtype(bool): np.dtype("u1"), np.dtype("f2"): np.dtype("u2")}
+
+Rows = tuple[int, int]
+
+
+def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    native = dtype.newbyteorder("=")
+    if native in _READ_AS:
+        return native
+    return np.dtype("f8" if dtype.kind == "f" else "i4" if dtype.itemsize == 2 else "i8")
+
+
+def _is_direct(view: View) -> bool:
+    data = view.data
+    if type(data) is not np.ndarray:
+        return False
+    return (view.bfloat16 or data.dtype in _READ_AS) and data.flags.c_contiguous and data.flags.aligned
+
+
+def readable(view: View, data: Array) -> Array:
+    """Some of a view's data, as the kernels need it."""
+    dtype = data.dtype if view.bfloat16 else _READ_AS.get(data.dtype)
+    if dtype is None:
+        data = data.astype(_widened(data.dtype), order="C")
+        dtype = _READ_AS[data.dtype]
+    elif not (data.flags.c_contiguous and data.flags.aligned):
+        data = data.copy()
+    data = data.view(dtype)
+    data.setflags(write=False)  # to Numba a writable array is another type, compiled again
+    return data
+
+
+def split_rows(shape: tuple[int, ...], partial_cells: int = 1) -> list[Rows]:
+    """Cut an array into tasks by its shape alone, so that no sum depends on the number of threads."""
+    if prod(shape) < 2 * TASK_CELLS:
+        return [(0, shape[0])]
+    most = min(MAX_TASKS, max(MIN_TASKS, PARTIAL_CELLS // partial_cells))
+    wanted = prod(shape) // max(TASK_CELLS, 4 * partial_cells)
+    return even_split(shape[0], max(1, min(wanted - wanted % 2, most, shape[0])))
+
+
+def even_split(rows: int, parts: int) -> list[Rows]:
+    """Cut a number of rows into ranges of nearly equal length."""
+    return [(rows * part // parts, rows * (part + 1) // parts) for part in range(parts)]
+
+
+def piece_ranges(rows: Rows, width: int = 1) -> Iterator[Rows]:
+    """Cut a range of rows into cache-sized ranges."""
+    start, stop = rows
+    length = max(1, PIECE_CELLS // width, min(MIN_PIECE_ROWS, TASK_CELLS // width))
+    return ((low, min(low + length, stop)) for low in range(start, stop, length))
+
+
+def pieces(
+    views: Sequence[View | None], rows: Rows, convert: Callable[[View, Array], Array] = readable
+) -> Iterator[list[Array]]:
+    """Yield matching pieces of the views over a range of rows, in one piece if none needs a copy."""
+    present = [view for view in views if view is not None]
+    direct = convert is readable and all(map(_is_direct, present))
+    for start, stop in [rows] if direct else piece_ranges(rows, max(prod(view.shape[1:]) for view in present)):
+        yield [None if view is None else convert(view, view.data[start:stop]) for view in views]
+
+
+def whole(*views: View | None) -> list[Array]:
+    """Small views, each in one piece."""
+    return [None if view is None else readable(view, view.data[:]) for view in views]

@@ -1,0 +1,14 @@
+"""Exact ranking without a full sort.
+
+1. `keys`: scores become unsigned keys that rise as the score falls. A cell is a key's leading 16 bits.
+2. `partition`: one pass counts rows by cell and label, and a second moves the keys into buckets,
+   each holding its negatives and then its positives.
+3. Each bucket is reduced to its runs of equal keys (see `runs`), in the cache:
+   - by `bitmap`, when keys have 32 bits and cells are well filled. A bucket is then one cell, and
+     only the low 16 bits of each key are stored, which halves the memory traffic;
+   - by `sorting` otherwise. A bucket is then a group of cells, and holds whole keys.
+4. `sweep`: the runs are added to the areas, or written out as a curve.
+
+Rows keep their order at every step, and the buckets depend only on the data, so weighted sums do
+not depend on the number of threads.
+"""

@@ -1,0 +1,220 @@
+"""Moves the keys into buckets that fit the cache, validating the rows on the way."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...._formulas.language import is_finite, shared
+from ...protocol import BinaryLabels
+from ...view import Array, View
+from ..compiling import Kernel, kernel
+from ..elements import CACHE_LINE, as_label, fetch_ahead, weight_at, widen
+from ..intrinsics import choose, prefetch
+from ..pieces import Rows, even_split, pieces, whole
+from ..threads import run_tasks, thread_count
+from .keys import CELLS, cell_of, key_dtype, key_of, own_cell_of
+from .runs import ONE
+
+BATCH = 64  # rows are classified with vectors a batch at a time, then counted or moved one by one
+AHEAD = 1024  # how many rows ahead the inputs are prefetched
+SINGLE_BUCKET_ROWS = 1 << 16  # below this a histogram costs more than it saves
+BUCKET_ROWS = 1 << 14
+MIN_CELL_ROWS = 256  # with fewer rows in the average cell, clearing and counting bitmaps dominates
+MIN_PART_ROWS = 1 << 17
+MAX_PARTS = 32  # each part has a histogram of its own, so this bounds the memory
+MAX_PART_ROWS = 1 << 31  # a part's counts must fit in 32 bits
+UNWANTED = CELLS  # the cell of rows with zero weight
+INVALID, NEGATIVE_WEIGHT = 1, 2  # flags
+
+
+class Buckets(NamedTuple):
+    """Bucket b has its negatives between edges 2b and 2b + 1, and its positives up to edge 2b + 2."""
+
+    keys: Array
+    weights: Array | None
+    edges: Array
+    cells: Array | None  #: if each bucket is one cell, those cells; the keys are then the low 16 bits
+    has_negative_weight: bool
+
+
+@shared
+def _flags(label: Any, score: Any, weight: float, positive: int, negative: int, strict: bool) -> Any:
+    expected = (label == positive) | (label == negative) | (not strict)
+    valid = expected & is_finite(widen(score)) & is_finite(weight)
+    return np.int32((not valid) * INVALID | (weight < 0.0) * NEGATIVE_WEIGHT)
+
+
+@shared
+def _slot(label: Any, cell: Any, weight: float, positive: int) -> Any:
+    """Twice the row's cell, plus one for a positive."""
+    return np.uint32(2 * choose(weight == 0.0, np.uint32(UNWANTED), cell) + (label == positive))
+
+
+@shared
+def _fetch_inputs(labels: Array, scores: Array, weights: Array, start: int) -> None:
+    fetch_ahead(labels, start + AHEAD, BATCH)
+    fetch_ahead(scores, start + AHEAD, BATCH)
+    fetch_ahead(weights, start + AHEAD, BATCH)
+
+
+def _counter(cell: Callable[[Any], Any]) -> Kernel:
+    def count_slots(
+        labels: Array, scores: Array, weights: Array, positive: int, negative: int, strict: bool, counts: Array
+    ) -> Any:
+        slots = np.empty(BATCH, np.uint32)
+        flags = np.int32(0)
+        for start in range(0, scores.size, BATCH):
+            _fetch_inputs(labels, scores, weights, start)
+            size = min(BATCH, scores.size - start)
+            for i in range(size):
+                row = np.uint64(start + i)
+                label, score, weight = as_label(labels[row]), scores[row], weight_at(weights, row)
+                flags = np.int32(flags | _flags(label, score, weight, positive, negative, strict))
+                slots[i] = _slot(label, cell(score), weight, positive)
+            if flags & INVALID:
+                break
+            for i in range(size):
+                counts[slots[i]] += 1
+        return flags
+
+    return kernel(count_slots, cell)
+
+
+count_by_cell = _counter(cell_of)
+count_by_score = _counter(own_cell_of)
+
+
+@kernel
+def _scatter(
+    labels: Array, scores: Array, weights: Array, positive: int,
+    half_of: Array, cursors: Array, keys: Array, moved_weights: Array,
+) -> None:  # fmt: skip
+    slots, batch_keys = np.empty(BATCH, np.uint32), np.empty(BATCH, keys.dtype)
+    for start in range(0, scores.size, BATCH):
+        _fetch_inputs(labels, scores, weights, start)
+        size = min(BATCH, scores.size - start)
+        for i in range(size):
+            row = np.uint64(start + i)
+            score = scores[row]
+            slots[i] = _slot(as_label(labels[row]), cell_of(score), weight_at(weights, row), positive)
+            batch_keys[i] = key_of(score, keys)
+        for i in range(size):
+            if weights is not None and slots[i] >= 2 * UNWANTED:
+                continue
+            half = half_of[slots[i]]
+            place = cursors[half]
+            cursors[half] = place + ONE
+            keys[place] = batch_keys[i]
+            prefetch(keys, place, CACHE_LINE)  # too many streams for the hardware to predict
+            if weights is not None:
+                moved_weights[place] = weight_at(weights, start + i)
+                prefetch(moved_weights, place, CACHE_LINE)
+
+
+@kernel
+def _split(
+    labels: Array, scores: Array, weights: Array, positive: int, negative: int, strict: bool,
+    keys: Array, moved_weights: Array, edges: Array,
+) -> Any:  # fmt: skip
+    """Make one bucket of a small input: negatives fill it from the front, positives from the back."""
+    flags = 0
+    front, back = 0, scores.size - 1
+    if weights is not None:
+        for row in range(scores.size):
+            back -= weight_at(weights, row) == 0.0
+    edges[0], edges[2] = 0, back + 1
+    for row in range(scores.size):
+        label, weight = as_label(labels[row]), weight_at(weights, row)
+        flags |= _flags(label, scores[row], weight, positive, negative, strict)
+        if weight != 0.0:
+            is_positive = label == positive
+            place = np.uint64(choose(is_positive, back, front))
+            keys[place] = key_of(scores[row], keys)
+            if weights is not None:
+                moved_weights[place] = weight
+            front += 1 - is_positive
+            back -= is_positive
+    edges[1] = front
+    return flags
+
+
+def _label_arguments(labels: BinaryLabels) -> tuple[int, int, bool]:
+    return labels.positive, labels.negative or 0, labels.negative is not None
+
+
+def _storage(rows: int, dtype: Any, weight: View | None) -> tuple[Array, Array | None]:
+    """Room for keys and weights. NumPy allocates it, because it asks for huge pages."""
+    if weight is None:
+        return np.empty(rows, dtype), None
+    return np.empty(rows, dtype), np.empty(rows, np.float32 if key_dtype(weight) is np.uint32 else np.float64)
+
+
+def _parts(rows: int) -> list[Rows]:
+    parts = min(thread_count(), MAX_PARTS, max(1, rows // MIN_PART_ROWS))
+    return even_split(rows, max(parts, -(-rows // MAX_PART_ROWS)))
+
+
+def histogram(
+    counter: Kernel, labels: BinaryLabels, scores: View, weight: View | None
+) -> tuple[list[Rows], Array, int]:
+    """Count the rows of each part by slot. Returns the parts, their counts and the flags."""
+    parts = _parts(scores.shape[0])
+    counts = np.zeros((len(parts), 2 * (UNWANTED + 1)), np.uint32)
+
+    def count(part: int) -> int:
+        flags = 0
+        for piece in pieces((labels.view, scores, weight), parts[part]):
+            flags |= counter(*piece, *_label_arguments(labels), counts[part])
+            if flags & INVALID:
+                break
+        return flags
+
+    return parts, counts, int(np.bitwise_or.reduce(run_tasks(count, range(len(parts)))))
+
+
+def _group_cells(sizes: Array) -> Array:
+    """The first cell of each bucket. Small neighbours share a bucket, and a large cell has its own."""
+    starts = np.cumsum(sizes) - sizes
+    return np.flatnonzero((np.diff(starts // BUCKET_ROWS, prepend=-1) > 0) | (sizes >= BUCKET_ROWS))
+
+
+def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Buckets | None:
+    """Partition the rows that have weight, or return None if any row is invalid."""
+    if scores.shape[0] <= SINGLE_BUCKET_ROWS:
+        return _single_bucket(labels, scores, weight)
+    parts, counts, flags = histogram(count_by_cell, labels, scores, weight)
+    if flags & INVALID:
+        return None
+    counts = counts[:, : 2 * CELLS]
+    cells = np.flatnonzero(np.bitwise_or.reduce(counts.view(np.uint64)) != 0)
+    if not cells.size:
+        return Buckets(*_storage(0, key_dtype(scores), weight), np.zeros(3, np.int64), None, False)
+    slots = (2 * cells[:, None] + (0, 1)).ravel()
+    sizes = counts.take(slots, axis=1).T.astype(np.int64).reshape(len(cells), 2, -1)
+    half_of = np.empty(2 * CELLS, np.uint32)
+    by_cell = key_dtype(scores) is np.uint32 and scores.shape[0] >= MIN_CELL_ROWS * len(cells)
+    if by_cell:
+        half_of[slots] = np.arange(len(slots))
+    else:
+        firsts = _group_cells(sizes.sum(axis=(1, 2)))
+        sizes = np.add.reduceat(sizes, firsts)
+        half_of[slots] = 2 * np.repeat(np.arange(len(firsts)), 2 * np.diff(firsts, append=len(cells))) + slots % 2
+    starts = (np.cumsum(sizes) - sizes.ravel()).reshape(-1, len(parts))
+    edges = np.append(starts[:, 0], sizes.sum())
+    keys, weights = _storage(edges[-1], np.uint16 if by_cell else key_dtype(scores), weight)
+
+    def move(part: int) -> None:
+        cursors = starts[:, part].astype(np.uint64)
+        for piece in pieces((labels.view, scores, weight), parts[part]):
+            _scatter(*piece, labels.positive, half_of, cursors, keys, weights)
+
+    run_tasks(move, range(len(parts)))
+    return Buckets(keys, weights, edges, cells if by_cell else None, bool(flags & NEGATIVE_WEIGHT))
+
+
+def _single_bucket(labels: BinaryLabels, scores: View, weight: View | None) -> Buckets | None:
+    keys, weights = _storage(scores.shape[0], key_dtype(scores), weight)
+    edges = np.empty(3, np.int64)
+    flags = _split(*whole(labels.view, scores, weight), *_label_arguments(labels), keys, weights, edges)
+    return None if flags & INVALID else Buckets(keys, weights, edges, None, bool(flags & NEGATIVE_WEIGHT))

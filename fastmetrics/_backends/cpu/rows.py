@@ -1,0 +1,165 @@
+"""Reduces a row formula over a matrix.
+
+The cells of each row are reduced first, a block of rows at a time. The row formula then runs across
+the block, where it can use vectors however narrow the matrix is.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..._formulas.language import NAN, Formula, RowFormula, Terms, shared
+from ..protocol import Params
+from ..view import Array, View
+from .compiling import Kernel, kernel, step
+from .counts import index_of
+from .elements import accumulate, as_label, load, store, weight_at, widen
+from .pieces import Rows, piece_ranges, pieces, split_rows
+from .ranking.keys import key_of
+from .sums import fold, reduce_tasks
+
+BLOCK = 256
+
+Reducer = Callable[[Array, Array, int, Params, Any], Terms]
+
+
+def _pair_reducer(cell: Formula) -> Reducer:
+    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+
+    def reduce_pairs(target: Array, scores: Array, row: int, params: Params, _: Any) -> Terms:
+        totals = zeros
+        for column in range(scores.shape[1]):
+            terms = function(widen(target[row, column]), widen(scores[row, column]), *params)
+            totals = accumulate(totals, terms, 1.0, sums)
+        return totals
+
+    return reduce_pairs
+
+
+def _class_reducer(cell: Formula) -> Reducer:
+    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+
+    def reduce_classes(target: Array, scores: Array, row: int, params: Params, _: Any) -> Terms:
+        columns = scores.shape[1]
+        label = index_of(as_label(target[row]), 0, columns)
+        own = widen(scores[row, label]) if label < columns else NAN
+        totals = zeros
+        for column in range(columns):
+            offset = np.float64(np.int32(column - label))
+            totals = accumulate(totals, function(widen(scores[row, column]), own, offset, *params), 1.0, sums)
+        return (own,) + totals
+
+    return reduce_classes
+
+
+@shared
+def _end_of_tie(scores: Array, order: Array, row: Any, start: int) -> int:
+    """The position after the last score that equals the one at position `start`."""
+    key, end = key_of(scores[row, order[row, start]], order), start + 1
+    while end < order.shape[1] and key_of(scores[row, order[row, end]], order) == key:
+        end += 1
+    return end
+
+
+def _rank_reducer(cell: Formula) -> Reducer:
+    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+
+    def reduce_ranks(target: Array, scores: Array, row: int, params: Params, order: Array) -> Terms:
+        relevant = relevant_above = 0.0
+        for column in range(scores.shape[1]):
+            relevant += widen(target[row, column]) != 0.0
+        totals, start = zeros, np.int64(0)
+        while start < scores.shape[1]:
+            end, relevant_tied = _end_of_tie(scores, order, row, start), 0.0
+            for position in range(start, end):
+                relevant_tied += widen(target[row, order[row, position]]) != 0.0
+            ranks = float(start), float(end - start), relevant_above, relevant_tied, relevant
+            for position in range(start, end):
+                terms = function(widen(target[row, order[row, position]]), *(ranks + params))
+                totals = accumulate(totals, terms, 1.0, sums)
+            relevant_above += relevant_tied
+            start = end
+        return totals
+
+    return reduce_ranks
+
+
+def _discount_reducer(cell: Formula) -> Reducer:
+    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+
+    def reduce_discounts(target: Array, scores: Array, row: int, params: Params, extra: Any) -> Terms:
+        order, ideal_order, discounts, ideal, break_ties = extra
+        for position in range(scores.shape[1]):
+            ideal[ideal_order[row, position]] = discounts[position + 1] - discounts[position]
+        totals, start = zeros, np.int64(0)
+        while start < scores.shape[1]:
+            end = start + 1 if break_ties else _end_of_tie(scores, order, row, start)
+            discount = (discounts[end] - discounts[start]) / (end - start)
+            for position in range(start, end):
+                column = order[row, position]
+                terms = function(widen(target[row, column]), discount, ideal[column], *params)
+                totals = accumulate(totals, terms, 1.0, sums)
+            start = end
+        return totals
+
+    return reduce_discounts
+
+
+_REDUCERS = {"pair": _pair_reducer, "class": _class_reducer, "rank": _rank_reducer, "discount": _discount_reducer}
+
+
+@cache
+def _summer(formula: RowFormula) -> Kernel:
+    reduce_row = step(_REDUCERS[formula.reads](formula.cell), formula.cell.function)
+    function, sums, zeros = formula.row.function, 1 + formula.row.sums, (0.0,) * (1 + formula.row.terms)
+
+    def sum_rows(
+        target: Array, scores: Array, weights: Array, params: Params, extra: Any, reduced: Any, totals: Array
+    ) -> None:
+        for start in range(0, len(scores), BLOCK):
+            size = min(BLOCK, len(scores) - start)
+            for i in range(size):
+                store(reduced, i, reduce_row(target, scores, np.uint64(start + i), params, extra))
+            block = zeros
+            for i in range(size):
+                terms = function(*(load(reduced, i) + params))
+                block = accumulate(block, (1.0,) + terms, weight_at(weights, start + i), sums)
+            fold(totals, 0, block, sums)
+
+    return kernel(sum_rows, reduce_row, function)
+
+
+def _falling_order(view: View, rows: Rows, stable: bool = False) -> Array:
+    return np.argsort(view.to_numpy(*rows), axis=1, stable=stable)[:, ::-1].copy()
+
+
+def sum_rows(
+    formula: RowFormula,
+    target: View,
+    scores: View,
+    weight: View | None = None,
+    params: Params = (),
+    discounts: Array | None = None,
+    break_ties: bool = False,
+) -> Array:
+    """See `Backend.sum_rows`."""
+    summer, columns = _summer(formula), scores.shape[1]
+
+    def orders(rows: Rows) -> Any:
+        order = _falling_order(scores, rows, stable=break_ties)
+        if formula.reads == "rank":
+            return order
+        return order, _falling_order(target, rows), discounts, np.empty(columns), break_ties
+
+    def work(rows: Rows) -> Array:
+        totals = np.zeros((1, 1 + formula.row.terms))
+        reduced = tuple(np.empty((formula.cell.terms + (formula.reads == "class"), BLOCK)))
+        ranked = formula.reads in ("rank", "discount")
+        for span in piece_ranges(rows, columns) if ranked else [rows]:
+            for piece in pieces((target, scores, weight), span):
+                summer(*piece, params, orders(span) if ranked else None, reduced, totals)
+        return totals
+
+    return reduce_tasks(work, split_rows(scores.shape), formula.row)

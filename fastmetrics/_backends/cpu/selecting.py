@@ -1,0 +1,71 @@
+"""Maps and filters vectors: one pass counts the rows that each task keeps, and one writes them."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from ..._formulas.language import Formula
+from ..protocol import Params
+from ..view import Array, View
+from .compiling import Kernel, kernel
+from .elements import load, store
+from .pieces import Rows, pieces, split_rows
+from .threads import run_tasks
+
+BLOCK = 256
+
+
+@cache
+def _kernels(formula: Formula) -> tuple[Kernel, Kernel]:
+    function = formula.function
+
+    def count_kept(first: int, inputs: tuple[Array, ...], params: Params) -> int:
+        kept = 0
+        for row in range(inputs[0].size):
+            kept += function(float(first + row), *(load(inputs, row) + params))[0] != 0
+        return kept
+
+    def write_kept(
+        first: int, inputs: tuple[Array, ...], params: Params,
+        block: tuple[Array, ...], outputs: tuple[Array, ...], place: int, stop: int, direction: int,
+    ) -> int:  # fmt: skip
+        for start in range(0, inputs[0].size, BLOCK):
+            size = min(BLOCK, inputs[0].size - start)
+            for i in range(size):
+                store(block, i, function(float(first + start + i), *(load(inputs, start + i) + params)))
+            # Every row is written, and only a kept one moves the place on, which avoids a branch.
+            for i in range(size):
+                if place == stop:
+                    return place
+                results = load(block, i)
+                store(outputs, place, results[1:])
+                place += direction * (results[0] != 0.0)
+        return place
+
+    return kernel(count_kept, function), kernel(write_kept, function)
+
+
+def _numbered_pieces(inputs: tuple[View, ...], rows: Rows) -> Iterator[tuple[int, tuple[Array, ...]]]:
+    first = rows[0]
+    for piece in pieces(inputs, rows):
+        yield first, tuple(piece)
+        first += len(piece[0])
+
+
+def select(formula: Formula, inputs: tuple[View, ...], params: Params = (), reverse: bool = False) -> tuple[Array, ...]:
+    """See `Backend.select`."""
+    count_kept, write_kept = _kernels(formula)
+    tasks = split_rows(inputs[0].shape)
+    kept = run_tasks(lambda rows: sum(count_kept(*piece, params) for piece in _numbered_pieces(inputs, rows)), tasks)
+    edges = np.cumsum([0, *kept])
+    outputs = tuple(np.empty(edges[-1]) for _ in range(formula.terms - 1))
+    places = (edges[-1] - 1 - edges if reverse else edges).tolist()
+
+    def write(task: int) -> None:
+        block, place = tuple(np.empty((formula.terms, BLOCK))), places[task]
+        for piece in _numbered_pieces(inputs, tasks[task]):
+            place = write_kept(*piece, params, block, outputs, place, places[task + 1], -1 if reverse else 1)
+
+    run_tasks(write, range(len(tasks)))
+    return outputs

@@ -1,0 +1,80 @@
+"""Reduces a formula down the columns of its inputs."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from ..._formulas.language import Formula, shared
+from ..protocol import Params
+from ..view import Array, View
+from .compiling import Kernel, kernel
+from .elements import accumulate, load, weight_at
+from .pieces import PIECE_CELLS, Rows, pieces, readable, split_rows, whole
+from .threads import run_tasks
+
+BLOCK = 4096  # rows are added up in blocks, so that rounding errors hardly grow with their number
+
+
+@shared
+def fold(totals: Array, column: int, block: tuple[float, ...], sums: int) -> None:
+    """Add a block's sums and peaks to a row of totals."""
+    for term in range(len(block)):
+        old, new = totals[column, term], block[term]
+        totals[column, term] = old + new if term < sums else new if new > old or new != new else old
+
+
+@cache
+def _summer(formula: Formula) -> Kernel:
+    function, sums, zeros = formula.function, 1 + formula.sums, (0.0,) * (1 + formula.terms)
+
+    def sum_cells(inputs: tuple[Array, ...], weights: Array, params: Params, centres: Array, totals: Array) -> None:
+        rows = inputs[0].size // len(totals)  # the columns lie one after another
+        for column in range(len(totals)):
+            constants = load(centres, column) + params
+            for start in range(0, rows, BLOCK):
+                block = zeros
+                for row in range(start, min(start + BLOCK, rows)):
+                    terms = function(*(load(inputs, column * rows + row) + constants))
+                    block = accumulate(block, (1.0,) + terms, weight_at(weights, row), sums)
+                fold(totals, column, block, sums)
+
+    return kernel(sum_cells, function)
+
+
+def _by_column(view: View, data: Array) -> Array:
+    return readable(view, data.T).reshape(-1)
+
+
+def reduce_tasks(work: Callable[[Rows], Array], tasks: list[Rows], formula: Formula) -> Array:
+    """Run tasks that each return a formula's totals, and merge those in order."""
+    if len(tasks) == 1:
+        return work(tasks[0])
+    partials, sums = np.array(run_tasks(work, tasks)), 1 + formula.sums
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.concatenate([partials[..., :sums].sum(axis=0), partials[..., sums:].max(axis=0)], axis=-1)
+
+
+def sum_cells(
+    formula: Formula,
+    inputs: tuple[View, ...],
+    weight: View | None = None,
+    params: Params = (),
+    centres: tuple[Array, ...] = (),
+) -> Array:
+    """See `Backend.sum_cells`."""
+    summer, shape, terms = _summer(formula), inputs[0].data.shape, 1 + formula.terms
+    if len(shape) == 1 and shape[0] <= PIECE_CELLS:  # small inputs skip the planning, which would dominate
+        totals = np.zeros((1, terms))
+        *arrays, weights = whole(*inputs, weight)
+        summer(tuple(arrays), weights, params, centres, totals)
+        return totals
+    columns, convert = (1, readable) if len(shape) == 1 else (shape[1], _by_column)
+
+    def work(rows: Rows) -> Array:
+        totals = np.zeros((columns, terms))
+        for *arrays, weights in pieces((*inputs, weight), rows, convert):
+            summer(tuple(arrays), weights, params, centres, totals)
+        return totals
+
+    return reduce_tasks(work, split_rows(shape, columns * terms), formula)

@@ -1,0 +1,146 @@
+"""What a back end offers: a handful of primitives, from which every summary is made.
+
+Views given to a primitive live on its back end, are numeric unless it says otherwise, have equal
+lengths and at least one row, and may have any real dtype and strides. A `weight` is a vector with
+one value for each row, or None. Results do not depend on the number of threads.
+
+Primitives that return arrays leave them on the back end and do not wait for a device. Those that
+return Python values have to.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+from .._formulas.language import Formula, RowFormula
+from .view import Array, View
+
+Params = tuple[float, ...]
+
+
+class BinaryLabels(NamedTuple):
+    """How a vector of labels splits in two. With no `negative`, every other label is negative."""
+
+    view: View
+    positive: int
+    negative: int | None
+
+
+class Areas(NamedTuple):
+    """What the areas under the ROC and precision-recall curves need. Totals are weighted."""
+
+    positives: float
+    negatives: float
+    #: Over all (positive, negative) pairs: 2 where the negative scores higher, 1 for a tie.
+    #: An exact integer when there are no weights.
+    discordance: float
+    #: Over the positives: the precision when their score is the threshold.
+    precision_sum: float
+    has_negative_weight: bool = False
+
+
+class Curve(NamedTuple):
+    """Running totals at each distinct score, from the highest down.
+
+    Entry 0 is the origin, with zero totals and an arbitrary score. Each array also has one finite
+    padding entry before and after, so that formulas can read the neighbours of every point: entry
+    i is at index i + 1. Totals are float64. Scores are int64 or uint64 if the input was, and
+    otherwise float64.
+    """
+
+    scores: Array
+    tp: Array
+    fp: Array
+
+
+class Backend(Protocol):
+    """The primitives."""
+
+    #: The array module, for small arrays and for rearranging rows.
+    xp: Any
+
+    def to_host(self, array: Array) -> Array:
+        """The array as NumPy's."""
+
+    def from_host(self, array: Array) -> Array:
+        """A numeric NumPy array as this back end's."""
+
+    def sum_cells(
+        self,
+        formula: Formula,
+        inputs: tuple[View, ...],
+        weight: View | None = None,
+        params: Params = (),
+        centres: tuple[Array, ...] = (),
+    ) -> Array:
+        """Reduce a formula down each column of vectors, or of matrices of one shape.
+
+        Each of `centres` holds one float64 for each column. The result has a row for each column:
+        the total weight, then the formula's terms.
+        """
+
+    def sum_rows(
+        self,
+        formula: RowFormula,
+        target: View,
+        scores: View,
+        weight: View | None = None,
+        params: Params = (),
+        discounts: Array | None = None,
+        break_ties: bool = False,
+    ) -> Array:
+        """Reduce a row formula over a matrix. The result is as for one column of `sum_cells`.
+
+        For "class" formulas the target is a vector of column numbers; a row with any other value
+        has NaN as its true class's score. Otherwise it is a matrix like the scores. "rank" and
+        "discount" formulas need finite numbers. For the latter, ``discounts[i]`` is the float64 sum
+        of the discounts of the first i positions, and `break_ties` puts the later of two equal
+        scores first.
+        """
+
+    def select(
+        self, formula: Formula, inputs: tuple[View, ...], params: Params = (), reverse: bool = False
+    ) -> tuple[Array, ...]:
+        """Map and filter vectors, keeping their order or reversing it.
+
+        The formula is given the row's position before the inputs. Its first result says whether to
+        keep the row, and each of the others becomes a float64 array.
+        """
+
+    def count_pairs(
+        self, first: View, second: View, weight: View | None, lows: tuple[int, int], shape: tuple[int, int]
+    ) -> tuple[Array, Array | None]:
+        """Count rows in a table, whose cell (0, 0) is for the pair of labels `lows`.
+
+        Returns the flattened table of int64 row counts and, with weights, of float64 weights. Each
+        has one more entry at its end. That row count is non-zero if any label is not a whole number
+        inside the table, and the rest is then meaningless.
+        """
+
+    def count_classes(
+        self, true: View, predicted: View, weight: View | None, low: int, size: int
+    ) -> tuple[Array, Array | None]:
+        """Count rows by label, in memory linear in the `size` labels that start at `low`.
+
+        The table has shape (size, 3): correct rows, wrong rows by true label, and wrong rows by
+        predicted label. It is returned as in `count_pairs`.
+        """
+
+    def distinct(self, labels: View) -> Array:
+        """The sorted distinct values of a vector without NaN, on the host. Host labels may be text."""
+
+    def encode(self, labels: View, classes: Array) -> View:
+        """Each label's position in a sorted host array of its own dtype, which holds them all."""
+
+    def look_up(self, codes: View, table: Array, low: int = 0) -> View:
+        """``table[codes - low]`` for a numeric host table, and whole numbers that lie inside it."""
+
+    def rank_areas(self, labels: BinaryLabels, scores: View, weight: View | None) -> Areas | None:
+        """Rank a vector of scores exactly. None if a label is unexpected or a number is not finite."""
+
+    def rank_curve(self, labels: BinaryLabels, scores: View, weight: View | None) -> Curve | None:
+        """Like `rank_areas`, for the whole curve. Rows of zero weight are left out."""
+
+
+def exact_discordance(wrapped: int, approximate: float) -> int:
+    """Recover a sum that may pass 2**64 from its value modulo 2**64 and its float64 estimate."""
+    wrapped %= 2**64
+    return wrapped + (round((approximate - wrapped) / 2**64) << 64)

@@ -1,0 +1,1 @@
+"""Per-row formulas, written once for every back end. See `language` for the rules."""

@@ -1,0 +1,166 @@
+"""Per-row errors of a real-valued prediction."""
+
+from functools import cache
+
+from .language import (
+    Formula,
+    Terms,
+    Value,
+    at_least,
+    at_most,
+    derived,
+    exp,
+    floor,
+    formula,
+    is_finite,
+    log,
+    log1p,
+    only_if,
+    shared,
+    where,
+)
+
+LN2 = 0.6931471805599453
+EPSILON = 2.0**-52
+GOLDEN_FRACTION = 0.6180339887498949
+
+
+@formula(sums=1)
+def squared_error(true: Value, predicted: Value) -> Terms:
+    """(true - predicted)²."""
+    error = true - predicted
+    return (error * error,)
+
+
+@formula(sums=1)
+def absolute_error(true: Value, predicted: Value) -> Terms:
+    """|true - predicted|."""
+    return (abs(true - predicted),)
+
+
+@formula(sums=0, peaks=1)
+def largest_error(true: Value, predicted: Value) -> Terms:
+    """|true - predicted|, of which the largest is kept."""
+    return (abs(true - predicted),)
+
+
+@formula(sums=1)
+def relative_error(true: Value, predicted: Value) -> Terms:
+    """The absolute error as a share of the target, or of a tiny number where that is zero."""
+    return (abs(true - predicted) / at_least(abs(true), EPSILON),)
+
+
+@shared
+def _log_growth(gap: Value, base: Value) -> Value:
+    """log((base + gap) / base): one logarithm, which does not cancel as a difference of two would.
+
+    A ratio that might overflow is first scaled down by a power of two. The 1 added is then negligible.
+    """
+    huge, vast = gap * 2.0**-900 > base, gap * 2.0**-900 > base * 2.0**800
+    down, up = where(vast, 2.0**-750, where(huge, 2.0**-400, 1.0)), where(vast, 2.0**750, where(huge, 2.0**400, 1.0))
+    return log1p((gap * down) / (base * up)) + where(vast, 1500 * LN2, where(huge, 800 * LN2, 0.0))
+
+
+@formula(sums=1)
+def squared_log_error(true: Value, predicted: Value) -> Terms:
+    """(log(1 + true) - log(1 + predicted))²."""
+    lower, gap = at_most(true, predicted), abs(true - predicted)
+    error = _log_growth(gap, 1.0 + lower)
+    return (only_if((lower > -1.0) & is_finite(gap), error * error),)
+
+
+@formula(sums=1)
+def pinball(true: Value, predicted: Value, alpha: Value) -> Terms:
+    """The loss whose minimiser is the alpha-quantile."""
+    error = true - predicted
+    return (where(error >= 0.0, alpha, alpha - 1.0) * error,)
+
+
+@cache
+def about_centre(loss: Formula) -> Formula:
+    """A loss with each column's centre as its prediction."""
+    function = loss.function
+
+    def constant(true: Value, predicted: Value, centre: Value, *params: Value) -> Terms:
+        return function(true, centre, *params)
+
+    return derived(constant, [loss], loss.sums, loss.peaks)
+
+
+@formula(sums=3)
+def target_moments(true: Value, predicted: Value, centre: Value) -> Terms:
+    """The target's offset from a centre, its square, and the squared error."""
+    offset, error = true - centre, true - predicted
+    return offset, offset * offset, error * error
+
+
+@formula(sums=2)
+def error_moments(true: Value, predicted: Value, centre: Value) -> Terms:
+    """The error's offset from a centre, and its square."""
+    offset = (true - predicted) - centre
+    return offset, offset * offset
+
+
+@formula(sums=1)
+def poisson_deviance(true: Value, predicted: Value) -> Terms:
+    """The Tweedie deviance of power 1."""
+    deviance = 2.0 * (where(true > 0.0, true * _log_ratio(true, predicted), 0.0) - (true - predicted))
+    return (only_if((true >= 0.0) & (predicted > 0.0) & is_finite(true - predicted), deviance),)
+
+
+@formula(sums=1)
+def gamma_deviance(true: Value, predicted: Value) -> Terms:
+    """The Tweedie deviance of power 2."""
+    deviance = 2.0 * ((true - predicted) / predicted - _log_ratio(true, predicted))
+    return (only_if((true > 0.0) & (predicted > 0.0) & is_finite(true - predicted), deviance),)
+
+
+@shared
+def _log_ratio(a: Value, b: Value) -> Value:
+    """log(a / b) for positive numbers."""
+    return where(a < b, -1.0, 1.0) * _log_growth(abs(a - b), at_most(a, b))
+
+
+@formula(sums=1)
+def tweedie_deviance(true: Value, predicted: Value, power: Value) -> Terms:
+    """The Tweedie deviance of any power but 0, 1 and 2."""
+    one, two = 1.0 - power, 2.0 - power
+    scale = exp(one * log(predicted))
+    own = where(true > 0.0, exp(two * log(true)), 0.0)
+    deviance = 2.0 * (own / (one * two) - true * scale / one + predicted * scale / two)
+    allowed = (true > 0.0) | (power < 0.0) | ((true == 0.0) & (power < 2.0))
+    return (only_if(allowed & (predicted > 0.0) & is_finite(true) & is_finite(predicted), deviance),)
+
+
+# Quantiles, of the absolute error if `of_error` is 1 and otherwise of the target.
+
+
+@shared
+def _measured(true: Value, predicted: Value, of_error: Value) -> Value:
+    return where(of_error != 0.0, abs(true - predicted), true)
+
+
+@formula(sums=3)
+def sampled_values(
+    position: Value, true: Value, predicted: Value, weight: Value, of_error: Value, rate: Value
+) -> Terms:
+    """Keeps a share of the rows, chosen with no period that the data could have too."""
+    turn = position * GOLDEN_FRACTION
+    return turn - floor(turn) < rate, _measured(true, predicted, of_error), weight
+
+
+@formula(sums=3)
+def values_between(
+    position: Value, true: Value, predicted: Value, weight: Value, of_error: Value, low: Value, high: Value
+) -> Terms:
+    """Keeps the rows strictly between two values."""
+    value = _measured(true, predicted, of_error)
+    return (value > low) & (value < high), value, weight
+
+
+@formula(sums=4, peaks=2)
+def weight_around(true: Value, predicted: Value, weight: Value, of_error: Value, low: Value, high: Value) -> Terms:
+    """Whether the row is below, at the ends of, or above a range; is invalid; or has a negative weight."""
+    value = _measured(true, predicted, of_error)
+    invalid = only_if(is_finite(true) & is_finite(predicted), 0.0)
+    return value < low, value == low, (value == high) & (high > low), value > high, invalid, weight < 0.0

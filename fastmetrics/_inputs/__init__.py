@@ -1,0 +1,1 @@
+"""Turns whatever the caller holds into checked views."""

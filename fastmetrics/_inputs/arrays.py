@@ -1,0 +1,116 @@
+"""Any array library's data as a view, without a copy where its memory allows.
+
+A library is considered only if it is already imported: otherwise no object can be one of its own.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backends.cpu.backend import CPU
+from .._backends.protocol import Backend
+from .._backends.view import Deferred, View
+from .._errors import OptionError
+from . import tables
+from .checks import refuse_missing
+
+ArrayLike = Any
+
+
+def is_instance(data: Any, module: str, *classes: str) -> bool:
+    """Whether data is of one of a library's classes, without importing that library."""
+    library = sys.modules.get(module)
+    return library is not None and isinstance(data, tuple(getattr(library, name) for name in classes))
+
+
+def is_sparse(data: Any) -> bool:
+    """Whether data is a SciPy sparse matrix or array."""
+    return type(data) is not np.ndarray and is_instance(data, "scipy.sparse", "spmatrix", "sparray")
+
+
+def _from_numpy(array: Any, name: str) -> View:
+    if isinstance(array, np.ma.MaskedArray):
+        refuse_missing(name, np.ma.getmaskarray(array), "masked")
+    array = np.asarray(array)
+    if array.dtype.name == "bfloat16":
+        return View(array.view(np.int16), name, CPU, bfloat16=True)
+    return View(array, name, CPU)
+
+
+def _from_tensor(tensor: Any, name: str) -> View:
+    torch = sys.modules["torch"]
+    tensor = tensor.detach().to_dense()
+    if tensor.dtype == torch.bfloat16:
+        return View(tensor.resolve_neg().view(torch.int16).numpy(force=True), name, CPU, bfloat16=True)
+    if tensor.is_floating_point() and tensor.element_size() == 1:
+        tensor = tensor.float()
+    return View(tensor.numpy(force=True), name, CPU)
+
+
+def _from_sparse(matrix: Any, name: str) -> View:
+    rows = matrix.tocsr()
+    return View(Deferred(rows.shape, rows.dtype, lambda start, stop: rows[start:stop].toarray()), name, CPU)
+
+
+def _from_sequence(items: Sequence[Any], name: str) -> View:
+    try:
+        array = np.asarray(items)
+    except ValueError as error:
+        raise ValueError(f"{name} must be rectangular, but its rows differ in length.") from error
+    # NumPy would quietly write a number or a NaN among text as text, and round integers of 2**63 and up.
+    inexact = array.dtype.kind == "f" and array.size and np.abs(array).max() >= 2.0**63
+    return _from_numpy(np.array(items, object) if array.dtype.kind == "U" or inexact else array, name)
+
+
+def host_view(data: ArrayLike, name: str) -> View:
+    """View data on the host, copying it there if it is on a device."""
+    if isinstance(data, np.ndarray):
+        return _from_numpy(data, name)
+    if is_instance(data, "torch", "Tensor"):
+        return _from_tensor(data, name)
+    if is_instance(data, "cupy", "ndarray"):
+        return _from_numpy(data.get(), name)
+    if is_instance(data, "pandas", "Series", "Index", "DataFrame") or is_instance(
+        data, "pandas.api.extensions", "ExtensionArray"
+    ):
+        return tables.from_pandas(data, name)
+    if is_instance(data, "polars", "Series", "DataFrame"):
+        return tables.from_polars(data, name)
+    if is_instance(data, "pyarrow", "Array", "ChunkedArray", "Table", "RecordBatch"):
+        return tables.from_arrow(data, name)
+    if is_sparse(data):
+        return _from_sparse(data, name)
+    if hasattr(data, "__array__"):
+        return _from_numpy(np.asanyarray(data), name)
+    if hasattr(data, "__dlpack__"):
+        return _from_numpy(np.from_dlpack(data, device="cpu"), name)
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        return _from_sequence(data, name)
+    raise OptionError(f"{name} must be an array or a list, not {type(data).__name__}.")
+
+
+def as_view(data: ArrayLike, name: str, *, sparse: bool = False, empty: bool = False) -> View:
+    """View a vector or a matrix where it lies. A matrix of one column becomes a vector."""
+    if type(data) is np.ndarray and data.ndim == 1 and data.size and data.dtype.kind != "V":
+        return View(data, name, CPU)
+    if not sparse and is_sparse(data):
+        raise OptionError(f"{name} is a sparse matrix, which this metric does not take. Pass {name}.toarray().")
+    view = data if isinstance(data, View) else host_view(data, name)
+    shape = view.shape
+    if not shape:
+        raise OptionError(f"{name} must be an array or a list, not a single value.")
+    if len(shape) > 2:
+        raise ValueError(f"{name} must have one or two dimensions, but its shape is {shape}.")
+    if 0 in shape and not empty:
+        raise ValueError(f"{name} is empty: its shape is {shape}.")
+    return view.column(0) if shape[1:] == (1,) else view
+
+
+def moved(view: View, backend: Backend) -> View:
+    """A view of numbers or codes on a given back end."""
+    if view.backend is backend:
+        return view
+    data = backend.from_host(view.backend.to_host(view.whole()))
+    return View(data, view.name, backend, view.bfloat16, view.categories)

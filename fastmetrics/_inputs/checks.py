@@ -1,0 +1,87 @@
+"""Finds and names bad values. Scans here run only after a pass has noticed that something is wrong."""
+
+from collections.abc import Callable
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from .._backends.view import Array, View
+
+SCAN_CELLS = 1 << 18
+
+
+class Rule(NamedTuple):
+    """What every value of an argument must satisfy, and how to say so after "must"."""
+
+    holds: Callable[[Array], Array]
+    wording: str
+
+
+FINITE = Rule(np.isfinite, "be finite")
+WHOLE = Rule(lambda x: np.floor(x) == x, "hold class labels, not continuous values")
+PROBABILITY = Rule(lambda x: (x >= 0) & (x <= 1), "hold probabilities between 0 and 1")
+POSITIVE = Rule(lambda x: x > 0, "be positive")
+NOT_NEGATIVE = Rule(lambda x: x >= 0, "not be negative")
+
+
+def _position(mask: Array, first_row: int = 0) -> tuple[tuple[int, ...], str]:
+    """The index of the first true entry, and how to write it."""
+    row, *rest = index = tuple(int(i) for i in np.unravel_index(np.argmax(mask), mask.shape))
+    return index, str((first_row + row, *rest) if rest else first_row + row)
+
+
+def require(rule: Rule, *views: View | None) -> None:
+    """Raise a ValueError for the first value that breaks a rule."""
+    for view in views:
+        if view is None or not view.is_numeric:
+            continue
+        step = max(1, SCAN_CELLS // prod(view.shape[1:]))
+        for start in range(0, view.shape[0], step):
+            values = view.to_numpy(start, start + step)
+            broken = ~rule.holds(values)
+            if broken.any():
+                index, position = _position(broken, start)
+                shown = str(values[index]).replace("nan", "NaN").replace("inf", "infinity")
+                raise ValueError(f"{view.name} must {rule.wording}, but it contains {shown} at position {position}.")
+
+
+def refuse_missing(name: str, missing: Array, kind: str = "null (missing)") -> None:
+    """Raise a ValueError that counts the missing entries, if there are any."""
+    if count := int(np.count_nonzero(missing)):
+        entries = "entry" if count == 1 else "entries"
+        position = _position(np.atleast_1d(missing))[1]
+        raise ValueError(f"{name} has {count} {kind} {entries}, the first at position {position}. Drop or fill them.")
+
+
+def require_same_length(first: View, *others: View | None) -> None:
+    """Raise a ValueError unless the views have equally many rows."""
+    rows = first.data.shape[0]
+    for view in others:
+        if view is not None and view.data.shape[0] != rows:
+            lengths = f"{first.name} has {rows} rows and {view.name} has {view.shape[0]}"
+            raise ValueError(f"The inputs must have the same length, but {lengths}.")
+
+
+def require_same_shape(first: View, second: View) -> None:
+    """Raise a ValueError unless the views have one shape."""
+    if first.data.shape != second.data.shape:
+        require_same_length(first, second)
+        shapes = f"{first.name} has shape {first.shape} and {second.name} has shape {second.shape}"
+        raise ValueError(f"The inputs must have the same number of columns, but {shapes}.")
+
+
+def require_vector(view: View) -> None:
+    """Raise a ValueError unless the view has one value for each row."""
+    if len(view.data.shape) != 1:
+        raise ValueError(f"{view.name} must have one value for each row, but its shape is {view.shape}.")
+
+
+def require_some_weight(weight: View | None) -> None:
+    """Raise a ValueError if every weight is zero."""
+    if weight is None:
+        return
+    for start in range(0, weight.shape[0], SCAN_CELLS):
+        if weight.to_numpy(start, start + SCAN_CELLS).any():
+            return
+    raise ValueError(f"{weight.name} must have a non-zero value, but all the weights are zero.")

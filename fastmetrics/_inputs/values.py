@@ -1,0 +1,116 @@
+"""Reads an argument as numbers, as labels or as weights."""
+
+import sys
+from collections import defaultdict
+from decimal import Decimal
+from itertools import count
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .._backends.cpu.backend import CPU
+from .._backends.protocol import Backend
+from .._backends.view import Array, View
+from .arrays import ArrayLike, as_view, moved
+from .checks import refuse_missing, require_same_length, require_vector
+
+_NUMBERS = (Real, Decimal, np.bool_)
+
+
+def _is_missing(item: Any) -> bool:
+    if isinstance(item, _NUMBERS):
+        return bool(item != item)
+    return item is None or item is getattr(sys.modules.get("pandas"), "NA", None)
+
+
+def _objects_as_numbers(objects: Array, name: str) -> Array:
+    kinds = set(map(type, objects.flat))
+    if not all(issubclass(kind, _NUMBERS) for kind in kinds):
+        refuse_missing(name, np.vectorize(_is_missing, otypes=[bool])(objects))
+        culprit = next(item for item in objects.flat if not isinstance(item, _NUMBERS))
+        raise ValueError(f"{name} must hold numbers, but it contains {culprit!r}.")
+    if all(issubclass(kind, Integral | np.bool_) for kind in kinds):
+        for dtype in (np.int64, np.uint64):
+            if np.iinfo(dtype).min <= objects.min(initial=0) and objects.max(initial=0) <= np.iinfo(dtype).max:
+                return objects.astype(dtype)
+    return objects.astype(np.float64)
+
+
+def as_numbers(data: ArrayLike, name: str, backend: Backend | None = None, *, sparse: bool = False) -> View:
+    """View real numbers, on the given back end or else where they lie."""
+    view = as_view(data, name, sparse=sparse)
+    if view.categories is not None:
+        view = view.backend.look_up(view, _objects_as_numbers(view.categories.astype(object), name))
+    elif view.data.dtype.kind not in "fiub":
+        if view.kind != "O":
+            raise ValueError(f"{name} must hold real numbers, but its dtype is {view.data.dtype}.")
+        view = view.holding(_objects_as_numbers(view.whole(), name))
+    return view if backend is None else moved(view, backend)
+
+
+def as_weight(data: ArrayLike | None, rows: View) -> View | None:
+    """View one weight for each of some rows, on their back end."""
+    if data is None:
+        return None
+    weight = as_numbers(data, "sample_weight", rows.backend)
+    require_vector(weight)
+    require_same_length(rows, weight)
+    return weight
+
+
+def _coded_objects(view: View) -> View:
+    objects = view.whole()
+    positions: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(positions.__getitem__, objects), np.int32, len(objects))
+    except TypeError as error:
+        raise ValueError(f"{view.name} must hold one label for each row, not a collection of them.") from error
+    categories = np.fromiter(positions, object, len(positions))
+    missing = np.array([_is_missing(label) for label in categories], bool)
+    if missing.any():
+        refuse_missing(view.name, missing[codes])
+    return View(codes, view.name, CPU, categories=categories)
+
+
+def _checked_categories(view: View, continuous: bool) -> View:
+    assert view.categories is not None
+    labels = view.categories.tolist()
+    if any(isinstance(label, bytes) for label in labels):
+        raise TypeError(f"{view.name} holds bytes. Decode them, or use integers as labels.")
+    if all(isinstance(label, str) for label in labels):
+        return view
+    if not all(isinstance(label, _NUMBERS) for label in labels):
+        kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
+        raise ValueError(f"{view.name} must hold only numbers or only strings as labels, but it holds {kinds}.")
+    if continuous or all(isinstance(label, Integral) or float(label).is_integer() for label in labels):
+        return view
+    return as_numbers(view, view.name)  # the pass over them will say where the first fraction is
+
+
+def as_labels(
+    data: ArrayLike, name: str, backend: Backend | None = None, *, sparse: bool = False, continuous: bool = False
+) -> View:
+    """View class labels, as numbers or as codes with categories. A matrix must hold numbers."""
+    view = as_view(data, name, sparse=sparse)
+    if len(view.data.shape) == 2:
+        return as_numbers(view, name, backend)
+    if not view.is_numeric:
+        if view.kind == "U":
+            classes = CPU.distinct(view)
+            view = View(CPU.encode(view, classes).data, name, CPU, categories=classes)
+        elif view.kind in "OTS":
+            view = _coded_objects(view)
+        elif view.categories is None:
+            raise ValueError(f"{name} must hold numbers or strings as labels, but its dtype is {view.data.dtype}.")
+        view = _checked_categories(view, continuous)
+    return view if backend is None else moved(view, backend)
+
+
+def as_list(data: ArrayLike, name: str) -> list[Any]:
+    """A short option, such as `labels`, as a list of Python values."""
+    view = as_view(data, name, empty=True)
+    require_vector(view)
+    values = view.to_numpy()
+    items = (values if view.categories is None else view.categories[values]).tolist()
+    return [item.item() if isinstance(item, np.generic) else item for item in items]

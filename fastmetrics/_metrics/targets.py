@@ -1,0 +1,104 @@
+"""Rules for matching scores with a target's classes."""
+
+from .._errors import warn
+from .._inputs.arrays import ArrayLike
+from .._inputs.values import as_list
+from .._rows.scores import Positive, Scores
+from .._summaries.coding import Label, sorted_labels
+
+SOFTMAX_16_TOLERANCE = 2.0**-7  # twice the worst rounding of a bfloat16
+SHOWN_LABELS = 10
+
+
+def shown(labels: list[Label]) -> str:
+    """Some labels, for a message."""
+    return repr(labels) if len(labels) <= SHOWN_LABELS else f"{labels[:SHOWN_LABELS]!r} and more"
+
+
+def require_class_target(rows: Scores) -> None:
+    """Refuse a multilabel target."""
+    if rows.n_labels:
+        raise ValueError(f"y_true must have one label for each row, but it has {rows.n_labels} columns.")
+
+
+def require_one_score(rows: Scores) -> None:
+    """Refuse anything but a vector of labels and a vector of scores."""
+    require_class_target(rows)
+    if rows.n_columns > 1:
+        raise ValueError(
+            f"A binary target needs one score for each row, but there are {rows.n_columns} columns. "
+            "Pass the positive class's column alone."
+        )
+
+
+def require_matching_columns(rows: Scores) -> None:
+    """Refuse scores that are not shaped like the target matrix."""
+    if rows.n_labels != rows.n_columns:
+        raise ValueError(
+            f"y_true and the scores must be matrices of one shape, but they have {rows.n_labels or 1} "
+            f"and {rows.n_columns} columns."
+        )
+
+
+def require_binary(classes: list[Label]) -> None:
+    """Refuse more than two classes."""
+    if len(classes) > 2:
+        raise ValueError(f"y_true must be binary here, but it has {len(classes)} classes: {shown(classes)}.")
+
+
+def greater_label(classes: list[Label]) -> Label:
+    """The greater of at most two classes."""
+    require_binary(classes)
+    return classes[-1]
+
+
+def is_signed_or_bits(classes: list[Label]) -> bool:
+    """Whether 1 is the obvious positive class."""
+    return set(classes) <= {0, 1} or set(classes) <= {-1, 1}
+
+
+def named_positive(pos_label: Label | None) -> Positive:
+    """`pos_label` against every other class, or 1 where that is obvious."""
+
+    def choose(classes: list[Label]) -> Label:
+        if pos_label is None and not is_signed_or_bits(classes):
+            raise ValueError(f"y_true has the labels {shown(classes)}. Pass pos_label to say which is positive.")
+        return 1 if pos_label is None else pos_label
+
+    return choose
+
+
+def column_classes(present: list[Label], labels: list[Label] | None, n_classes: int) -> list[Label]:
+    """The classes that the scores stand for, given those present and any that were declared."""
+    classes = present if labels is None else labels
+    if undeclared := sorted(set(present) - set(classes)):
+        raise ValueError(f"y_true has labels that are not in `labels`: {shown(undeclared)}.")
+    if len(classes) != n_classes:
+        source = "y_true" if labels is None else "labels"
+        cure = " Pass `labels` if some classes do not occur." if labels is None else ""
+        raise ValueError(
+            f"The scores are for {n_classes} classes, but {source} has {len(classes)}: {shown(classes)}.{cure}"
+        )
+    return classes
+
+
+def declared_labels(labels: ArrayLike | None, *, strict: bool) -> list[Label] | None:
+    """A `labels` option in sorted order, which is the order of the columns. Any other is refused if `strict`."""
+    if labels is None:
+        return None
+    given = as_list(labels, "labels")
+    ordered = sorted_labels(given, "labels")
+    if given != ordered:
+        problem = f"labels must be distinct and sorted, as the columns of the scores are: {shown(ordered)}."
+        if strict or len(given) != len(ordered):
+            raise ValueError(problem)
+        warn(problem)
+    return ordered
+
+
+def rows_sum_to_one(rows: Scores, tolerance: float, worst: float | None = None) -> bool:
+    """Whether every row of scores sums to 1, within a tolerance or the rounding of a 16-bit softmax."""
+    if worst is not None and worst <= tolerance:
+        return True
+    worst, is_wider_than_16_bits = rows.row_totals().terms()
+    return worst <= (tolerance if is_wider_than_16_bits else SOFTMAX_16_TOLERANCE)

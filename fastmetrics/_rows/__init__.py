@@ -1,0 +1,6 @@
+"""The rows that a metric is computed on, as objects that answer requests for summaries.
+
+There is one kind for each kind of prediction: `values`, `decisions` and `scores`. A metric talks
+only to these. So anything else that can answer the same requests can stand in for a pair of arrays,
+and the metric's code serves it unchanged.
+"""

@@ -1,0 +1,91 @@
+"""Counts of two clusterings against each other, in memory linear in the cells that are occupied."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._backends.view import Array, View
+from .coding import Window, window_of
+from .counts import GUESSED_CLASSES, Table, fetch_table
+
+MAX_DENSE_CELLS = 1 << 20
+SLAB_ROWS = 1 << 19  # the fewest rows whose cells are sorted at a time
+
+
+@dataclass(slots=True)
+class Contingency:
+    """The occupied cells in row-major order. Rows and columns number the labels that occur, in order."""
+
+    rows: Array
+    columns: Array
+    counts: Array
+    continuous: bool = False  #: whether any label had a fractional part
+
+    @property
+    def row_sums(self) -> Array:
+        """The size of each true cluster."""
+        return np.bincount(self.rows, self.counts).astype(np.int64)
+
+    @property
+    def column_sums(self) -> Array:
+        """The size of each predicted cluster."""
+        return np.bincount(self.columns, self.counts).astype(np.int64)
+
+
+def _dense_table(first: Window, second: Window) -> Table | None:
+    (a,), (b,), shape = first.views, second.views, (len(first.labels), len(second.labels))
+    return fetch_table(a.backend.count_pairs(a, b, None, (first.low, second.low), shape), shape, a, None)
+
+
+def _runs(ordered: Array, xp: Array) -> Array:
+    """Where each run of equal values starts, and then the end."""
+    changes = xp.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    return xp.concatenate([xp.zeros(1, np.int64), changes, xp.full(1, len(ordered), np.int64)])
+
+
+def _sparse_cells(first: Window, second: Window) -> tuple[Array, Array]:
+    """Sort the rows' cell numbers a slab at a time. Slabs grow with the cells, so merging stays cheap."""
+    (a,), (b,) = first.views, second.views
+    xp, start = a.backend.xp, 0
+    cells = counts = xp.zeros(0, np.int64)
+    while start < a.shape[0]:
+        stop = start + max(SLAB_ROWS, 8 * len(cells))
+        slab = (a.integers(start, stop) - first.low) * len(second.labels) + (b.integers(start, stop) - second.low)
+        slab.sort()
+        edges = _runs(slab, xp)
+        cells, counts = xp.concatenate([cells, slab[edges[:-1]]]), xp.concatenate([counts, edges[1:] - edges[:-1]])
+        if start:
+            order = xp.argsort(cells, kind="stable")  # on the host this merges the two sorted parts
+            cells, running = cells[order], xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(counts[order])])
+            edges = _runs(cells, xp)
+            cells, counts = cells[edges[:-1]], running[edges[1:]] - running[edges[:-1]]
+        start = stop
+    return a.backend.to_host(cells), a.backend.to_host(counts)
+
+
+def _renumbered(indices: Array, size: int) -> Array:
+    occurs = np.zeros(size, bool)
+    occurs[indices] = True
+    return indices if occurs.all() else (np.cumsum(occurs) - 1)[indices]
+
+
+def _has_fraction(window: Window) -> bool:
+    return not isinstance(window.labels, range) and any(isinstance(x, float) and x % 1 for x in window.labels)
+
+
+def count_contingency(true: View, predicted: View) -> Contingency:
+    """Count the rows in each pair of clusters."""
+    first, second = (Window((view,), 0, range(GUESSED_CLASSES)) for view in (true, predicted))
+    table = _dense_table(first, second) if true.is_numeric and predicted.is_numeric else None
+    if table is None:
+        first, second = window_of(true, continuous=True), window_of(predicted, continuous=True)
+        if len(first.labels) * len(second.labels) <= min(MAX_DENSE_CELLS, 16 * true.shape[0]):
+            table = _dense_table(first, second)
+    if table is None:
+        cells, counts = _sparse_cells(first, second)
+    else:
+        cells = np.flatnonzero(table.rows)
+        counts = table.rows.ravel()[cells]
+    rows, columns = np.divmod(cells, len(second.labels))
+    rows, columns = _renumbered(rows, len(first.labels)), _renumbered(columns, len(second.labels))
+    return Contingency(rows, columns, counts, _has_fraction(first) or _has_fraction(second))
