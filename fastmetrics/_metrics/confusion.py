@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, warn
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
@@ -14,6 +15,8 @@ from .._summaries.coding import Label, sorted_labels
 from .._summaries.counts import ClassCounts, Confusion
 from .entry import metric
 from .options import NAN, Allowed, number, one_of
+
+DIGIT_BITS = 16
 
 
 def confusion_of(rows: Decisions, labels: ArrayLike | None) -> Confusion:
@@ -25,6 +28,15 @@ def confusion_of(rows: Decisions, labels: ArrayLike | None) -> Confusion:
     if not confusion.in_true.any():
         raise ValueError("None of the given labels occurs in the true labels.")
     return confusion
+
+
+def _whole_weights(rows: Decisions, labels: ArrayLike | None, matrix: Array) -> Array:
+    """A matrix of integer weights as int64. If float64 may have rounded it, it is recounted in digits."""
+    if abs(matrix).max() < 2**53:
+        return matrix.astype(np.int64)
+    ones = confusion_of(rows.unweighted(), labels).matrix  # each digit has 1 added, so that they are never all zero
+    digits = ((shift, rows.with_weight_digit(shift, DIGIT_BITS)) for shift in range(0, 64, DIGIT_BITS))
+    return sum((confusion_of(digit, labels).matrix.astype(np.int64) - ones) << shift for shift, digit in digits)
 
 
 def label_columns(rows: Decisions, labels: list[Label]) -> tuple[int, ...]:
@@ -84,7 +96,7 @@ def confusion_matrix(
     if len(matrix) == 1:
         warn("The confusion matrix has a single label. Pass `labels` to get a row and a column for each class.")
     if normalize is None:
-        return matrix if rows.weight_kind == "f" else matrix.astype(np.int64, copy=False)
+        return matrix if rows.weight_kind in ("f", None) else _whole_weights(rows, labels, matrix)
     totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.nan_to_num(matrix / totals, copy=False)

@@ -11,7 +11,7 @@ from .._inputs.values import as_numbers
 from .._rows.scores import Scores
 from .._summaries.coding import Label
 from .._summaries.ranks import Ranks
-from .entry import metric
+from .entry import metric, once_positional
 from .targets import named_positive, require_one_score, shown
 
 
@@ -116,6 +116,7 @@ def det_curve(
 
 
 @metric("y_score")
+@once_positional
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Label | None = None, sample_weight: ArrayLike | None = None
 ) -> tuple[Any, Any, Any, Any, Any]:

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from .._errors import OptionError
+from .._errors import OptionError, warn
 from .._inputs.placement import run_where
 from .options import MEANINGS, RULES, Allowed
 
@@ -72,3 +72,17 @@ def metric(
         return call
 
     return publish
+
+
+def once_positional(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Accept keyword-only options by position too, with the FutureWarning that scikit-learn gives."""
+    keywords = [name for name, each in inspect.signature(function).parameters.items() if each.kind is each.KEYWORD_ONLY]
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if 2 < len(args) <= 2 + len(keywords):
+            warn(f"Pass the options of {function.__name__} by keyword.", FutureWarning)
+            return function(*args[:2], **dict(zip(keywords, args[2:], strict=False)), **kwargs)
+        return function(*args, **kwargs)
+
+    return call

@@ -27,6 +27,7 @@ from .targets import (
     shown,
 )
 
+ROUNDING = 2.0**-51
 NOT_GIVEN: Any = "deprecated"  # scikit-learn's default for the old name of y_proba
 
 
@@ -75,8 +76,10 @@ def _brier(rows: Scores, pos_label: Label | None, labels: ArrayLike | None) -> S
 
 
 def _skill(loss: float, baseline: Array) -> float:
+    """1 - loss / baseline. The two are summed in different ways, so a difference within rounding is none."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(1 - np.float64(loss) / baseline)
+        skill = float(1 - np.float64(loss) / baseline)
+    return 0.0 if abs(skill) <= ROUNDING else skill
 
 
 @metric("y_proba", "y_pred")

@@ -115,6 +115,12 @@ class Decisions:
         """The same rows without their weights."""
         return Decisions(self.true, self.predicted, None)
 
+    def with_weight_digit(self, shift: int, bits: int) -> "Decisions":
+        """The same rows, weighted by 1 plus some bits of their integer weights."""
+        assert self.weight is not None
+        digit = (self.weight.integers() >> shift) & (2**bits - 1)
+        return Decisions(self.true, self.predicted, self.weight.holding(digit + 1))
+
     def only(self, columns: tuple[int, ...]) -> "Decisions":
         """The same rows with only some columns of the indicator matrices."""
         index = self.true.backend.from_host(np.array(columns))
