@@ -10,7 +10,7 @@ from .._errors import UndefinedMetricWarning, warn
 from .._inputs.arrays import ArrayLike
 from .._rows.decisions import Decisions
 from .._summaries.sums import share
-from .confusion import confusion_of
+from .confusion import confusion_of, warn_of_one_label
 from .entry import metric
 from .options import NAN, number
 
@@ -28,7 +28,7 @@ def accuracy_score(
     Examples
     --------
     >>> fm.accuracy_score([0, 1, 2, 2], [0, 2, 2, 2])
-    RESULT
+    0.75
     """
     right, wrong, _ = Decisions.of(y_true, y_pred, sample_weight).matches()
     return share(right, right + wrong) if normalize else right
@@ -47,7 +47,7 @@ def zero_one_loss(
     Examples
     --------
     >>> fm.zero_one_loss([0, 1, 2, 2], [0, 2, 2, 2])
-    RESULT
+    0.25
     """
     right, wrong, _ = Decisions.of(y_true, y_pred, sample_weight).matches()
     return share(wrong, right + wrong) if normalize else wrong
@@ -64,7 +64,7 @@ def hamming_loss(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLi
     Examples
     --------
     >>> fm.hamming_loss([[0, 1], [1, 1]], [[0, 1], [1, 0]])
-    RESULT
+    0.25
     """
     right, wrong, wrong_per_column = Decisions.of(y_true, y_pred, sample_weight).matches()
     return share(wrong_per_column, right + wrong)
@@ -88,14 +88,13 @@ def balanced_accuracy_score(
     Examples
     --------
     >>> fm.balanced_accuracy_score([0, 1, 2, 2], [0, 2, 2, 2])
-    RESULT
+    0.6666...
     """
     _, _, fn, tp = Decisions.of(y_true, y_pred, sample_weight, multilabel=False).class_counts().outcomes.T
     occurs = tp + fn != 0
     if not occurs.all():
         warn("y_pred has classes that y_true lacks. They have no recall, and are left out.")
-    if len(occurs) == 1:
-        warn("Only one label occurs in y_true and y_pred.")
+    warn_of_one_label(len(occurs))
     score, chance = (tp[occurs] / (tp + fn)[occurs]).mean(), 1 / np.count_nonzero(occurs)
     return float((score - chance) / (1 - chance) if adjusted else score)
 
@@ -111,11 +110,10 @@ def matthews_corrcoef(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: Ar
     Examples
     --------
     >>> fm.matthews_corrcoef([0, 1, 2, 2], [0, 2, 2, 2])
-    RESULT
+    0.6454...
     """
     outcomes = Decisions.of(y_true, y_pred, sample_weight, multilabel=False).class_counts().outcomes
-    if len(outcomes) == 1:
-        warn("Only one label occurs in y_true and y_pred.")
+    warn_of_one_label(len(outcomes))
     # Counts become Python integers, which cannot overflow, and weights are scaled so that they do not.
     tn, fp, fn, tp = (outcomes.astype(object) if outcomes.dtype.kind == "i" else outcomes / abs(outcomes).max()).T
     variances = ((tp + fn) * (tn + fp)).sum() * ((tp + fp) * (tn + fn)).sum()
@@ -164,15 +162,17 @@ def cohen_kappa_score(
     Examples
     --------
     >>> fm.cohen_kappa_score([0, 1, 2, 2], [0, 2, 2, 2])
-    RESULT
+    0.5555...
     """
     rows = Decisions.of(y1, y2, sample_weight, multilabel=False, names=("y1", "y2"))
     if labels is None and weights is None:  # needs no matrix, so any number of classes will do
         counts = rows.class_counts()
         tn, _, fn, tp = counts.outcomes.astype(np.float64).T
+        warn_of_one_label(len(tn))
         total, observed, by_chance = counts.total, fn.sum(), ((tp + fn) * (tn + fn)).sum()
     else:
         matrix = confusion_of(rows, labels).matrix
+        warn_of_one_label(len(matrix))
         total, (observed, by_chance) = matrix.sum(), _disagreement(matrix, weights)
     if total == 0 or by_chance == 0:
         warn(f"Kappa needs two labels to choose from, so it is set to {replace_undefined_by}.", UndefinedMetricWarning)

@@ -161,7 +161,7 @@ def roc_auc_score(
     Examples
     --------
     >>> fm.roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
-    RESULT
+    0.75
     """
     rows, limit = Scores.of(y_true, y_score, sample_weight, "y_score"), float(max_fpr or 1)
     if rows.n_labels:
@@ -196,7 +196,7 @@ def average_precision_score(
     Examples
     --------
     >>> fm.average_precision_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
-    RESULT
+    0.8333...
     """
 
     def named(classes: list[Label]) -> Label:

@@ -119,7 +119,8 @@ def contingency_matrix(
     Examples
     --------
     >>> fm.contingency_matrix([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    array([[2, 0, 0],
+           [0, 1, 1]])
     """
     if eps is not None and sparse:
         raise ValueError("eps would fill every cell, so it cannot be used with sparse=True.")
@@ -146,7 +147,8 @@ def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Any
     Examples
     --------
     >>> fm.pair_confusion_matrix([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    array([[8, 0],
+           [2, 2]])
     """
     return np.array(_pair_counts(_clusterings(labels_true, labels_pred)), np.int64).reshape(2, 2)
 
@@ -162,7 +164,7 @@ def rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     Examples
     --------
     >>> fm.rand_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    0.8333...
     """
     tn, fp, fn, tp = _pair_counts(_clusterings(labels_true, labels_pred))
     return (tn + tp) / (tn + fp + fn + tp) if fp or fn else 1.0
@@ -179,7 +181,7 @@ def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float
     Examples
     --------
     >>> fm.adjusted_rand_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    0.5714...
     """
     tn, fp, fn, tp = _pair_counts(_clusterings(labels_true, labels_pred))
     return 2 * (tp * tn - fp * fn) / ((tp + fn) * (tn + fn) + (tp + fp) * (tn + fp)) if fp or fn else 1.0
@@ -196,7 +198,7 @@ def fowlkes_mallows_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> flo
     Examples
     --------
     >>> fm.fowlkes_mallows_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    0.7071...
     """
     _, fp, fn, tp = _pair_counts(_clusterings(labels_true, labels_pred))
     return sqrt(tp * tp / ((tp + fp) * (tp + fn))) if tp else 0.0
@@ -218,7 +220,7 @@ def mutual_info_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, conting
     Examples
     --------
     >>> fm.mutual_info_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    0.6931...
     """
     return _mutual_information(
         _clusterings(labels_true, labels_pred) if contingency is None else _given_table(contingency)
@@ -238,7 +240,7 @@ def normalized_mutual_info_score(
     Examples
     --------
     >>> fm.normalized_mutual_info_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    0.8
     """
     table = _clusterings(labels_true, labels_pred)
     if len(table.counts) <= 1:
@@ -260,7 +262,7 @@ def adjusted_mutual_info_score(
     Examples
     --------
     >>> fm.adjusted_mutual_info_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    0.5714...
     """
     table = _clusterings(labels_true, labels_pred)
     sizes = table.row_sums, table.column_sums
@@ -287,7 +289,7 @@ def homogeneity_completeness_v_measure(
     Examples
     --------
     >>> fm.homogeneity_completeness_v_measure([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    (1.0, 0.6666..., 0.8)
     """
     return _v_measure(_clusterings(labels_true, labels_pred), beta)
 
@@ -303,7 +305,7 @@ def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     Examples
     --------
     >>> fm.homogeneity_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    1.0
     """
     return _v_measure(_clusterings(labels_true, labels_pred), 1.0)[0]
 
@@ -319,7 +321,7 @@ def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     Examples
     --------
     >>> fm.completeness_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    0.6666...
     """
     return _v_measure(_clusterings(labels_true, labels_pred), 1.0)[1]
 
@@ -335,6 +337,6 @@ def v_measure_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: flo
     Examples
     --------
     >>> fm.v_measure_score([0, 0, 1, 1], [0, 0, 1, 2])
-    RESULT
+    0.8
     """
     return _v_measure(_clusterings(labels_true, labels_pred), beta)[2]

@@ -19,6 +19,12 @@ from .options import NAN, Allowed, number, one_of
 DIGIT_BITS = 16
 
 
+def warn_of_one_label(n_labels: int) -> None:
+    """Warn if a confusion matrix has a single cell."""
+    if n_labels == 1:
+        warn("There is only one label, so the confusion matrix has one cell. Where it is offered, pass `labels`.")
+
+
 def confusion_of(rows: Decisions, labels: ArrayLike | None) -> Confusion:
     """The confusion matrix for a `labels` option."""
     chosen = None if labels is None else tuple(as_list(labels, "labels"))
@@ -89,12 +95,13 @@ def confusion_matrix(
     Examples
     --------
     >>> fm.confusion_matrix([0, 1, 2, 2], [0, 2, 2, 2])
-    RESULT
+    array([[1, 0, 0],
+           [0, 0, 1],
+           [0, 0, 2]])
     """
     rows = Decisions.of(y_true, y_pred, sample_weight, multilabel=False)
     matrix = confusion_of(rows, labels).matrix
-    if len(matrix) == 1:
-        warn("The confusion matrix has a single label. Pass `labels` to get a row and a column for each class.")
+    warn_of_one_label(len(matrix))
     if normalize is None:
         return matrix if rows.weight_kind in ("f", None) else _whole_weights(rows, labels, matrix)
     totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
@@ -125,7 +132,7 @@ def multilabel_confusion_matrix(
     Examples
     --------
     >>> fm.multilabel_confusion_matrix([0, 1, 1], [0, 1, 0]).tolist()
-    RESULT
+    [[[1, 1], [0, 1]], [[1, 0], [1, 1]]]
     """
     rows = Decisions.of(y_true, y_pred, sample_weight)
     if samplewise:
@@ -186,7 +193,7 @@ def class_likelihood_ratios(
     Examples
     --------
     >>> fm.class_likelihood_ratios([0, 0, 1, 1], [0, 1, 1, 1])
-    RESULT
+    (2.0, 0.0)
     """
     rows = Decisions.of(y_true, y_pred, sample_weight, multilabel=False)
     stand_ins = _ratio_replacements(replace_undefined_by)

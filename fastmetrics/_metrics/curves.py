@@ -45,7 +45,7 @@ def roc_curve(
     --------
     >>> fpr, tpr, thresholds = fm.roc_curve([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     >>> fpr.tolist(), tpr.tolist()
-    RESULT
+    ([0.0, 0.0, 0.5, 0.5, 1.0], [0.0, 0.5, 0.5, 1.0, 1.0])
     """
     ranks = _ranks(y_true, y_score, pos_label, sample_weight)
     fpr, tpr, thresholds = ranks.points(ranking.roc_point, drop_intermediate)
@@ -76,7 +76,7 @@ def precision_recall_curve(
     --------
     >>> precision, recall, thresholds = fm.precision_recall_curve([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     >>> recall.tolist(), thresholds.tolist()
-    RESULT
+    ([1.0, 1.0, 0.5, 0.5, 0.0], [0.1, 0.35, 0.4, 0.8])
     """
     ranks = _ranks(y_true, y_score, pos_label, sample_weight)
     if ranks.totals()[0] == 0:
@@ -105,7 +105,7 @@ def det_curve(
     --------
     >>> fpr, fnr, thresholds = fm.det_curve([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     >>> fpr.tolist(), fnr.tolist()
-    RESULT
+    ([0.5, 0.5, 0.0], [0.0, 0.5, 0.5])
     """
     rows = _binary_rows(y_true, y_score, sample_weight)
     ranks = rows.ranks(named_positive(pos_label))
@@ -131,7 +131,7 @@ def confusion_matrix_at_thresholds(
     --------
     >>> tn, fp, fn, tp, thresholds = fm.confusion_matrix_at_thresholds([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     >>> tp.tolist(), thresholds.tolist()
-    RESULT
+    ([1.0, 1.0, 2.0, 2.0], [0.8, 0.4, 0.35, 0.1])
     """
     ranks = _ranks(y_true, y_score, pos_label, sample_weight)
     (positives, negatives), tp, fp = ranks.totals(), ranks.curve.tp[2:-1], ranks.curve.fp[2:-1]
@@ -156,7 +156,7 @@ def auc(x: ArrayLike, y: ArrayLike) -> float:
     Examples
     --------
     >>> fm.auc([0, 0.5, 1], [0, 1, 1])
-    RESULT
+    0.75
     """
     heights = as_numbers(y, "y")
     places = as_numbers(x, "x", heights.backend)

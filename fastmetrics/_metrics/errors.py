@@ -64,7 +64,7 @@ def mean_squared_error(
     Examples
     --------
     >>> fm.mean_squared_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.3125
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     return _mean(rows.sums(regression.squared_error), multioutput)
@@ -87,7 +87,7 @@ def root_mean_squared_error(
     Examples
     --------
     >>> fm.root_mean_squared_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.5590...
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     return _mean(rows.sums(regression.squared_error), multioutput, root=True)
@@ -110,7 +110,7 @@ def mean_absolute_error(
     Examples
     --------
     >>> fm.mean_absolute_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.375
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     return _mean(rows.sums(regression.absolute_error), multioutput)
@@ -133,7 +133,7 @@ def mean_absolute_percentage_error(
     Examples
     --------
     >>> fm.mean_absolute_percentage_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.0773...
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     return _mean(rows.sums(regression.relative_error), multioutput)
@@ -156,7 +156,7 @@ def mean_squared_log_error(
     Examples
     --------
     >>> fm.mean_squared_log_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.0079...
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     return _mean(rows.sums(regression.squared_log_error, domain=_ABOVE_MINUS_ONE), multioutput)
@@ -179,7 +179,7 @@ def root_mean_squared_log_error(
     Examples
     --------
     >>> fm.root_mean_squared_log_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.0890...
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     return _mean(rows.sums(regression.squared_log_error, domain=_ABOVE_MINUS_ONE), multioutput, root=True)
@@ -203,7 +203,7 @@ def mean_pinball_loss(
     Examples
     --------
     >>> fm.mean_pinball_loss([1, 2, 3], [0, 2, 3], alpha=0.75)
-    RESULT
+    0.25
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     return _mean(rows.sums(regression.pinball, (float(alpha),)), multioutput)
@@ -226,7 +226,7 @@ def median_absolute_error(
     Examples
     --------
     >>> fm.median_absolute_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.25
     """
     return combine_outputs(Values.of(y_true, y_pred, sample_weight).quantiles(0.5, of_error=True), multioutput)
 
@@ -242,6 +242,6 @@ def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     Examples
     --------
     >>> fm.max_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    1.0
     """
     return single_output(Values.of(y_true, y_pred)).sums(regression.largest_error).terms()[0]

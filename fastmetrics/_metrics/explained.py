@@ -73,7 +73,7 @@ def r2_score(
     Examples
     --------
     >>> fm.r2_score([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.9519...
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     moments = rows.moments(regression.target_moments)
@@ -100,7 +100,7 @@ def explained_variance_score(
     Examples
     --------
     >>> fm.explained_variance_score([1, 2, 3], [2, 3, 4])
-    RESULT
+    1.0
     """
     rows = Values.of(y_true, y_pred, sample_weight)
     errors, target = rows.moments(regression.error_moments, of_error=True), rows.moments(regression.target_moments)
@@ -123,7 +123,7 @@ def mean_tweedie_deviance(
     Examples
     --------
     >>> fm.mean_tweedie_deviance([2, 1, 1, 4], [0.5, 0.5, 2, 2], power=1.5)
-    RESULT
+    1.1923...
     """
     return single_output(Values.of(y_true, y_pred, sample_weight)).sums(*_deviance(power)).mean()
 
@@ -139,7 +139,7 @@ def mean_poisson_deviance(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight
     Examples
     --------
     >>> fm.mean_poisson_deviance([2, 1, 1, 4], [0.5, 0.5, 2, 2])
-    RESULT
+    1.2725...
     """
     return single_output(Values.of(y_true, y_pred, sample_weight)).sums(*_deviance(1)).mean()
 
@@ -155,7 +155,7 @@ def mean_gamma_deviance(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: 
     Examples
     --------
     >>> fm.mean_gamma_deviance([2, 1, 1, 4], [0.5, 0.5, 2, 2])
-    RESULT
+    1.2102...
     """
     return single_output(Values.of(y_true, y_pred, sample_weight)).sums(*_deviance(2)).mean()
 
@@ -174,7 +174,7 @@ def d2_tweedie_score(
     Examples
     --------
     >>> fm.d2_tweedie_score([2, 1, 1, 4], [0.5, 0.5, 2, 2], power=1)
-    RESULT
+    -0.8359...
     """
     rows = single_output(Values.of(y_true, y_pred, sample_weight))
     formula, params, domain = _deviance(power)
@@ -206,7 +206,7 @@ def d2_pinball_score(
     Examples
     --------
     >>> fm.d2_pinball_score([1, 2, 3], [1, 3, 3], alpha=0.75)
-    RESULT
+    0.6666...
     """
     return _pinball_score(Values.of(y_true, y_pred, sample_weight), float(alpha), multioutput)
 
@@ -229,6 +229,6 @@ def d2_absolute_error_score(
     Examples
     --------
     >>> fm.d2_absolute_error_score([3, 0, 2, 7], [2.5, 0, 2, 8])
-    RESULT
+    0.8125
     """
     return _pinball_score(Values.of(y_true, y_pred, sample_weight), 0.5, multioutput)

@@ -39,7 +39,7 @@ def hinge_loss(
     Examples
     --------
     >>> fm.hinge_loss([-1, 1, 1], [-2.0, 0.5, 3.0])
-    RESULT
+    0.1666...
     """
     rows = Scores.of(y_true, pred_decision, sample_weight, "pred_decision")
     require_class_target(rows)
@@ -71,7 +71,7 @@ def top_k_accuracy_score(
     Examples
     --------
     >>> fm.top_k_accuracy_score([0, 1, 2], [[0.5, 0.3, 0.2], [0.5, 0.3, 0.2], [0.5, 0.3, 0.2]])
-    RESULT
+    0.6666...
     """
     rows = Scores.of(y_true, y_score, sample_weight, "y_score")
     require_class_target(rows)

@@ -108,7 +108,7 @@ def log_loss(
     Examples
     --------
     >>> fm.log_loss([1, 1, 0, 0], [0.9, 0.6, 0.1, 0.4])
-    RESULT
+    0.3080...
     """
     sums = _log_loss(_probabilities(y_true, y_proba, y_pred, sample_weight), labels)
     return sums.mean() if normalize else sums.terms()[0]
@@ -137,8 +137,8 @@ def brier_score_loss(
 
     Examples
     --------
-    >>> fm.brier_score_loss([1, 1, 0, 0], [0.9, 0.6, 0.1, 0.4])
-    RESULT
+    >>> fm.brier_score_loss([1, 1, 0, 0], [1, 0.5, 0.25, 0.25])
+    0.09375
     """
     rows = Scores.of(y_true, y_proba, sample_weight, "y_proba")
     halve = rows.n_columns <= 2 if scale_by_half == "auto" else scale_by_half
@@ -169,7 +169,7 @@ def d2_log_loss_score(
     Examples
     --------
     >>> fm.d2_log_loss_score([1, 1, 0, 0], [0.9, 0.6, 0.1, 0.4])
-    RESULT
+    0.5555...
     """
     rows = _probabilities(y_true, y_proba, y_pred, sample_weight)
     if has_too_few_rows(rows.n_rows):
@@ -197,8 +197,8 @@ def d2_brier_score(
 
     Examples
     --------
-    >>> fm.d2_brier_score([1, 1, 0, 0], [0.9, 0.6, 0.1, 0.4])
-    RESULT
+    >>> fm.d2_brier_score([1, 1, 0, 0], [1, 0.5, 0.25, 0.25])
+    0.625
     """
     rows = Scores.of(y_true, y_proba, sample_weight, "y_proba")
     if has_too_few_rows(rows.n_rows):

@@ -149,7 +149,7 @@ def precision_score(
     Examples
     --------
     >>> fm.precision_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
-    RESULT
+    0.5
     """
     return _ratio(PRECISION, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
 
@@ -174,7 +174,7 @@ def recall_score(
     Examples
     --------
     >>> fm.recall_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
-    RESULT
+    1.0
     """
     return _ratio(RECALL, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
 
@@ -199,7 +199,7 @@ def specificity_score(
     Examples
     --------
     >>> fm.specificity_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
-    RESULT
+    0.3333...
     """
     return _ratio(SPECIFICITY, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
 
@@ -224,7 +224,7 @@ def false_positive_rate(
     Examples
     --------
     >>> fm.false_positive_rate([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
-    RESULT
+    0.6666...
     """
     return _ratio(
         FALSE_POSITIVE_RATE, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
@@ -251,7 +251,7 @@ def false_negative_rate(
     Examples
     --------
     >>> fm.false_negative_rate([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
-    RESULT
+    0.0
     """
     return _ratio(
         FALSE_NEGATIVE_RATE, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
@@ -278,7 +278,7 @@ def f1_score(
     Examples
     --------
     >>> fm.f1_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
-    RESULT
+    0.6666...
     """
     return _ratio(f_score(1), Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
 
@@ -303,7 +303,7 @@ def jaccard_score(
     Examples
     --------
     >>> fm.jaccard_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
-    RESULT
+    0.5
     """
     return _ratio(JACCARD, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
 
@@ -329,7 +329,7 @@ def fbeta_score(
     Examples
     --------
     >>> fm.fbeta_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1], beta=2)
-    RESULT
+    0.8333...
     """
     rows = Decisions.of(y_true, y_pred, sample_weight)
     return _ratios([f_score(beta)], rows, labels, pos_label, average, Division(zero_division, ["f-score"]))[0]
@@ -363,7 +363,7 @@ def precision_recall_fscore_support(
     Examples
     --------
     >>> fm.precision_recall_fscore_support([0, 0, 0, 1, 1], [0, 1, 1, 1, 1], average="macro")
-    RESULT
+    (0.75, 0.6666..., 0.5833..., None)
     """
     rows = Decisions.of(y_true, y_pred, sample_weight)
     division = Division(zero_division, warn_for)

@@ -81,7 +81,7 @@ def classification_report(
     Examples
     --------
     >>> fm.classification_report([0, 1, 1], [0, 1, 0], output_dict=True)["1"]
-    RESULT
+    {'precision': 1.0, 'recall': 0.5, 'f1-score': 0.6666..., 'support': 2.0}
     """
     rows = Decisions.of(y_true, y_pred, sample_weight)
     present = rows.class_counts()

@@ -36,7 +36,7 @@ def label_ranking_average_precision_score(
     Examples
     --------
     >>> fm.label_ranking_average_precision_score([[1, 0, 0], [0, 0, 1]], [[0.75, 0.5, 1], [1, 0.2, 0.1]])
-    RESULT
+    0.4166...
     """
     rows = Scores.of(y_true, y_score, sample_weight, "y_score", sparse=True)
     if not rows.n_labels and rows.n_columns == 1 and all(np.ndim(data) == 2 for data in (y_true, y_score)):
@@ -59,7 +59,7 @@ def label_ranking_loss(y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: 
     Examples
     --------
     >>> fm.label_ranking_loss([[1, 0, 0], [0, 0, 1]], [[0.75, 0.5, 1], [1, 0.2, 0.1]])
-    RESULT
+    0.75
     """
     return _label_ranks(Scores.of(y_true, y_score, sample_weight, "y_score", sparse=True), row_ranks.misorder).mean(0)
 
@@ -75,7 +75,7 @@ def coverage_error(y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: Arra
     Examples
     --------
     >>> fm.coverage_error([[1, 0, 0], [0, 0, 1]], [[0.75, 0.5, 1], [1, 0.2, 0.1]])
-    RESULT
+    2.5
     """
     return _label_ranks(Scores.of(y_true, y_score, sample_weight, "y_score"), row_ranks.misorder).mean(1)
 
@@ -104,7 +104,7 @@ def dcg_score(
     Examples
     --------
     >>> fm.dcg_score([[10, 0, 0, 1, 5]], [[0.1, 0.2, 0.3, 4, 70]])
-    RESULT
+    9.4994...
     """
     return _gains(Scores.of(y_true, y_score, sample_weight, "y_score"), k, log_base, ignore_ties).mean(0)
 
@@ -127,7 +127,7 @@ def ndcg_score(
     Examples
     --------
     >>> fm.ndcg_score([[10, 0, 0, 1, 5]], [[0.1, 0.2, 0.3, 4, 70]])
-    RESULT
+    0.6956...
     """
     rows = Scores.of(y_true, y_score, sample_weight, "y_score")
     require_matching_columns(rows)

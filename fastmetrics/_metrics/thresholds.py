@@ -68,7 +68,9 @@ def _from_counts(function: Callable[..., Any], options: dict[str, Any], rows: Sc
 
     def score(counts: Array) -> Any:
         matrix = counts.reshape(2, 2).astype(np.float64 if rows.is_weighted else np.int64)
-        counted = CountedDecisions(Confusion([0, 1], matrix, np.ones(2, bool)), rows.weight and rows.weight.kind)
+        counted = CountedDecisions(
+            Confusion([0, 1], matrix, np.ones(2, bool)), None if rows.weight is None else rows.weight.kind
+        )
         return function(counted, counted, **options)
 
     first = score(outcomes[0])  # also checks the options
@@ -116,7 +118,7 @@ def metric_at_thresholds(
     Examples
     --------
     >>> fm.metric_at_thresholds([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8], fm.accuracy_score)[0].tolist()
-    RESULT
+    [0.75, 0.5, 0.75, 0.5]
     """
     rows = Scores.of(y_true, y_score, sample_weight, "y_score")
     require_one_score(rows)

@@ -9,7 +9,7 @@ from .._backends.protocol import Params
 from .._backends.view import Array, View
 from .._formulas import labels as formulas
 from .._formulas.language import RowFormula
-from .._inputs.arrays import ArrayLike, is_sparse
+from .._inputs.arrays import ArrayLike, host_view, is_sparse
 from .._inputs.checks import require_same_length, require_same_shape
 from .._inputs.values import as_labels, as_weight
 from .._summaries.coding import Label
@@ -56,7 +56,7 @@ class Decisions:
     @property
     def weight_kind(self) -> str | None:
         """NumPy's letter for the kind of the weights, if there are any."""
-        return self.weight and self.weight.kind
+        return None if self.weight is None else self.weight.kind
 
     def _check_indicators(self, has_odd_cells: Any) -> None:
         if has_odd_cells:
@@ -124,7 +124,8 @@ class Decisions:
     def only(self, columns: tuple[int, ...]) -> "Decisions":
         """The same rows with only some columns of the indicator matrices."""
         index = self.true.backend.from_host(np.array(columns))
-        return Decisions(*(view.holding(view.whole()[:, index]) for view in (self.true, self.predicted)), self.weight)
+        true, predicted = (view.holding(view.whole()[:, index]) for view in (self.true, self.predicted))
+        return Decisions(true, predicted, self.weight)
 
 
 class CountedDecisions(Decisions):
@@ -186,13 +187,7 @@ class _SparseDecisions(Decisions):
 
     def only(self, columns: tuple[int, ...]) -> Decisions:
         true, predicted = (matrix[:, list(columns)] for matrix in self.matrices[:2])
-        views = (
-            as_labels(matrix, view.name, sparse=True)
-            for matrix, view in ((true, self.true), (predicted, self.predicted))
-        )
-        rows = Decisions(
-            *(view if len(columns) > 1 else view.holding(view.whole()[:, None]) for view in views), self.weight
-        )
+        rows = Decisions(host_view(true, self.true.name), host_view(predicted, self.predicted.name), self.weight)
         return _SparseDecisions(rows, true, predicted)
 
 

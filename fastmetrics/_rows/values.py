@@ -5,6 +5,7 @@ import numpy as np
 from .._backends.protocol import Params
 from .._backends.view import Array, View
 from .._formulas.language import Formula
+from .._formulas.regression import absolute_error
 from .._inputs.arrays import ArrayLike
 from .._inputs.checks import require_same_shape
 from .._inputs.values import as_numbers, as_weight
@@ -53,5 +54,7 @@ class Values:
 
     def quantiles(self, share: float, of_error: bool = False) -> Array:
         """A quantile of the target, or of the absolute error, in each column."""
+        if self.n_outputs > 1:
+            self.sums(absolute_error)  # validates, and names a bad value by its place in the whole matrix
         columns = ((self.true.column(i), self.predicted.column(i)) for i in range(self.n_outputs))
         return np.array([quantile(true, predicted, self.weight, share, of_error) for true, predicted in columns])

@@ -110,7 +110,7 @@ def fetch_table(
 
 def _labels_at(window: Window, indices: Array) -> list[Label]:
     if isinstance(window.labels, range):
-        return (indices + window.low).astype(label_type(*window.views)).tolist()  # type: ignore[no-any-return]
+        return (indices + window.low).astype(label_type(*window.views)).tolist()
     return [window.labels[index] for index in indices.tolist()]
 
 

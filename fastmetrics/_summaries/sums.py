@@ -41,7 +41,7 @@ class Sums:
 
     def terms(self) -> list[float]:
         """The terms' totals in the only column."""
-        return self.totals.tolist()[0][1:]  # type: ignore[no-any-return]
+        return self.totals.tolist()[0][1:]
 
     def mean(self, index: int = 0) -> float:
         """One term's weighted mean in the only column."""

@@ -8,7 +8,8 @@ from .catalogue import BASIC_CASES, make_data
 from .compare import assert_close, quietly, takes_weights
 
 UNORDERED = [case for case in BASIC_CASES if case.name != "auc"]
-WEIGHTED = [case for case in BASIC_CASES if takes_weights(case)]
+# A report in text is left out, because it prints weights with a decimal point.
+WEIGHTED = [case for case in BASIC_CASES if takes_weights(case) and "digits" not in case.options]
 # Between them these read their inputs through every primitive.
 ONE_OF_EACH = [
     case

@@ -1,5 +1,7 @@
 """The CPU back end's primitives, gathered into one object."""
 
+from typing import Any
+
 import numpy as np
 
 from ..protocol import Backend
@@ -9,7 +11,7 @@ from .ranking import sweep
 
 
 class _CpuBackend:
-    xp = np
+    xp: Any = np
     sum_cells = staticmethod(sums.sum_cells)
     sum_rows = staticmethod(rows.sum_rows)
     select = staticmethod(selecting.select)

@@ -59,7 +59,7 @@ def kernel(function: Callable[..., Any], *variant: Callable[..., Any]) -> Kernel
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     with suppress(RuntimeError):  # with nowhere to write, each process compiles for itself
         compiled._cache = _DiskCache(function)
-    return compiled  # type: ignore[no-any-return]
+    return compiled
 
 
 def step(function: Function, *variant: Callable[..., Any]) -> Function:

@@ -27,7 +27,7 @@ def _find(words: Array, row: int, known: Array, table: Array) -> int:
         if not different:
             break
         slot = (slot + 1) & (table.size - 1)
-    return slot  # type: ignore[return-value]
+    return slot
 
 
 @kernel

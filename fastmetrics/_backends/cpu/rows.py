@@ -22,13 +22,13 @@ from .sums import fold, reduce_tasks
 
 BLOCK = 256
 
-Reducer = Callable[[Array, Array, int, Params, Any], Terms]
+Reducer = Callable[[Array, Array, Any, Params, Any], Terms]
 
 
 def _pair_reducer(cell: Formula) -> Reducer:
     function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
 
-    def reduce_pairs(target: Array, scores: Array, row: int, params: Params, _: Any) -> Terms:
+    def reduce_pairs(target: Array, scores: Array, row: Any, params: Params, _: Any) -> Terms:
         totals = zeros
         for column in range(scores.shape[1]):
             terms = function(widen(target[row, column]), widen(scores[row, column]), *params)
@@ -41,7 +41,7 @@ def _pair_reducer(cell: Formula) -> Reducer:
 def _class_reducer(cell: Formula) -> Reducer:
     function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
 
-    def reduce_classes(target: Array, scores: Array, row: int, params: Params, _: Any) -> Terms:
+    def reduce_classes(target: Array, scores: Array, row: Any, params: Params, _: Any) -> Terms:
         columns = scores.shape[1]
         label = index_of(as_label(target[row]), 0, columns)
         own = widen(scores[row, label]) if label < columns else NAN
@@ -55,7 +55,7 @@ def _class_reducer(cell: Formula) -> Reducer:
 
 
 @shared
-def _end_of_tie(scores: Array, order: Array, row: Any, start: int) -> int:
+def _end_of_tie(scores: Array, order: Array, row: Any, start: Any) -> Any:
     """The position after the last score that equals the one at position `start`."""
     key, end = key_of(scores[row, order[row, start]], order), start + 1
     while end < order.shape[1] and key_of(scores[row, order[row, end]], order) == key:
@@ -66,7 +66,7 @@ def _end_of_tie(scores: Array, order: Array, row: Any, start: int) -> int:
 def _rank_reducer(cell: Formula) -> Reducer:
     function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
 
-    def reduce_ranks(target: Array, scores: Array, row: int, params: Params, order: Array) -> Terms:
+    def reduce_ranks(target: Array, scores: Array, row: Any, params: Params, order: Array) -> Terms:
         relevant = relevant_above = 0.0
         for column in range(scores.shape[1]):
             relevant += widen(target[row, column]) != 0.0
@@ -89,7 +89,7 @@ def _rank_reducer(cell: Formula) -> Reducer:
 def _discount_reducer(cell: Formula) -> Reducer:
     function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
 
-    def reduce_discounts(target: Array, scores: Array, row: int, params: Params, extra: Any) -> Terms:
+    def reduce_discounts(target: Array, scores: Array, row: Any, params: Params, extra: Any) -> Terms:
         order, ideal_order, discounts, ideal, break_ties = extra
         for position in range(scores.shape[1]):
             ideal[ideal_order[row, position]] = discounts[position + 1] - discounts[position]

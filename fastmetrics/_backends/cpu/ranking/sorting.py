@@ -70,7 +70,7 @@ def _place_negatives(
 
 
 @step
-def _split(keys: Array, weights: Array, piece: Piece, low: Any, high: Any, stack: Array, top: int) -> None:
+def _split(keys: Array, weights: Array, piece: Piece, low: Any, high: Any, stack: Array, top: Any) -> None:
     """Replace the piece on top of the stack by its higher keys, and push its lower keys.
 
     The midpoint suits evenly spread keys and a sampled key suits crowded ones, so they take turns.

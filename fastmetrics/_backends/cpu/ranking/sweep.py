@@ -30,7 +30,7 @@ def _add_areas(runs: Runs, count: int, bucket: int, tallies: Array, wrapped: Arr
     kind = type(positives[0] + np.int64(0))  # int64 for counts, float64 for weights
     tp, fp = kind(tally[TP_BEFORE] + tally[TP]), kind(tally[FP_BEFORE] + tally[FP])
     tps, aboves, fps = np.empty(BLOCK, kind), np.empty(BLOCK, kind), np.empty(BLOCK, kind)
-    exact, discordance, precision_sum, gained = 0, 0.0, 0.0, 0.0
+    exact, discordance, precision_sum, gained = np.int64(0), 0.0, 0.0, 0.0
     for start in range(1, count + 1, BLOCK):
         size = min(BLOCK, count + 1 - start)
         for i in range(size):

@@ -1,0 +1,79 @@
+"""Memory and start-up, each measured in a new process. Memory needs Linux."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import pytest
+
+MEMORY = """
+import re, data, fastmetrics as fm
+def kilobytes(field):
+    return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
+inputs = data.{inputs}
+fm.{metric}(*(array[:2_000_000] for array in inputs), **{options})
+open("/proc/self/clear_refs", "w").write("5")  # resets the peak
+before = kilobytes("VmRSS")
+fm.{metric}(*inputs, **{options})
+print((kilobytes("VmHWM") - before) * 1024)
+"""
+FIRST_CALL = """
+import numpy as np, fastmetrics as fm
+labels = np.arange({rows}) % 3 // 2
+fm.{metric}(labels, {predictions})
+"""
+SCORES = "np.linspace(0, 1, len(labels), dtype='f4')"
+
+
+def run(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=Path(__file__).parent,
+        env=os.environ | environment,
+        capture_output=True,
+        check=True,
+    )
+    return done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    ("metric", "inputs", "options"),
+    [
+        ("mean_squared_error", "values(50_000_000)", {}),
+        ("log_loss", "scores(50_000_000)", {}),
+        ("f1_score", "labels(50_000_000)", {}),
+        ("f1_score", "labels(50_000_000, 50_000)", {"average": "macro"}),
+        ("roc_auc_score", "scores(50_000_000)", {}),
+        ("roc_auc_score", "scores(50_000_000, shape='all exponents')", {}),
+        ("roc_auc_score", "scores(50_000_000, 'f8')", {}),
+    ],
+)
+def test_memory(record, metric, inputs, options):
+    # A low threshold makes malloc return freed blocks, so that the warm-up cannot hide any.
+    used = int(run(MEMORY.format(metric=metric, inputs=inputs, options=options), MALLOC_MMAP_THRESHOLD_="65536"))
+    record("memory", {"title": f"{metric}({inputs})", "bytes": used})
+
+
+@pytest.mark.parametrize(
+    ("metric", "rows", "predictions"),
+    [
+        ("roc_auc_score", 1000, SCORES),
+        ("roc_auc_score", 10**6, SCORES),
+        ("roc_curve", 1000, SCORES),
+        ("log_loss", 1000, SCORES),
+        ("f1_score", 1000, "labels"),
+    ],
+)
+def test_start_up(record, tmp_path, metric, rows, predictions):
+    def seconds():
+        start = perf_counter()
+        run(FIRST_CALL.format(metric=metric, rows=rows, predictions=predictions), NUMBA_CACHE_DIR=str(tmp_path))
+        return perf_counter() - start
+
+    record(
+        "start-up",
+        {"title": f"{metric}, {rows:,} rows", "empty": seconds(), "filled": min(seconds() for _ in range(3))},
+    )

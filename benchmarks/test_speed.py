@@ -1,0 +1,136 @@
+"""Each workload beside the bare read and the peers. Answers are checked before anything is timed."""
+
+from functools import partial
+from time import perf_counter
+
+import data
+import numpy as np
+import pytest
+import sklearn.metrics
+from floor import bare_read
+from peers import peer_calls
+from workloads import EVERY_FUNCTION, HEADLINE
+
+import fastmetrics as fm
+from fastmetrics._metrics.entry import REGISTRY
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+ROUNDS, SMALL_ROUNDS, SMALL_ROWS = 25, 300, 10_000
+PEER_SECONDS = 1.0  # a peer takes part in further rounds until it has used this much
+PEER_TOLERANCE = 1e-4  # peers may sum in float32
+TOLERANCE = 1e-9  # scikit-learn's own rounding on this many float64 rows
+RATE_AS_RECALL = {
+    "specificity_score": lambda *labels: sklearn.metrics.recall_score(*labels, pos_label=0),
+    "false_positive_rate": lambda *labels: 1 - sklearn.metrics.recall_score(*labels, pos_label=0),
+    "false_negative_rate": lambda *labels: 1 - sklearn.metrics.recall_score(*labels),
+}
+
+
+def agree(result, expected, tolerance):
+    if isinstance(expected, str):
+        return result == expected
+    if isinstance(expected, tuple):
+        return all(agree(*pair, tolerance) for pair in zip(result, expected, strict=True))
+    return np.shape(result) == np.shape(expected) and np.allclose(np.asarray(result), expected, tolerance, 0)
+
+
+def timed(call):
+    start = perf_counter()
+    result = call()
+    return perf_counter() - start, result
+
+
+def for_sklearn(options):
+    return options | ({"metric_func": sklearn.metrics.f1_score} if "metric_func" in options else {})
+
+
+def check_answer(workload, answer, true, predicted, options):
+    """Against scikit-learn in float64."""
+
+    def widened(array):
+        return array.astype(float) if isinstance(array, np.ndarray) and array.dtype.kind == "f" else array
+
+    if workload.metric in RATE_AS_RECALL:
+        expected = RATE_AS_RECALL[workload.metric](true, predicted)
+    else:
+        if "log_loss" in workload.metric:  # which clips by the dtype
+            predicted = predicted.clip(2.0**-23, 1 - 2.0**-23)
+        options = {name: widened(value) for name, value in for_sklearn(options).items()}
+        expected = peer_calls(["sklearn"], workload.metric, widened(true), widened(predicted), options)["sklearn"]()
+    assert agree(answer, expected, TOLERANCE)
+
+
+def race(benchmark, ours, rivals, times, rounds):
+    """Time our call with pytest-benchmark, and the rivals between its rounds. Returns the best times."""
+
+    def run_rivals():
+        for name, call in sorted(rivals.items(), key=lambda item: item[0] == "read"):
+            if name == "read":
+                call()  # as for our call, which follows it, the last thing run has read the same inputs
+            if sum(times.setdefault(name, [])) < PEER_SECONDS:
+                times[name].append(timed(call)[0])
+
+    benchmark.pedantic(ours, setup=run_rivals, rounds=rounds)
+    return {"ours": benchmark.stats.stats.min} | {name: min(seconds) for name, seconds in times.items()}
+
+
+def measure(benchmark, workload):
+    true, predicted = data.made(*workload.inputs)
+    if workload.metric == "auc":
+        true, predicted = predicted, np.sqrt(predicted)
+    weights = {"sample_weight": data.weights()} if workload.weighted else {}
+    options = (workload.options or {}) | weights
+    ours = partial(getattr(fm, workload.metric), true, predicted, **options)
+    answer = ours()
+    check_answer(workload, answer, true, predicted, options)
+
+    rivals, times, wrong = peer_calls(workload.peers, workload.metric, true, predicted, for_sklearn(options)), {}, []
+    if workload.metric in RATE_AS_RECALL:
+        rivals = {"sklearn": partial(RATE_AS_RECALL[workload.metric], true, predicted)}
+    for name, call in list(rivals.items()):
+        seconds, result = timed(call)
+        if name == "sklearn" or agree(result, answer, PEER_TOLERANCE):
+            times[name] = [seconds]
+        else:
+            wrong.append(name)
+            del rivals[name]
+    small = len(true) <= SMALL_ROWS
+    if not small:
+        rivals["read"] = bare_read(true, predicted, *weights.values())
+    best = race(benchmark, ours, rivals, times, SMALL_ROUNDS if small else ROUNDS)
+    return {"title": workload.title, "seconds": best, "wrong": wrong, "charted": workload.charted}
+
+
+@pytest.mark.parametrize("workload", HEADLINE, ids=lambda workload: workload.title)
+def test_headline(benchmark, record, workload):
+    record("headline", measure(benchmark, workload))
+
+
+@pytest.mark.parametrize("workload", EVERY_FUNCTION, ids=lambda workload: workload.title)
+def test_every_function(benchmark, record, workload):
+    record("functions", measure(benchmark, workload))
+
+
+def test_no_function_is_left_out():
+    assert {workload.metric for workload in EVERY_FUNCTION} == set(REGISTRY)
+
+
+@pytest.mark.parametrize("shape", list(data.SHAPES)[1:])
+def test_shapes(benchmark, record, shape):
+    usual, shaped = data.made(data.scores), data.scores(shape=shape)
+    assert agree(fm.roc_auc_score(*shaped), sklearn.metrics.roc_auc_score(*shaped), TOLERANCE)
+    best = race(benchmark, partial(fm.roc_auc_score, *shaped), {"usual": partial(fm.roc_auc_score, *usual)}, {}, ROUNDS)
+    record("shapes", {"title": shape, "seconds": best})
+
+
+@pytest.mark.parametrize(
+    ("metric", "maker"),
+    [("roc_auc_score", data.scores), ("mean_squared_error", data.values), ("f1_score", data.labels)],
+)
+def test_growth(benchmark, record, metric, maker):
+    function, large = getattr(fm, metric), maker(10 * data.ROWS)
+    tenths = [partial(function, *parts) for parts in zip(*(np.split(array, 10) for array in large), strict=True)]
+    assert agree(function(*large), np.mean([tenth() for tenth in tenths]), 1e-5)
+    best = race(benchmark, partial(function, *large), {"usual": tenths[0]}, {}, 7)
+    record("growth", {"title": metric, "seconds": best})

@@ -1,0 +1,53 @@
+"""The vectorised replacements for libm."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from fastmetrics._backends.cpu.backend import CPU
+from fastmetrics._formulas.language import exp, formula, log, log1p
+from fastmetrics._inputs.arrays import as_view
+
+
+@formula(sums=5)
+def functions(position, x):
+    return True, x, log(x), log1p(x), exp(x)
+
+
+def evaluate(x):
+    return dict(zip(("identity", "log", "log1p", "exp"), CPU.select(functions, (as_view(x, "x"),)), strict=True))
+
+
+def arguments(name):
+    rng = np.random.default_rng(0)
+    any_positive = rng.integers(1, 0x7FF0 << 48, 200_000).view(float)
+    subnormal = rng.integers(1, 1 << 52, 10_000).view(float)
+    tiny = 2 ** rng.uniform(-53, 0, 100_000)
+    ends = [5e-324, 1.0, np.finfo(float).max]
+    return np.concatenate(
+        {
+            "log": [any_positive, subnormal, 1 + tiny, 1 - tiny, ends],
+            "log1p": [any_positive, subnormal, tiny, -tiny, tiny - 1, ends],
+            "exp": [rng.uniform(-745, 709.7, 200_000), tiny, -tiny],
+        }[name]
+    )
+
+
+@pytest.mark.parametrize("name", ["log", "log1p", "exp"])
+def test_within_two_ulp(name):
+    x = arguments(name)
+    exact = getattr(np, name)(x.astype(np.longdouble))
+    assert (abs(evaluate(x)[name] - exact) <= 2 * np.spacing(abs(exact.astype(float)))).all()
+
+
+def test_exp_at_its_ends():
+    np.testing.assert_array_equal(
+        evaluate(np.array([-np.inf, -1e9, 0, 710, np.inf, np.nan]))["exp"], [0, 0, 1, np.inf, np.inf, np.nan]
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_every_16_bit_float_is_read_exactly(dtype):
+    x = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(evaluate(x)["identity"], x.astype(float))

@@ -1,0 +1,140 @@
+"""The package inside other people's processes, and installed outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+
+ROOT = Path(__file__).parents[1]
+PRELUDE = """
+import numpy as np, fastmetrics as fm
+fm.set_config(num_threads=2)
+ones, threes = np.ones(2_000_000), np.full(2_000_000, 3.0)
+"""
+
+
+def run(code, cwd=None, **environment):
+    command = [sys.executable, "-W", "error", "-c", textwrap.dedent(code)]
+    done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
+@pytest.fixture
+def package_copy(tmp_path):
+    shutil.copytree(ROOT / "fastmetrics", tmp_path / "fastmetrics", ignore=shutil.ignore_patterns("__pycache__"))
+    return tmp_path
+
+
+def test_eight_threads_at_once():
+    rng = np.random.default_rng(0)
+    problems = [(rng.integers(2, size=1_100_000), rng.random(1_100_000, "f4")) for _ in range(8)]
+
+    def score(problem):
+        return fm.roc_auc_score(*problem), fm.log_loss(*problem)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(score, problems)) == list(map(score, problems))
+
+
+def test_fork_after_use_and_a_call_at_exit():
+    code = """
+import atexit, os, warnings
+warnings.filterwarnings("ignore", "This process", DeprecationWarning)
+print(fm.mean_squared_error(ones, threes), flush=True)
+if os.fork() == 0:
+    print(fm.mean_squared_error(ones, threes), flush=True)
+    os._exit(0)
+os.wait()
+atexit.register(lambda: print(fm.mean_squared_error(ones, threes)))
+"""
+    assert run(PRELUDE + code) == ["4.0"] * 3
+
+
+def test_a_correct_call_after_ctrl_c():
+    code = """
+import signal
+endless = np.broadcast_to(1.0, 10**11)
+fm.mean_squared_error(ones, threes)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.1)
+try:
+    fm.mean_squared_error(endless, endless)
+except KeyboardInterrupt:
+    print(fm.mean_squared_error(ones, threes))
+"""
+    assert run(PRELUDE + code) == ["4.0"]
+
+
+def test_no_optional_library_is_imported():
+    code = "fm.f1_score([0, 1], [0, 1]); import sys; print(*{name.split('.')[0] for name in sys.modules})"
+    assert not {"sklearn", "torch", "pandas", "polars", "pyarrow", "cupy", "jax"} & set(run(PRELUDE + code))
+
+
+def test_kernels_are_cached_but_never_stale(package_copy):
+    code = "import fastmetrics as fm; print(fm.mean_squared_error([1.0], [3.0]))"
+    settings = {"cwd": package_copy, "NUMBA_DEBUG_CACHE": "1", "NUMBA_CACHE_DIR": str(package_copy / "cache")}
+    assert "saved" in run(code, **settings)
+    assert "saved" not in run(code, **settings)
+    formulas = package_copy / "fastmetrics/_formulas/regression.py"
+    formulas.write_text(formulas.read_text().replace("return (error * error,)", "return (error * error * 10.0,)"))
+    assert run(code, **settings)[-1] == "40.0"
+
+
+def test_processes_that_share_an_empty_cache(tmp_path):
+    def score(dtype):
+        code = f"import numpy as np, fastmetrics as fm; print(fm.mean_squared_error(np.ones(9, '{dtype}'), [3] * 9))"
+        return run(code, NUMBA_CACHE_DIR=str(tmp_path))
+
+    with ThreadPoolExecutor(3) as pool:
+        for _ in ("compiling", "loading"):
+            assert list(pool.map(score, ["f4", "f8", "i4"])) == [["4.0"]] * 3
+
+
+def test_nowhere_to_write(package_copy):
+    for folder in [path for path in package_copy.rglob("*") if path.is_dir()]:
+        (folder / "__pycache__").touch()  # a file in the way stops even a user who may write anywhere
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], "/dev/null/nowhere")
+    assert run(PRELUDE + "print(fm.mean_squared_error(ones, threes))", cwd=package_copy, **nowhere) == ["4.0"]
+    assert not list(package_copy.rglob("*.nbc"))
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path, ROOT]
+    subprocess.run(pip, check=True, capture_output=True)
+    code = "import fastmetrics as fm; print(fm.__file__, fm.mean_squared_error([1.0], [3.0]))"
+    assert run(code, cwd=tmp_path) == [str(tmp_path / "fastmetrics/__init__.py"), "4.0"]
+    for pattern in ("py.typed", "*.cu"):
+        shipped, wanted = ({path.name for path in (root / "fastmetrics").rglob(pattern)} for root in (tmp_path, ROOT))
+        assert shipped == wanted and shipped
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "classes", "bytes_per_row"),
+    [
+        ("mean_squared_error", {}, 2, 0),
+        ("log_loss", {}, 2, 0),
+        ("f1_score", {"average": "macro"}, 50_000, 0),
+        ("roc_auc_score", {}, 2, 4),
+    ],
+)
+def test_memory(name, options, classes, bytes_per_row):
+    rng, n = np.random.default_rng(0), 8_000_000
+    true = rng.integers(classes, size=n)
+    predicted = (true if classes > 2 else rng.random(n, "f4"))[::-1]  # a stride, which must not cause a whole copy
+    getattr(fm, name)(true, predicted, **options)
+    tracemalloc.start()
+    with fm.config_context(num_threads=2):
+        getattr(fm, name)(true, predicted, **options)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 16e6 + bytes_per_row * n + 200 * classes
