@@ -15,6 +15,7 @@ from .._backends.view import Deferred, View
 from .._errors import OptionError
 from . import tables
 from .checks import refuse_missing
+from .devices import device_view
 
 ArrayLike = Any
 
@@ -97,7 +98,7 @@ def as_view(data: ArrayLike, name: str, *, sparse: bool = False, empty: bool = F
         return View(data, name, CPU)
     if not sparse and is_sparse(data):
         raise OptionError(f"{name} is a sparse matrix, which this metric does not take. Pass {name}.toarray().")
-    view = data if isinstance(data, View) else host_view(data, name)
+    view = data if isinstance(data, View) else device_view(data, name) or host_view(data, name)
     shape = view.shape
     if not shape:
         raise OptionError(f"{name} must be an array or a list, not a single value.")

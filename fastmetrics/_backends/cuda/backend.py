@@ -1,0 +1,35 @@
+"""The CUDA back end's primitives, gathered into one object for each device."""
+
+from functools import cache
+from typing import Any
+
+from ..protocol import Backend
+from ..view import Array
+from . import counts, labels, ranking, rows, selecting, sums
+from .launching import Gpu, partials_program
+
+
+class _CudaBackend(Gpu):
+    sum_cells = sums.sum_cells
+    sum_rows = rows.sum_rows
+    select = selecting.select
+    count_pairs = counts.count_pairs
+    count_classes = counts.count_classes
+    distinct = labels.distinct
+    encode = labels.encode
+    look_up = labels.look_up
+    rank_areas = ranking.rank_areas
+    rank_curve = ranking.rank_curve
+    from_host = Gpu.upload
+
+    def to_host(self, array: Array) -> Array:
+        return array.get()
+
+
+@cache
+def backend_on(cupy: Any, device: int) -> Backend:
+    """The back end of a device. Raises whatever CuPy does if it cannot compile and load a kernel there."""
+    with cupy.cuda.Device(device):
+        backend = _CudaBackend(cupy, device)
+        backend.kernel(partials_program(), "merge_partials").compile()
+    return backend

@@ -1,0 +1,125 @@
+"""Runs kernels on one device. CuPy checks nothing about their arguments, so `Gpu.launch` does."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..view import Array, View
+from .programs import BLOCK, BRAIN_FLOAT, FLOAT, OPTIONS, PACK, SIGNED, UNSIGNED, program
+
+# Whole waves, whether a multiprocessor has room for 1, 2, 3, 4 or 6 blocks at once.
+BLOCKS_PER_MULTIPROCESSOR = 12
+BLOCK_ROWS = 4 * BLOCK * PACK  # fewer rows than this are not worth another block
+
+_KINDS = {"b": UNSIGNED, "u": UNSIGNED, "i": SIGNED, "f": FLOAT}
+_ABSENT = (0, 0, 0, 0)
+
+
+def ceiling_ratio(a: int, b: int) -> int:
+    """a / b, rounded up."""
+    return -(-a // b)
+
+
+def power_of_two(at_least: int, limit: int) -> int:
+    """The first power of two to reach a number, but no more than the limit."""
+    return min(1 << (at_least - 1).bit_length(), limit)
+
+
+def type_code(view: View) -> int:
+    """How kernels know the type of a view's elements."""
+    dtype = view.data.dtype
+    return int((BRAIN_FLOAT if view.bfloat16 else _KINDS[dtype.kind]) + dtype.itemsize)
+
+
+@cache
+def _struct(dtype: type, length: int) -> np.dtype[Any]:
+    return np.dtype([("fields", dtype, (length,))])
+
+
+def _by_value(fields: list[Any], dtype: type) -> Array:
+    """CuPy passes a NumPy array of one element as a struct."""
+    return np.array(fields, dtype).view(_struct(dtype, len(fields)))
+
+
+@cache
+def partials_program() -> str:
+    """The source of the kernels that combine blocks' results."""
+    return program("partials.cu")
+
+
+class Gpu:
+    """One device, which must be current whenever this is used. Work goes to CuPy's current stream."""
+
+    def __init__(self, cupy: Any, device: int) -> None:
+        self.xp, self.device = cupy, device
+        self.max_blocks = int(cupy.cuda.Device(device).attributes["MultiProcessorCount"]) * BLOCKS_PER_MULTIPROCESSOR
+        self._kernels: dict[tuple[str, str], Any] = {}
+
+    def kernel(self, source: str, name: str) -> Any:
+        """A kernel, which CuPy compiles on first use."""
+        if (source, name) not in self._kernels:
+            self._kernels[source, name] = self.xp.RawKernel(source, name, options=OPTIONS)
+        return self._kernels[source, name]
+
+    def blocks_for(self, items: int, per_block: int = BLOCK_ROWS) -> int:
+        """How many blocks to share some items between."""
+        return max(1, min(ceiling_ratio(items, per_block), self.max_blocks))
+
+    def launch(self, source: str, name: str, blocks: int, *arguments: Any) -> None:
+        """Queue a kernel. Each argument's Python type decides its C++ type.
+
+        - An int or a bool is an `i64`, and a contiguous array is a pointer.
+        - A view is an `Input`, None is an absent one, and a list of either is a struct of them.
+        - A tuple of floats is `Params`, which has a spare entry because no struct may be empty.
+        """
+        self.kernel(source, name)((blocks,), (BLOCK,), tuple(map(self._converted, arguments)))
+
+    def _converted(self, argument: Any) -> Any:
+        if isinstance(argument, int | np.integer):
+            return np.int64(argument)
+        if isinstance(argument, tuple):
+            return _by_value([*argument, 0.0], np.float64)
+        if argument is None or isinstance(argument, View):
+            argument = [argument]
+        if isinstance(argument, list):
+            return _by_value([field for view in argument for field in self._input(view)], np.int64)
+        if not self._own(argument).flags.c_contiguous:
+            raise ValueError("A kernel's buffer must be contiguous.")
+        return argument
+
+    def _input(self, view: View | None) -> tuple[int, int, int, int]:
+        if view is None:
+            return _ABSENT
+        data = self._own(view.data)
+        row_step, column_step = (*data.strides, 0)[:2]
+        return data.data.ptr, row_step, column_step, type_code(view)
+
+    def _own(self, array: Array) -> Array:
+        if not isinstance(array, self.xp.ndarray) or array.data.device_id != self.device:
+            raise TypeError(f"A kernel's arrays must be on CUDA device {self.device}.")
+        return array
+
+    def upload(self, array: Array) -> Array:
+        """Copy a numeric host array to the device, which has one byte order and no float wider than 64 bits."""
+        dtype = np.dtype(np.float64) if array.dtype.itemsize > 8 else array.dtype.newbyteorder("=")
+        with np.errstate(over="ignore"):
+            return self.xp.asarray(np.require(array, dtype, "CA"))
+
+    def merge_partials(self, partials: Array, sums: int) -> Array:
+        """Reduce an array of (blocks, columns, terms) over its blocks. The first `sums` terms are sums."""
+        parts, columns, terms = partials.shape
+        if parts == 1:
+            return partials[0]
+        totals, entries = self.xp.empty((columns, terms), np.float64), columns * terms
+        width = BLOCK // power_of_two(parts, BLOCK)
+        blocks = ceiling_ratio(entries, width)
+        self.launch(partials_program(), "merge_partials", blocks, partials, parts, entries, terms, sums, width, totals)
+        return totals
+
+    def chain_partials(self, partials: Array) -> Array:
+        """For each row of a narrow matrix the sum of those before it, and then the sum of all."""
+        parts, entries = partials.shape
+        bases = self.xp.empty((parts + 1, entries), np.float64)
+        self.launch(partials_program(), "chain_partials", 1, partials, parts, entries, bases)
+        return bases

@@ -1,0 +1,72 @@
+"""Reduces a row formula over a matrix."""
+
+from functools import cache
+
+import numpy as np
+
+from ..._formulas.language import RowFormula
+from ..protocol import Params
+from ..view import Array, View
+from .labels import keys_of
+from .launching import Gpu, ceiling_ratio, power_of_two
+from .programs import BLOCK, PACK, WARP, program
+from .tracer import trace
+
+MAX_UNSORTED_COLUMNS = 32  # a cell of so short a row is ranked by comparing it with all the others
+LANE_CELLS = 2 * PACK  # a row is shared between more threads once each would have more cells than this
+
+_CELL_ARGUMENTS = {"pair": 2, "class": 3, "rank": 6, "discount": 3}
+
+
+@cache
+def _program(formula: RowFormula, params: int) -> str:
+    own_scores = int(formula.reads == "class")
+    cell = trace(formula.cell.function, "cell_formula", _CELL_ARGUMENTS[formula.reads] + params)
+    row = trace(formula.row.function, "row_formula", own_scores + formula.cell.terms + params)
+    return program(
+        "sum_rows.cu",
+        generated=f"#define READS_{formula.reads.upper()}\n{cell}{row}",
+        OWN_SCORES=own_scores,
+        PARAMS=params,
+        CELL_SUMS=formula.cell.sums,
+        CELL_TERMS=formula.cell.terms,
+        ROW_SUMS=formula.row.sums,
+        ROW_TERMS=formula.row.terms,
+    )
+
+
+def _ranking(gpu: Gpu, values: View, marks: View | None = None) -> list[View | None]:
+    """The two members of a kernel's `Ranking`."""
+    keys = View(keys_of(gpu, values, np.dtype(np.uint64), marks), values.name, values.backend)
+    is_short = values.shape[1] <= MAX_UNSORTED_COLUMNS
+    return [keys, None if is_short else keys.holding(gpu.xp.argsort(keys.data, axis=1, kind="stable"))]
+
+
+def _rankings(gpu: Gpu, formula: RowFormula, target: View, scores: View) -> list[View | None]:
+    if formula.reads == "rank":
+        return _ranking(gpu, scores) + _ranking(gpu, scores, marks=target)
+    if formula.reads == "discount":
+        return _ranking(gpu, scores) + _ranking(gpu, target)
+    return [None] * 4
+
+
+def sum_rows(
+    gpu: Gpu,
+    formula: RowFormula,
+    target: View,
+    scores: View,
+    weight: View | None = None,
+    params: Params = (),
+    discounts: Array | None = None,
+    break_ties: bool = False,
+) -> Array:
+    """See `Backend.sum_rows`."""
+    rows, columns = scores.shape
+    lanes = power_of_two(ceiling_ratio(columns, LANE_CELLS), WARP)
+    blocks = gpu.blocks_for(rows, BLOCK // lanes)
+    discount_sums = None if discounts is None else View(discounts, "the discounts", scores.backend)
+    matrices = [target, scores, *_rankings(gpu, formula, target, scores), discount_sums]
+    partials = gpu.xp.empty((blocks, 1, 1 + formula.row.terms), np.float64)
+    source = _program(formula, len(params))
+    gpu.launch(source, "sum_rows", blocks, matrices, weight, params, rows, columns, lanes, bool(break_ties), partials)
+    return gpu.merge_partials(partials, 1 + formula.row.sums)

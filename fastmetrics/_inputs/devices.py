@@ -1,0 +1,190 @@
+"""Finds which device an array is on, and views CUDA arrays in place, in the order of the caller's stream."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from .._backends.protocol import Backend
+from .._backends.view import View
+
+# DLPack's numbers for kinds of memory.
+HOST_MEMORY = (1, 3, 11)  # plain, and pinned by CUDA or by ROCm
+CUDA_MEMORY = (2, 13)  # plain and managed
+ALLOCATION_FAILED = 2  # the status of CUDA's runtime and of its driver alike
+
+_INSTALL = (
+    'install this package with the extra for your CUDA version, as in pip install "PATH[cuda12]" or "PATH[cuda13]", '
+    "where PATH is its checkout (or give pip its git URL)"
+)
+_MOVE = "move the data to the CPU first"
+
+
+class CannotServe(Exception):
+    """The CUDA back end cannot take some data. The message gives the cause and the cure."""
+
+    def __init__(self, cause: str, cure: str) -> None:
+        super().__init__(f"{cause}. To cure that, {cure}.")
+
+
+class Device(NamedTuple):
+    """Where an array lives, if that is not the host."""
+
+    name: str
+    cuda_index: int | None = None
+
+
+class _Visit(NamedTuple):
+    """A metric's stay on a device. `cupy_stream` was CuPy's current stream before it began."""
+
+    backend: Backend
+    index: int
+    cupy_stream: Any
+
+
+class _ForeignStream(NamedTuple):
+    """A stream's address in the form that CuPy adopts, which older versions of PyTorch do not offer."""
+
+    address: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.address
+
+
+_visit: ContextVar[_Visit | None] = ContextVar("visit", default=None)
+
+
+def is_tensor(data: Any) -> bool:
+    """Whether data is a PyTorch tensor."""
+    return isinstance(data, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_cupy_array(data: Any) -> bool:
+    """Whether data is a CuPy array."""
+    return isinstance(data, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def _device_of_tensor(tensor: Any) -> Device | None:
+    device = tensor.device
+    if device.type == "cpu":
+        return None
+    if device.type == "cuda" and sys.modules["torch"].version.hip is not None:
+        return Device("a ROCm device")
+    return Device(f"the device {device}", device.index if device.type == "cuda" else None)
+
+
+def device_of(data: Any) -> Device | None:
+    """The device that holds some data, or None for the host and for anything that is no array."""
+    if not hasattr(type(data), "__dlpack_device__"):
+        return None
+    if is_tensor(data):
+        return _device_of_tensor(data)
+    try:
+        kind, index = data.__dlpack_device__()
+    except BufferError:  # JAX's answer for an array that is sharded, or on a TPU
+        return Device("several devices, or one that DLPack cannot describe")
+    except (TypeError, ValueError):  # Arrow's for text and for nulls
+        return None
+    if kind in HOST_MEMORY:
+        return None
+    if kind not in CUDA_MEMORY:
+        return Device(f"a device of DLPack type {int(kind)}")
+    index = data.device.id if is_cupy_array(data) else int(index)  # DLPack gives 0 for all managed memory
+    return Device(f"the device cuda:{index}", index)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error is CuPy's, CUDA's or PyTorch's report of a failed allocation."""
+    from_torch = getattr(getattr(sys.modules.get("torch"), "cuda", None), "OutOfMemoryError", MemoryError)
+    return isinstance(error, (MemoryError, from_torch)) or getattr(error, "status", None) == ALLOCATION_FAILED
+
+
+def _summary(error: BaseException) -> str:
+    return next((line for line in str(error).splitlines() if line.strip("= ")), type(error).__name__).rstrip(".")
+
+
+def _backend(index: int | None) -> Backend:
+    """The back end of a device, or of the current one."""
+    from .._backends.cuda.backend import backend_on  # most programs never need it
+
+    try:
+        cupy = sys.modules.get("cupy") or import_module("cupy")
+    except ImportError as error:
+        raise CannotServe(f"CuPy cannot be imported ({_summary(error)})", _INSTALL) from error
+    try:
+        current = cupy.cuda.runtime.getDevice()
+    except RuntimeError as error:
+        cure = "install an NVIDIA driver that is recent enough for CuPy's CUDA version, and make the GPU visible"
+        raise CannotServe(f"CuPy finds no usable CUDA driver and device ({_summary(error)})", cure) from error
+    try:
+        return backend_on(cupy, current if index is None else index)
+    except Exception as error:  # a missing compiler, missing headers and an unknown GPU each raise their own class
+        if is_out_of_memory(error):
+            raise
+        raise CannotServe(f"CuPy cannot compile kernels ({_summary(error)})", _INSTALL) from error
+
+
+def cuda_problem() -> str | None:
+    """Why the CUDA back end cannot run on the current device, and the cure; or None if it can."""
+    try:
+        _backend(None)
+    except Exception as error:
+        if not (isinstance(error, CannotServe) or is_out_of_memory(error)):
+            raise
+        return str(error)
+    return None
+
+
+@contextmanager
+def visiting(device: Device, predictions: Any) -> Iterator[Backend]:
+    """Make a device and the stream of the predictions' library current, and let `device_view` find them."""
+    if device.cuda_index is None:
+        raise CannotServe("the only accelerators with a back end are single NVIDIA GPUs", _MOVE)
+    index, backend = device.cuda_index, _backend(device.cuda_index)
+    cuda = backend.xp.cuda
+    with ExitStack() as stack:
+        stack.enter_context(cuda.Device(index))
+        stack.callback(_visit.reset, _visit.set(_Visit(backend, index, cuda.get_current_stream())))
+        if is_tensor(predictions):
+            torch = sys.modules["torch"]
+            stack.enter_context(torch.cuda.device(index))  # PyTorch exports only from its current device
+            address = torch.cuda.current_stream().cuda_stream
+            stack.enter_context(cuda.Stream.from_external(_ForeignStream(address)) if address else cuda.Stream.null)
+        yield backend
+
+
+def _from_tensor(tensor: Any, name: str, backend: Backend) -> View:
+    torch = sys.modules["torch"]
+    tensor = tensor.detach().to_dense().resolve_conj().resolve_neg()  # DLPack cannot carry any of these states
+    if tensor.dtype == torch.bfloat16:
+        return View(_imported(tensor.view(torch.int16), backend), name, backend, bfloat16=True)
+    if tensor.is_floating_point() and tensor.element_size() == 1:
+        tensor = tensor.float()
+    return View(_imported(tensor, backend), name, backend)
+
+
+def _imported(data: Any, backend: Backend) -> Any:
+    """CuPy tells the exporter its current stream, which the exporter then makes wait for the data."""
+    try:
+        return backend.xp.from_dlpack(data)
+    except (BufferError, NotImplementedError, TypeError) as error:
+        raise CannotServe(f"CuPy cannot read an argument through DLPack ({_summary(error)})", _MOVE) from error
+
+
+def device_view(data: Any, name: str) -> View | None:
+    """View data in place if it is on the device being visited."""
+    visit = _visit.get()
+    device = None if visit is None else device_of(data)
+    if visit is None or device is None or device.cuda_index != visit.index:
+        return None
+    if is_tensor(data):
+        return _from_tensor(data, name, visit.backend)
+    if not is_cupy_array(data):
+        data = _imported(data, visit.backend)
+    elif (stream := visit.backend.xp.cuda.get_current_stream()).ptr != visit.cupy_stream.ptr:
+        stream.wait_event(visit.cupy_stream.record())
+    if data.dtype.kind == "V" and data.dtype.name == "bfloat16":
+        return View(data.view("int16"), name, visit.backend, bfloat16=True)
+    return View(data, name, visit.backend)

@@ -1,0 +1,99 @@
+"""Puts test data on a device, real or emulated, and brings results back."""
+
+import sys
+from contextlib import contextmanager
+from importlib import import_module
+
+import numpy as np
+
+import fastmetrics
+
+from .emulator import cupy as stand_in
+from .emulator.machine import MACHINE
+
+
+@contextmanager
+def imported_as(name, module):
+    """Make a name import a module, or fail to import if that is None. Other modules are left alone."""
+    previous = sys.modules.pop(name, None)
+    sys.modules[name] = module
+    try:
+        yield
+    finally:
+        del sys.modules[name]
+        if previous is not None:
+            sys.modules[name] = previous
+
+
+@contextmanager
+def emulated(**settings):
+    """Make the stand-in the module `cupy`, on a fresh machine."""
+    MACHINE.reset(**settings)
+    with imported_as("cupy", stand_in):
+        yield MACHINE
+
+
+def _supported(array):
+    if array.dtype.name == "bfloat16":
+        return array
+    return array.astype(np.float64 if array.dtype.itemsize > 8 else array.dtype.newbyteorder("="), copy=False)
+
+
+def _laid_out(array, upload, may_reverse=True):
+    """Upload an array so that its axes keep their order in memory, their directions and a gap between elements."""
+    if array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1]):
+        return _laid_out(array.T, upload, may_reverse).T
+    steps = [-1 if stride < 0 and may_reverse else 1 for stride in array.strides]
+    steps[-1] *= 1 if abs(array.strides[-1]) == array.itemsize else 2
+    index = tuple(slice(None, None, step) for step in steps)
+    memory = np.zeros([size * abs(step) for size, step in zip(array.shape, steps, strict=True)], array.dtype)
+    memory[index] = array
+    return upload(memory)[index]
+
+
+class _Device:
+    def get(self, result):
+        if isinstance(result, np.ndarray):
+            assert result.dtype.kind not in "fiub", "an array result must come back on the device"
+        return self._to_host(result) if isinstance(result, self.array_type) else result
+
+
+class CupyDevice(_Device):
+    def __init__(self, cupy):
+        self.cupy, self.array_type = cupy, cupy.ndarray
+
+    def put(self, array):
+        return _laid_out(_supported(array), self.cupy.asarray)
+
+    def _to_host(self, array):
+        return array.get()
+
+
+class TorchDevice(_Device):
+    def __init__(self, torch):
+        self.torch, self.array_type = torch, torch.Tensor
+
+    def put(self, array):
+        return _laid_out(_supported(array), self._upload, may_reverse=False)
+
+    def _upload(self, array):
+        if array.dtype.name == "bfloat16":
+            return self._upload(array.view(np.int16)).view(self.torch.bfloat16)
+        return self.torch.from_numpy(array).cuda()
+
+    def _to_host(self, tensor):
+        assert tensor.is_cuda, "an array result must come back on the device"
+        return tensor.cpu().numpy()
+
+
+@contextmanager
+def activated(name):
+    """The device of a ``--backend``. Falling back to the CPU is an error, so that it cannot pass for the device."""
+    with fastmetrics.config_context(fallback="raise"):
+        if name == "cupy":
+            yield CupyDevice(import_module("cupy"))
+        elif name == "torch-cuda":
+            yield TorchDevice(import_module("torch"))
+        else:
+            with emulated(reversed={"emulated": False, "emulated-reversed": True}[name]):
+                yield CupyDevice(stand_in)

@@ -1,0 +1,5 @@
+"""Runs the shipped CUDA source and launch code on the CPU.
+
+`shim.h` and `runtime.cpp` give g++ the little of CUDA that the kernels use, `building` compiles
+them, and `cupy` stands in for the few names of CuPy that the package uses.
+"""

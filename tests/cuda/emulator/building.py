@@ -1,0 +1,57 @@
+"""Compiles CUDA source with g++, and keeps the libraries in the user's cache folder."""
+
+import ctypes
+import hashlib
+import os
+import re
+import subprocess
+from functools import cache
+from pathlib import Path
+
+HERE = Path(__file__).parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fastmetrics-emulator"
+COMMON_FLAGS = (
+    *("-std=c++17", "-shared", "-fPIC", "-pipe", "-pthread", "-ffp-contract=off", "-fno-strict-aliasing"),
+    "-fno-gnu-unique",  # or every library would share one copy of a template's shared memory
+    "-Wl,-Bsymbolic",  # and might call another's kernel or formula of the same name
+    "-U_FORTIFY_SOURCE",  # which forbids jumps between stacks
+    "-fcf-protection=none",
+)
+SANITIZER_FLAGS = {
+    None: ("-O0",),
+    "address": ("-O0", "-g1", "-DREAL_THREADS", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
+    "thread": ("-O0", "-g1", "-DREAL_THREADS", "-fsanitize=thread"),
+}
+
+
+def digest(*texts):
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:32]
+
+
+def _built(source, flags, libraries=()):
+    command = ["g++", *COMMON_FLAGS, *flags, f"-I{HERE}", "-xc++", "-", "-xnone", *libraries]
+    library = CACHE / f"{digest(source, (HERE / 'shim.h').read_text(), *command)}.so"
+    if not library.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        unfinished = library.with_suffix(f".{os.getpid()}")  # another process may be building it too
+        environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        done = subprocess.run(
+            [*command, "-o", unfinished], input=source, text=True, capture_output=True, env=environment
+        )
+        if done.returncode:
+            raise RuntimeError(f"g++ failed:\n{done.stderr}")
+        unfinished.replace(library)
+    return str(library)
+
+
+@cache
+def _runtime(sanitizer):
+    return _built((HERE / "runtime.cpp").read_text(), (*SANITIZER_FLAGS[sanitizer], "-O2"))
+
+
+@cache
+def library_of(source, sanitizer):
+    """The kernels of a program. Calls keep Python's lock, since the runtime can run only one grid at a time."""
+    exports = "".join(f"EXPORT({name})\n" for name in re.findall(r"^KERNEL (\w+)", source, re.MULTILINE))
+    text = f'#include "shim.h"\n{source}\n{exports}'
+    return ctypes.PyDLL(_built(text, SANITIZER_FLAGS[sanitizer], (_runtime(sanitizer),)))

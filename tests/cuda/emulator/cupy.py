@@ -1,0 +1,266 @@
+"""A strict stand-in for the names of CuPy that the package uses, on NumPy's memory.
+
+It poisons fresh memory, refuses to mix host and device arrays or to copy one implicitly, checks a
+kernel's arguments against its C++ signature, and records every wait for the device.
+"""
+
+import ctypes as _ctypes
+import operator as _operator
+import os as _os
+import types as _types
+from pathlib import Path as _Path
+
+import numpy as _np
+
+from . import building as _building
+from . import cuda
+from .machine import MACHINE as _MACHINE
+
+__version__ = "emulated"
+_POISON = 0xFF  # NaN as a float, and -1 or the largest value as an integer
+_DLPACK_CUDA, _LEGACY_STREAM = 2, 1
+
+
+def _allocated(array):
+    if _MACHINE.allocations_left <= 0:
+        raise cuda.OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes.")
+    _MACHINE.allocations_left -= 1
+    _MACHINE.record.allocations += 1
+    array = _np.asarray(array)
+    if not array.dtype.isnative or array.dtype.itemsize > 16 or array.dtype.char in "OSUgG":
+        raise ValueError(f"Unsupported dtype {array.dtype}")
+    return ndarray._holding(array, _MACHINE.current.device)
+
+
+def _memory(operand):
+    """What NumPy should be given for an operand of work on the device."""
+    if isinstance(operand, ndarray):
+        if operand._device != _MACHINE.current.device:
+            raise ValueError("The array is not on the current device.")
+        return operand._array
+    if isinstance(operand, _np.ndarray | list):
+        raise TypeError(f"Unsupported type {type(operand)}")
+    return operand
+
+
+def _arrays(sequence):
+    return [_device_array(array) for array in sequence]
+
+
+def _device_array(operand):
+    if not isinstance(operand, ndarray):
+        raise TypeError(f"Only CuPy arrays are supported, not {type(operand)}")
+    return _memory(operand)
+
+
+def _elementwise(function, swapped=False):
+    def method(self, other):
+        operands = _memory(self), _memory(other)
+        with _np.errstate(all="ignore"):
+            return _allocated(function(*(operands[::-1] if swapped else operands)))
+
+    return method
+
+
+class ndarray:
+    __array_ufunc__ = None
+
+    @classmethod
+    def _holding(cls, array, device):
+        self = cls.__new__(cls)
+        self._array, self._device = array, device
+        return self
+
+    def _part(self, array):
+        return self._holding(array, self._device)
+
+    shape = property(lambda self: self._array.shape)
+    ndim = property(lambda self: self._array.ndim)
+    size = property(lambda self: self._array.size)
+    dtype = property(lambda self: self._array.dtype)
+    strides = property(lambda self: self._array.strides)
+    flags = property(lambda self: self._array.flags)
+    device = property(lambda self: cuda.Device(self._device))
+    T = property(lambda self: self._part(self._array.T))
+    data = property(lambda self: _types.SimpleNamespace(ptr=self._array.ctypes.data, device_id=self._device))
+
+    __add__, __radd__ = _elementwise(_operator.add), _elementwise(_operator.add, swapped=True)
+    __sub__, __rsub__ = _elementwise(_operator.sub), _elementwise(_operator.sub, swapped=True)
+    __mul__, __rmul__ = _elementwise(_operator.mul), _elementwise(_operator.mul, swapped=True)
+    __and__, __lshift__ = _elementwise(_operator.and_), _elementwise(_operator.lshift)
+    __eq__, __ne__ = _elementwise(_operator.eq), _elementwise(_operator.ne)
+    __lt__, __le__ = _elementwise(_operator.lt), _elementwise(_operator.le)
+    __gt__, __ge__ = _elementwise(_operator.gt), _elementwise(_operator.ge)
+
+    def __len__(self):
+        return len(self._array)
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed.")
+
+    def __bool__(self):
+        raise TypeError("The truth of a device array is a hidden wait for the device.")
+
+    def __iter__(self):
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index):
+        parts = index if isinstance(index, tuple) else (index,)
+        if not any(isinstance(part, ndarray | _np.ndarray | list) for part in parts):
+            return self._part(self._array[(*parts, ...)])
+        _MACHINE.record.waits += any(isinstance(part, ndarray) and part.dtype == bool for part in parts)
+        return _allocated(_memory(self)[tuple(map(_memory, parts))])
+
+    def __dlpack_device__(self):
+        return _DLPACK_CUDA, self._device
+
+    def __dlpack__(self, *, stream=None, max_version=None):
+        _MACHINE.record.orderings.append((0 if stream == _LEGACY_STREAM else stream, cuda.get_current_stream().ptr))
+        return self._array.__dlpack__(max_version=max_version)
+
+    def get(self):
+        _MACHINE.record.waits += 1
+        _MACHINE.record.bytes_to_host += self._array.nbytes
+        return self._array.copy()
+
+    def view(self, dtype=None):
+        return self._part(self._array.view(dtype))
+
+    def reshape(self, *shape):
+        reshaped = self._array.reshape(*shape)
+        return self._part(reshaped) if _np.may_share_memory(reshaped, self._array) else _allocated(reshaped)
+
+    def copy(self):
+        return _allocated(_memory(self).copy())
+
+    def astype(self, dtype):
+        with _np.errstate(all="ignore"):
+            return _allocated(_memory(self).astype(dtype))
+
+    def fill(self, value):
+        _memory(self).fill(value)
+
+    def sum(self, axis=None, dtype=None, out=None, keepdims=False):
+        return _allocated(_memory(self).sum(axis, dtype, _memory(out), keepdims))
+
+    def sort(self):
+        if not self.flags.c_contiguous:
+            raise NotImplementedError("Sorting non-contiguous array is not supported.")
+        _allocated(self._array)  # the sort's scratch
+        _memory(self).sort()
+
+
+def empty(shape, dtype=float):
+    array = _np.empty(shape, dtype)
+    array.reshape(-1).view(_np.uint8).fill(_POISON)
+    return _allocated(array)
+
+
+def zeros(shape, dtype=float):
+    return _allocated(_np.zeros(shape, dtype))
+
+
+def full(shape, fill_value, dtype=None):
+    return _allocated(_np.full(shape, fill_value, dtype))
+
+
+def arange(start):
+    return _allocated(_np.arange(start))
+
+
+def asarray(a):
+    if isinstance(a, ndarray):
+        return a
+    array = _np.array(a)
+    _MACHINE.record.bytes_to_device += array.nbytes
+    return _allocated(array)
+
+
+def concatenate(tup):
+    return _allocated(_np.concatenate(_arrays(tup)))
+
+
+def stack(tup, axis=0):
+    return _allocated(_np.stack(_arrays(tup), axis))
+
+
+def repeat(a, repeats):
+    return _allocated(_np.repeat(_device_array(a), _operator.index(repeats)))
+
+
+def cumsum(a):
+    return _allocated(_np.cumsum(_device_array(a)))
+
+
+def maximum(x1, x2, /):
+    return _allocated(_np.maximum(_memory(x1), _memory(x2)))
+
+
+def count_nonzero(a, axis=None):
+    return _allocated(_np.asarray(_np.count_nonzero(_device_array(a), axis)))
+
+
+def flatnonzero(a):
+    _MACHINE.record.waits += 1
+    return _allocated(_np.flatnonzero(_device_array(a)))
+
+
+def argsort(a, axis=-1, kind=None):
+    if kind not in (None, "stable"):
+        raise ValueError("kind can only be None or 'stable'")
+    return _allocated(_np.ascontiguousarray(_np.argsort(_device_array(a), axis, kind="stable")))
+
+
+def from_dlpack(array):
+    """The exporter must say that it is on a CUDA device, and hand over host memory."""
+    kind, device = array.__dlpack_device__()
+    assert kind == _DLPACK_CUDA
+    with cuda.Device(device):
+        stream = cuda.get_current_stream().ptr or _LEGACY_STREAM
+        capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
+    on_host = _types.SimpleNamespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: (1, 0))
+    return ndarray._holding(_np.from_dlpack(on_host), device)
+
+
+def _as_parameter(argument):
+    """An argument's description, as in `shim.h`, and the memory that holds its value."""
+    if isinstance(argument, ndarray):
+        if not _memory(argument).flags.c_contiguous:
+            raise ValueError("A kernel was given a pointer to an array that is not contiguous.")
+        is_pointer, value = True, _np.array(argument.data.ptr, _np.uintp)
+    elif isinstance(argument, _np.generic) or (isinstance(argument, _np.ndarray) and argument.size == 1):
+        is_pointer, value = False, _np.array(argument)
+    else:
+        raise TypeError(f"A kernel takes device arrays, NumPy scalars and single structs, not {type(argument)}.")
+    return (is_pointer, ord(argument.dtype.kind), argument.dtype.itemsize), value
+
+
+class RawKernel:
+    def __init__(self, code, name, options=()):
+        self._code, self._name, self._options, self._compiled = code, name, options, {}
+
+    def compile(self):
+        if not _MACHINE.has_compiler:
+            raise RuntimeError("Failed to find the NVRTC library.")
+        assert "--fmad=false" in self._options, "g++ is told not to fuse operations, so NVRTC must be too"
+        if folder := _os.environ.get("FASTMETRICS_KERNEL_SOURCES"):  # collects programs for NVRTC to compile
+            (_Path(folder) / f"{_building.digest(self._code)}.cu").write_text(self._code)
+        library, table = _building.library_of(self._code, _MACHINE.sanitizer), (_ctypes.c_int * 3 * 32)()
+        signature = [tuple(row) for row in table[: library[f"describe_{self._name}"](table)]]
+        self._compiled[_MACHINE.sanitizer] = library[f"launch_{self._name}"], signature
+
+    def __call__(self, grid, block, args):
+        if _MACHINE.sanitizer not in self._compiled:
+            self.compile()
+        launch, signature = self._compiled[_MACHINE.sanitizer]
+        descriptions, values = zip(*map(_as_parameter, args), strict=True)
+        if list(descriptions) != signature:
+            raise TypeError(f"{self._name} takes {signature}, but was given {list(descriptions)}.")
+        (blocks,), (threads,) = grid, block
+        if not (0 < blocks < 2**31 and 0 < threads <= 1024 and threads % 32 == 0):
+            raise ValueError(f"{blocks} blocks of {threads} threads cannot be launched.")
+        _MACHINE.record.launches.append((self._name, _MACHINE.current.device, cuda.get_current_stream().ptr))
+        _MACHINE.record.sources.add(self._code)
+        addresses = (_ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
+        if not launch(addresses, blocks, threads, _MACHINE.reversed):
+            raise RuntimeError(f"Some threads of {self._name} never reached a barrier that others waited at.")

@@ -1,0 +1,147 @@
+// Runs a grid one block at a time. Each CUDA thread is a fiber or, with REAL_THREADS, a thread that
+// the sanitizers can follow.
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <ucontext.h>
+
+#include "shim.h"
+
+constexpr unsigned WARP = 32, MAX_THREADS = 1024, WARPS = MAX_THREADS / WARP;
+constexpr unsigned WHOLE_BLOCK = WARPS;  // barriers below this number belong to warps
+constexpr size_t STACK_BYTES = 1 << 18;
+
+PER_THREAD Index threadIdx, blockIdx;
+Index gridDim;
+static void (*kernel)(void**);
+static void** arguments;
+static unsigned threads;
+static bool reversed;
+
+static unsigned in_order(unsigned index, unsigned count) { return reversed ? count - 1 - index : index; }
+static unsigned members(unsigned barrier) { return barrier == WHOLE_BLOCK ? threads : WARP; }
+
+#ifdef REAL_THREADS
+
+static pthread_barrier_t barriers[WHOLE_BLOCK + 1], end_of_block;
+
+static void wait_at(unsigned barrier) { pthread_barrier_wait(&barriers[barrier]); }
+
+static void* run_thread(void* index) {
+    threadIdx.x = (size_t)index;
+    for (unsigned block = 0; block < gridDim.x; block++) {
+        blockIdx.x = in_order(block, gridDim.x);
+        kernel(arguments);
+        pthread_barrier_wait(&end_of_block);
+    }
+    return nullptr;
+}
+
+static bool run_blocks() {
+    pthread_t running[MAX_THREADS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 4 * STACK_BYTES);
+    pthread_barrier_init(&end_of_block, nullptr, threads);
+    for (unsigned i = 0; i <= WHOLE_BLOCK; i++) pthread_barrier_init(&barriers[i], nullptr, members(i));
+    for (size_t i = 0; i < threads; i++) {
+        if (pthread_create(&running[i], &attributes, run_thread, (void*)i)) abort();
+    }
+    for (unsigned i = 0; i < threads; i++) pthread_join(running[i], nullptr);
+    for (pthread_barrier_t& barrier : barriers) pthread_barrier_destroy(&barrier);
+    pthread_barrier_destroy(&end_of_block);
+    pthread_attr_destroy(&attributes);
+    return true;
+}
+
+#else
+
+// A fiber is started once with setcontext. It then switches with _longjmp, which makes no system call.
+constexpr unsigned READY = WHOLE_BLOCK + 1, FINISHED = READY + 1;
+struct Fiber { jmp_buf place; char* stack; bool is_started; unsigned state; };
+static Fiber fibers[MAX_THREADS];
+static jmp_buf scheduler;
+static unsigned arrived[WHOLE_BLOCK + 1], next_turn;
+
+static void pause_fiber() {
+    if (!_setjmp(fibers[threadIdx.x].place)) _longjmp(scheduler, 1);
+}
+
+static void wait_at(unsigned barrier) {
+    fibers[threadIdx.x].state = barrier;
+    if (++arrived[barrier] == members(barrier)) {
+        const unsigned first = barrier == WHOLE_BLOCK ? 0 : barrier * WARP, last = first + members(barrier) - 1;
+        for (unsigned i = first; i <= last; i++) fibers[i].state = READY;
+        arrived[barrier] = 0;
+        next_turn = in_order(reversed ? last : first, threads);
+    }
+    pause_fiber();
+}
+
+static void run_fiber() {
+    for (;;) {
+        kernel(arguments);
+        fibers[threadIdx.x].state = FINISHED;
+        pause_fiber();
+    }
+}
+
+static void resume(Fiber& fiber) {
+    if (_setjmp(scheduler)) return;
+    if (fiber.is_started) _longjmp(fiber.place, 1);
+    static ucontext_t start;
+    if (!fiber.stack) fiber.stack = (char*)malloc(STACK_BYTES);
+    fiber.is_started = true;
+    getcontext(&start);
+    start.uc_stack.ss_sp = fiber.stack;
+    start.uc_stack.ss_size = STACK_BYTES;
+    makecontext(&start, run_fiber, 0);
+    setcontext(&start);
+}
+
+// The earliest thread that can run always does, so one warp gets as far ahead as the barriers allow.
+static bool run_block() {
+    for (unsigned i = 0; i < threads; i++) fibers[i].state = READY;
+    for (unsigned& count : arrived) count = 0;
+    for (next_turn = 0; next_turn < threads;) {
+        threadIdx.x = in_order(next_turn++, threads);
+        if (fibers[threadIdx.x].state == READY) resume(fibers[threadIdx.x]);
+    }
+    bool all_finished = true;
+    for (unsigned i = 0; i < threads; i++) {
+        if (fibers[i].state != FINISHED) all_finished = fibers[i].is_started = false;
+    }
+    return all_finished;
+}
+
+static bool run_blocks() {
+    for (unsigned block = 0; block < gridDim.x; block++) {
+        blockIdx.x = in_order(block, gridDim.x);
+        if (!run_block()) return false;
+    }
+    return true;
+}
+
+#endif
+
+void __syncthreads() { wait_at(WHOLE_BLOCK); }
+
+// Two sets of slots take turns, so one barrier is enough: a lane can be only one exchange ahead.
+static unsigned long long slots[2][MAX_THREADS];
+static unsigned char turns[MAX_THREADS];
+
+unsigned long long exchange_in_warp(unsigned mask, unsigned long long bits, unsigned source_lane) {
+    if (~mask || source_lane >= WARP) abort();
+    const unsigned thread = threadIdx.x, turn = turns[thread] ^= 1;
+    slots[turn][thread] = bits;
+    wait_at(thread / WARP);
+    return slots[turn][thread - thread % WARP + source_lane];
+}
+
+// Returns whether every thread reached every barrier that another waited at.
+int run_grid(void (*body)(void**), void** given, unsigned blocks, unsigned block_threads, int backwards) {
+    kernel = body, arguments = given, gridDim.x = blocks, threads = block_threads, reversed = backwards;
+    for (unsigned char& turn : turns) turn = 0;
+    return run_blocks();
+}
