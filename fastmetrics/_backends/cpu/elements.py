@@ -103,24 +103,34 @@ def store(_: Any, arrays: Any, index: Any, values: Any) -> Any:
     return types.void(arrays, types.int64, values), generate
 
 
+def _peak(builder: Any, total: Any, term: Any) -> Any:
+    """The larger of two values, compared as unsigned integers: that vectorises, and puts NaN on top."""
+    word = ir.IntType(64)
+    old = builder.bitcast(total, word)
+    if term.type != total.type:  # a truth value, whose peak only ever holds the bits of 0.0 or 1.0
+        new = builder.and_(builder.sext(term, word), builder.bitcast(total.type(1.0), word))
+        return builder.bitcast(builder.or_(old, new), total.type)
+    new = builder.and_(builder.bitcast(term, word), word(2**63 - 1))
+    return builder.bitcast(builder.select(builder.icmp_unsigned(">", new, old), new, old), total.type)
+
+
 @intrinsic
 def accumulate(_: Any, totals: Any, terms: Any, weight: Any, sums: Any) -> Any:
     """Fold a formula's terms into a tuple of totals, as `Formula` describes.
 
-    Only these additions may be regrouped; the formula's own arithmetic stays as written. Peaks are
-    compared as unsigned integers, which vectorises and puts NaN on top.
+    Only these additions may be regrouped; the formula's own arithmetic stays as written.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         results = []
         for index, kind in enumerate(terms):
             total = builder.extract_value(arguments[0], index)
-            term = context.cast(builder, builder.extract_value(arguments[1], index), kind, types.float64)
-            added = builder.fadd(total, builder.fmul(term, arguments[2]), flags=("reassoc",))
-            old = builder.bitcast(total, ir.IntType(64))
-            new = builder.and_(builder.bitcast(term, ir.IntType(64)), ir.IntType(64)(2**63 - 1))
-            peak = builder.bitcast(builder.select(builder.icmp_unsigned(">", new, old), new, old), total.type)
-            results.append(added if index < sums.literal_value else peak)
+            term = builder.extract_value(arguments[1], index)
+            if index < sums.literal_value:
+                term = builder.fmul(context.cast(builder, term, kind, types.float64), arguments[2])
+                results.append(builder.fadd(total, term, flags=("reassoc",)))
+            else:
+                results.append(_peak(builder, total, term))
         return context.make_tuple(builder, totals, results)
 
     if isinstance(sums, types.IntegerLiteral) and len(totals) == len(terms):

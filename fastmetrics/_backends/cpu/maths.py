@@ -26,16 +26,18 @@ ROUNDER = 1.5 * 2.0**MANTISSA_BITS
 ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
 EXP_LIMIT = 800.0  # exp has reached 0 or infinity well before this
 
-ATANH_SERIES = tuple(2.0 / (2 * k + 1) for k in range(10, 0, -1))
-EXP_SERIES = tuple(1.0 / factorial(k) for k in range(13, -1, -1))
+# (2 atanh(s) / s - 2) / s**2 as a polynomial in s**2, interpolated at the Chebyshev nodes of [0, 0.02944].
+ATANH_FIT = (0.666666666666667, 0.3999999999989945, 0.28571428626001427, 0.22222211130560726, 0.18182889433757515, 0.15331711346672997, 0.14616576421644387)
+# The Taylor series of (exp(x) - 1) / x, in two halves.
+EXP_LOW, EXP_HIGH = (tuple(1.0 / factorial(k) for k in range(first, first + 7)) for first in (1, 8))
 
 
 @shared
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = coefficients[0]
-    for index in range(1, len(coefficients)):
-        total = multiply_add(total, x, coefficients[index])
-    return total
+def _seven_terms(c: tuple[float, ...], x: float) -> float:
+    """A polynomial by Estrin's scheme, whose short chains let more rows be in flight than Horner's does."""
+    low = multiply_add(multiply_add(c[3], x, c[2]), x * x, multiply_add(c[1], x, c[0]))
+    high = multiply_add(c[6], x * x, multiply_add(c[5], x, c[4]))
+    return multiply_add(high, (x * x) * (x * x), low)
 
 
 @shared
@@ -53,9 +55,9 @@ def _nearest_exponent(x: float) -> int:
 def _log_of_parts(exponent: int, f: float) -> float:
     """log(2**exponent * (1 + f)) for a small f, by log(1 + f) = 2 atanh(f / (2 + f))."""
     s = f / (2.0 + f)
-    tail = s * s * _polynomial(ATANH_SERIES, s * s)
+    tail_less_f = multiply_add(s * s, _seven_terms(ATANH_FIT, s * s), -f)
     k = as_float64(exponent + ROUNDER_BITS) - ROUNDER  # AVX2 has no vector int64 conversion
-    return multiply_add(k, LN2_HIGH, f + multiply_add(s, tail - f, k * LN2_LOW))
+    return multiply_add(k, LN2_HIGH, f + multiply_add(s, tail_less_f, k * LN2_LOW))
 
 
 def _log(x: Any) -> Any:
@@ -79,7 +81,9 @@ def _exp(x: Any) -> Any:
     k, exponent = rounded - ROUNDER, as_int64(rounded) - ROUNDER_BITS
     remainder = multiply_add(k, -LN2_LOW, multiply_add(k, -LN2_HIGH, x))
     half = exponent >> 1  # scaling in two steps reaches the subnormals and infinity
-    return _polynomial(EXP_SERIES, remainder) * _power_of_two(half) * _power_of_two(exponent - half)
+    cube = remainder * remainder * remainder
+    rest = multiply_add(_seven_terms(EXP_HIGH, remainder), cube * cube * remainder, _seven_terms(EXP_LOW, remainder))
+    return multiply_add(rest, remainder, 1.0) * _power_of_two(half) * _power_of_two(exponent - half)
 
 
 def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
