@@ -2,6 +2,8 @@
 
 from ._config import __version__, config_context, get_config, set_config, show_versions
 from ._errors import FallbackWarning, UndefinedMetricWarning
+from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
+from ._evaluators.report import Report
 from ._metrics.agreement import (
     accuracy_score,
     balanced_accuracy_score,
@@ -72,7 +74,12 @@ from ._metrics.row_rankings import (
 from ._metrics.thresholds import metric_at_thresholds
 
 __all__ = [
+    "BinaryEvaluator",
     "FallbackWarning",
+    "MulticlassEvaluator",
+    "MultilabelEvaluator",
+    "RegressionEvaluator",
+    "Report",
     "UndefinedMetricWarning",
     "__version__",
     "accuracy_score",

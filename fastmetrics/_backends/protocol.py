@@ -10,10 +10,14 @@ return Python values have to.
 
 from typing import Any, NamedTuple, Protocol
 
-from .._formulas.language import Formula, RowFormula
+import numpy as np
+
+from .._formulas.language import NAN, Formula, RowFormula
+from .._formulas.ranking import run_discordance
 from .view import Array, View
 
 Params = tuple[float, ...]
+STEPS_AT_ONCE = 1 << 20  # bounds the temporaries of `counted_discordance`
 
 
 class BinaryLabels(NamedTuple):
@@ -51,11 +55,53 @@ class Curve(NamedTuple):
     fp: Array
 
 
+class Groups(NamedTuple):
+    """Each row's group, as an int32 below `size`."""
+
+    codes: View
+    size: int
+
+
+class Batch(NamedTuple):
+    """An evaluator's batch. Its positions are its rows, or all the pixels of all its images.
+
+    `target` is a vector of positions, or a matrix with a row for each. `predictions` has the same
+    shape, or holds class scores as (images, classes, pixels). `weight` is a vector or like the target.
+    """
+
+    target: View
+    predictions: View
+    weight: View | None
+    label: float = 0.0  #: the label of the positives, or of the first class, with the others counting up from it
+    ignored: float = NAN  #: a position or cell with this target is dropped unchecked
+    from_logits: bool = False  #: whether class scores stand for their float64 log-softmax
+
+
+class Shelf(NamedTuple):
+    """Room for scores, with a row for each column of a batch.
+
+    A row's positives fill it from the front and its negatives from the back, so that no label is
+    stored. `counts` has the int64 numbers of both for each row. `tags` has a float64 for each score.
+    """
+
+    scores: View
+    tags: Array | None
+    counts: Array
+
+
+#: The totals of a batch start with a spare sum, then the weight and the number of the positions that count.
+WEIGHT, COUNTED, LEADING_SUMS = range(1, 4)
+#: Their peaks start with whether any target, prediction or weight is bad.
+BAD_TARGET, BAD_PREDICTION, BAD_WEIGHT, LEADING_PEAKS = range(4)
+
+
 class Backend(Protocol):
     """The primitives."""
 
     #: The array module, for small arrays and for rearranging rows.
     xp: Any
+    #: Whether work is only queued, so that reading any result means a wait.
+    is_queued: bool
 
     def to_host(self, array: Array) -> Array:
         """The array as NumPy's."""
@@ -70,11 +116,12 @@ class Backend(Protocol):
         weight: View | None = None,
         params: Params = (),
         centres: tuple[Array, ...] = (),
+        groups: Groups | None = None,
     ) -> Array:
         """Reduce a formula down each column of vectors, or of matrices of one shape.
 
         Each of `centres` holds one float64 for each column. The result has a row for each column:
-        the total weight, then the formula's terms.
+        the total weight, then the formula's terms. With `groups` it has such rows for each group in turn.
         """
 
     def sum_rows(
@@ -86,6 +133,7 @@ class Backend(Protocol):
         params: Params = (),
         discounts: Array | None = None,
         break_ties: bool = False,
+        groups: Groups | None = None,
     ) -> Array:
         """Reduce a row formula over a matrix. The result is as for one column of `sum_cells`.
 
@@ -139,8 +187,55 @@ class Backend(Protocol):
     def rank_curve(self, labels: BinaryLabels, scores: View, weight: View | None) -> Curve | None:
         """Like `rank_areas`, for the whole curve. Rows of zero weight are left out."""
 
+    def classify(
+        self,
+        batch: Batch,
+        classes: int,
+        paired: bool,
+        formula: RowFormula | None = None,
+        params: Params = (),
+        groups: Groups | None = None,
+    ) -> tuple[Array, Array]:
+        """Check a multiclass batch, count its predicted labels or first best scores, and reduce a "class" formula.
+
+        Both results are float64, with one row or a row for each group. The totals hold the leading
+        sums, the formula's sums, the leading peaks and the formula's peaks. The table holds weights,
+        as in `count_pairs` if `paired` and otherwise as in `count_classes`, without their last entry.
+        """
+
+    def shelve(self, batch: Batch, shelf: Shelf) -> Array:
+        """Put a batch's scores in a shelf's free room, with its weights as their tags, and return the new counts.
+
+        The shelf has room for every position, and the scores' dtype or float64. Its own counts stay as they are.
+        """
+
+    def draw(self, size: int, seed: int) -> Array:
+        """How often each of `size` things is picked in as many draws, as uint8. The same on every back end."""
+
+    def sweep_areas(self, order: Array, marks: Array, weight: View) -> Areas:
+        """The areas of rows that are already ranked. The weights are finite and not negative.
+
+        From the highest score down, `order` has each row's place in `weight`, and uint8 `marks` has
+        1 for a positive plus 2 for the last of a run of equal scores.
+        """
+
 
 def exact_discordance(wrapped: int, approximate: float) -> int:
     """Recover a sum that may pass 2**64 from its value modulo 2**64 and its float64 estimate."""
     wrapped %= 2**64
     return wrapped + (round((approximate - wrapped) / 2**64) << 64)
+
+
+def counted_discordance(tp: Array, fp: Array, approximate: float, backend: Backend) -> int:
+    """The exact discordance of the steps between some float64 running totals of rows."""
+    wrapped = 0
+    for start in range(0, len(tp) - 1, STEPS_AT_ONCE):
+        tps, fps = (totals[start : start + STEPS_AT_ONCE + 1].astype(np.int64) for totals in (tp, fp))
+        wrapped += int(backend.to_host(run_discordance(tps[1:] - tps[:-1], fps[:-1], fps[1:]).sum(keepdims=True))[0])
+    return exact_discordance(wrapped, approximate)
+
+
+def merge_totals(parts: Array, sums: int, xp: Any) -> Array:
+    """Merge totals that are stacked along a first axis. Of each row's terms, the first `sums` add and the rest peak."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return xp.concatenate([parts[..., :sums].sum(axis=0), parts[..., sums:].max(axis=0)], axis=-1)

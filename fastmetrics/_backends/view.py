@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 if TYPE_CHECKING:
     from .protocol import Backend
 
-Array = Any  # an array of the back end in use: NumPy's or CuPy's
+Array = Any  # an array of the back end in use: NumPy's, CuPy's or Dask's
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,18 @@ class View:
         """Whether `data` holds the values themselves, and they are real numbers."""
         return self.categories is None and self.data.dtype.kind in "fiub"
 
+    @property
+    def is_lazy(self) -> bool:
+        """Whether `data` is a Dask array."""
+        return hasattr(type(self.data), "__dask_graph__")
+
+    def spans(self, cells: int) -> Iterable[tuple[int, int]]:
+        """Ranges of rows in which to scan the data: its own chunks, or else about so many cells."""
+        if self.is_lazy:
+            return pairwise([0, *accumulate(self.data.chunks[0])])
+        step = max(1, cells // prod(self.shape[1:]))
+        return ((start, start + step) for start in range(0, self.shape[0], step))
+
     def holding(self, data: Array) -> View:
         """A view of other data that means the same, such as a part of this one."""
         return View(data, self.name, self.backend, self.bfloat16, self.categories)
@@ -93,3 +107,8 @@ class View:
 
     def _decoded(self, rows: Array) -> Array:
         return (rows.astype(np.int32) << 16).view(np.float32) if self.bfloat16 else rows
+
+
+def moved_array(array: Array, source: Backend, backend: Backend) -> Array:
+    """An array of one back end on another. None stays None."""
+    return array if array is None or source is backend else backend.from_host(source.to_host(array))

@@ -8,14 +8,15 @@ EXACT_LIMIT = 2.0**52  # labels below this in size survive conversion to float64
 
 
 @shared
-def _is_plain(label: Value) -> Value:
+def is_plain(label: Value) -> Value:
+    """Whether a label is a whole number that float64 holds exactly."""
     return (floor(label) == label) & (abs(label) < EXACT_LIMIT)
 
 
 @formula(sums=2, peaks=1)
 def matches(true: Value, predicted: Value) -> Terms:
     """Whether the labels agree or differ, and whether either is too odd to be compared as a float."""
-    return true == predicted, true != predicted, where(_is_plain(true) & _is_plain(predicted), 0.0, 1.0)
+    return true == predicted, true != predicted, where(is_plain(true) & is_plain(predicted), 0.0, 1.0)
 
 
 @formula(sums=0, peaks=4)
@@ -100,4 +101,4 @@ def on_labels(binary: Formula) -> Formula:
         terms = function(where(is_positive, 1.0, 0.0), only_if(is_negative | is_positive, score), *params)
         return terms + (is_negative, is_positive)
 
-    return derived(labelled, [binary], binary.sums, binary.peaks + 2)
+    return derived(labelled, (binary,), binary.sums, binary.peaks + 2)

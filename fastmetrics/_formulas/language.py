@@ -9,9 +9,10 @@ Formulas validate by answering NaN for a bad row. A total that is not finite the
 to look for the culprit, so good data is read only once.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
+from importlib import import_module
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -52,6 +53,11 @@ class Formula:
     function: Callable[..., Terms]
     sums: int
     peaks: int = 0
+    made_from: tuple[Any, ...] | None = None  #: see `derived`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By name, so that another process finds its own copy and the kernels compiled for that.
+        return _find_formula, (self.function.__module__, self.function.__qualname__.split(".")[0], self.made_from)
 
     @property
     def terms(self) -> int:
@@ -59,12 +65,17 @@ class Formula:
         return self.sums + self.peaks
 
 
+def _find_formula(module: str, name: str, made_from: tuple[Any, ...] | None) -> Any:
+    found = getattr(import_module(module), name)
+    return found if made_from is None else found(*made_from)
+
+
 def formula(sums: int, peaks: int = 0) -> Callable[[Callable[..., Terms]], Formula]:
     """Declare a function to be a `Formula`."""
     return lambda function: Formula(shared(function), sums, peaks)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class RowFormula:
     """Two formulas for a matrix: `cell` is reduced along each row, and `row` over the rows.
 
@@ -130,6 +141,11 @@ def exp(x: Value) -> Value:
     return np.exp(x)
 
 
+def weighed(terms: Terms, counts: Value, weight: Value) -> Terms:
+    """Each term times a weight; or zeros, whatever the terms are, for a row that does not count."""
+    return tuple(where(counts, term * weight, 0.0) for term in terms)
+
+
 @shared
 def at_least(x: Value, low: Value) -> Value:
     """The larger of two values. A NaN x stays NaN."""
@@ -154,7 +170,12 @@ def only_if(valid: Value, x: Value) -> Value:
     return where(valid, x, NAN)
 
 
-def derived(function: Callable[..., Terms], parts: Iterable[Formula], sums: int, peaks: int) -> Formula:
-    """Declare a closure over other formulas to be a formula, named after them for the compile caches."""
-    function.__qualname__ += "".join(f"[{part.function.__module__}.{part.function.__qualname__}]" for part in parts)
-    return Formula(shared(function), sums, peaks)
+def derived(function: Callable[..., Terms], made_from: tuple[Any, ...], sums: int, peaks: int) -> Formula:
+    """Declare a closure to be a formula. `made_from` holds the arguments of the cached function that made it.
+
+    Those become part of its name, which keeps it apart from its siblings in the compile caches.
+    """
+    for part in made_from:
+        name = f"{part.function.__module__}.{part.function.__qualname__}" if isinstance(part, Formula) else repr(part)
+        function.__qualname__ += f"[{name}]"
+    return Formula(shared(function), sums, peaks, made_from)

@@ -84,7 +84,7 @@ def about_centre(loss: Formula) -> Formula:
     def constant(true: Value, predicted: Value, centre: Value, *params: Value) -> Terms:
         return function(true, centre, *params)
 
-    return derived(constant, [loss], loss.sums, loss.peaks)
+    return derived(constant, (loss,), loss.sums, loss.peaks)
 
 
 @formula(sums=3)

@@ -7,6 +7,9 @@ from .language import RowFormula, Terms, Value, at_least, at_most, formula, is_f
 
 # Multiplying by this and subtracting twice rounds a float64 to the 11 significant bits of a float16.
 SPLITTER_16 = 2.0**42 + 1.0
+# How far from 1 a row of probabilities may sum.
+ROW_SUM_TOLERANCE = 1e-5 + 1e-8
+SOFTMAX_16_TOLERANCE = 2.0**-7  # twice the worst rounding of a bfloat16
 
 
 @shared
@@ -74,10 +77,16 @@ def _row_brier(own: Value, loss: Value, total: Value) -> Terms:
 brier = RowFormula("class", _cell_brier, _row_brier)
 
 
+@shared
+def is_wider_than_16_bits(score: Value) -> Value:
+    """Whether a score has more digits than a 16-bit float."""
+    scaled = score * SPLITTER_16
+    return scaled - (scaled - score) != score
+
+
 @formula(sums=1, peaks=1)
 def _cell_precision(_: Value, score: Value) -> Terms:
-    scaled = score * SPLITTER_16
-    return score, scaled - (scaled - score) != score
+    return score, is_wider_than_16_bits(score)
 
 
 @formula(sums=0, peaks=2)

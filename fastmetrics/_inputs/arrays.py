@@ -11,7 +11,7 @@ import numpy as np
 
 from .._backends.cpu.backend import CPU
 from .._backends.protocol import Backend
-from .._backends.view import Deferred, View
+from .._backends.view import Deferred, View, moved_array
 from .._errors import OptionError
 from . import tables
 from .checks import refuse_missing
@@ -29,6 +29,11 @@ def is_instance(data: Any, module: str, *classes: str) -> bool:
 def is_sparse(data: Any) -> bool:
     """Whether data is a SciPy sparse matrix or array."""
     return type(data) is not np.ndarray and is_instance(data, "scipy.sparse", "spmatrix", "sparray")
+
+
+def is_dask(data: Any) -> bool:
+    """Whether data is a Dask collection."""
+    return hasattr(type(data), "__dask_graph__")
 
 
 def _from_numpy(array: Any, name: str) -> View:
@@ -92,16 +97,28 @@ def host_view(data: ArrayLike, name: str) -> View:
     raise OptionError(f"{name} must be an array or a list, not {type(data).__name__}.")
 
 
+def any_view(data: ArrayLike, name: str) -> View:
+    """View an array of any number of dimensions where it lies."""
+    if type(data) is np.ndarray and data.ndim and data.dtype.kind != "V":
+        return View(data, name, CPU)
+    if is_dask(data):
+        from .collections import lazy_view  # which imports Dask
+
+        data = lazy_view(data, name)
+    view = data if isinstance(data, View) else device_view(data, name) or host_view(data, name)
+    if not view.data.shape:
+        raise OptionError(f"{name} must be an array or a list, not a single value.")
+    return view
+
+
 def as_view(data: ArrayLike, name: str, *, sparse: bool = False, empty: bool = False) -> View:
     """View a vector or a matrix where it lies. A matrix of one column becomes a vector."""
     if type(data) is np.ndarray and data.ndim == 1 and data.size and data.dtype.kind != "V":
         return View(data, name, CPU)
     if not sparse and is_sparse(data):
         raise OptionError(f"{name} is a sparse matrix, which this metric does not take. Pass {name}.toarray().")
-    view = data if isinstance(data, View) else device_view(data, name) or host_view(data, name)
+    view = any_view(data, name)
     shape = view.shape
-    if not shape:
-        raise OptionError(f"{name} must be an array or a list, not a single value.")
     if len(shape) > 2:
         raise ValueError(f"{name} must have one or two dimensions, but its shape is {shape}.")
     if 0 in shape and not empty:
@@ -113,5 +130,10 @@ def moved(view: View, backend: Backend) -> View:
     """A view of numbers or codes on a given back end."""
     if view.backend is backend:
         return view
-    data = backend.from_host(view.backend.to_host(view.whole()))
+    if view.is_lazy:
+        raise OptionError(
+            f"{view.name} is a Dask collection, which would have to be loaded whole here. Pass the predictions as one "
+            f"too, to a metric function or to evaluate; or pass {view.name}.compute() if it fits in memory."
+        )
+    data = moved_array(view.whole(), view.backend, backend)
     return View(data, view.name, backend, view.bfloat16, view.categories)

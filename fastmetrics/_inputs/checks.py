@@ -1,7 +1,6 @@
 """Finds and names bad values. Scans here run only after a pass has noticed that something is wrong."""
 
 from collections.abc import Callable
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +35,8 @@ def require(rule: Rule, *views: View | None) -> None:
     for view in views:
         if view is None or not view.is_numeric:
             continue
-        step = max(1, SCAN_CELLS // prod(view.shape[1:]))
-        for start in range(0, view.shape[0], step):
-            values = view.to_numpy(start, start + step)
+        for start, stop in view.spans(SCAN_CELLS):
+            values = view.to_numpy(start, stop)
             broken = ~rule.holds(values)
             if broken.any():
                 index, position = _position(broken, start)
@@ -81,7 +79,7 @@ def require_some_weight(weight: View | None) -> None:
     """Raise a ValueError if every weight is zero."""
     if weight is None:
         return
-    for start in range(0, weight.shape[0], SCAN_CELLS):
-        if weight.to_numpy(start, start + SCAN_CELLS).any():
+    for span in weight.spans(SCAN_CELLS):
+        if weight.to_numpy(*span).any():
             return
     raise ValueError(f"{weight.name} must have a non-zero value, but all the weights are zero.")

@@ -37,15 +37,20 @@ def _objects_as_numbers(objects: Array, name: str) -> Array:
     return objects.astype(np.float64)
 
 
+def numbers_of(view: View) -> View:
+    """A view's values as real numbers."""
+    if view.categories is not None:
+        return view.backend.look_up(view, _objects_as_numbers(view.categories.astype(object), view.name))
+    if view.data.dtype.kind in "fiub":
+        return view
+    if view.kind != "O":
+        raise ValueError(f"{view.name} must hold real numbers, but its dtype is {view.data.dtype}.")
+    return view.holding(_objects_as_numbers(view.whole(), view.name))
+
+
 def as_numbers(data: ArrayLike, name: str, backend: Backend | None = None, *, sparse: bool = False) -> View:
     """View real numbers, on the given back end or else where they lie."""
-    view = as_view(data, name, sparse=sparse)
-    if view.categories is not None:
-        view = view.backend.look_up(view, _objects_as_numbers(view.categories.astype(object), name))
-    elif view.data.dtype.kind not in "fiub":
-        if view.kind != "O":
-            raise ValueError(f"{name} must hold real numbers, but its dtype is {view.data.dtype}.")
-        view = view.holding(_objects_as_numbers(view.whole(), name))
+    view = numbers_of(as_view(data, name, sparse=sparse))
     return view if backend is None else moved(view, backend)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.protocol import Areas
-from .._errors import UndefinedMetricWarning, warn
+from .._errors import UndefinedMetricWarning, undefined, warn
 from .._formulas import ranking, row_ranks
 from .._inputs.arrays import ArrayLike
 from .._rows.scores import Positive, Scores
@@ -22,11 +22,8 @@ from .targets import (
     require_binary,
     require_matching_columns,
     require_one_score,
-    rows_sum_to_one,
     shown,
 )
-
-ROW_SUM_TOLERANCE = 1e-5 + 1e-8
 
 #: Scores a binary problem, and also returns the weight of its positives.
 BinaryArea = Callable[[Scores], tuple[float, float]]
@@ -36,8 +33,9 @@ def _one(_: list[Label]) -> Label:
     return 1
 
 
-def _warn_of_one_class() -> None:
+def _without_both_classes() -> float:
     warn("ROC AUC needs both positive and negative rows, so it is NaN.", UndefinedMetricWarning)
+    return nan
 
 
 def _warn_of_no_positives() -> None:
@@ -61,13 +59,13 @@ def whole_roc_area(areas: Areas) -> float:
 def _roc_area(rows: Scores, positive: Positive, max_fpr: float) -> tuple[float, float]:
     if max_fpr == 1:
         areas = rows.areas(positive)
-        if areas.positives > 0 and areas.negatives > 0 and not areas.has_negative_weight:
-            return whole_roc_area(areas), areas.positives
+        if not areas.has_negative_weight:
+            has_both = areas.positives > 0 and areas.negatives > 0
+            return whole_roc_area(areas) if has_both else _without_both_classes(), areas.positives
     ranks = rows.ranks(positive)
     positives, negatives = ranks.totals()
     if positives <= 0 or negatives <= 0:
-        _warn_of_one_class()
-        return nan, positives
+        return _without_both_classes(), positives
     area, _, falls = ranks.sum_steps(ranking.partial_roc_area, (max_fpr * negatives,)).terms()
     if falls:
         raise ValueError("The negative weights in sample_weight turn the ROC curve back on itself, so it has no area.")
@@ -78,7 +76,7 @@ def _precision_area(rows: Scores, positive: Positive) -> tuple[float, float]:
     areas = rows.areas(positive)
     if areas.positives == 0:
         _warn_of_no_positives()
-        return 0.0, 0.0
+        return undefined(0.0), 0.0
     return max(0.0, areas.precision_sum / areas.positives), areas.positives
 
 
@@ -88,7 +86,7 @@ def _over_columns(rows: Scores, area: BinaryArea, average: str | None) -> Any:
         return area(rows.flattened())[0]
     scores, positives = np.array([area(rows.column(index)) for index in range(rows.n_columns)]).T
     if average == "weighted":
-        return float((scores * positives)[positives != 0].sum() / positives.sum()) if positives.sum() else 0.0
+        return float((scores * positives)[positives != 0].sum() / positives.sum()) if positives.sum() else undefined(0.0)
     return scores.copy() if average is None else float(scores.mean())
 
 
@@ -96,7 +94,7 @@ def _roc_area_by_row(rows: Scores, max_fpr: float) -> float:
     sums = rows.row_sums(row_ranks.roc_area, (float(rows.n_columns), max_fpr))
     _, undefined_weight, any_undefined = sums.terms()
     if any_undefined:
-        _warn_of_one_class()
+        _without_both_classes()
     return nan if undefined_weight else _standardised(sums.mean(), max_fpr)
 
 
@@ -108,14 +106,12 @@ def _one_against_one(rows: Scores, classes: list[Label], average: str | None) ->
         raise ValueError("multi_class='ovo' takes no sample_weight, and only average='macro' or 'weighted'.")
     sizes = dict(zip(rows.classes(), rows.class_weights().tolist(), strict=True))
     total = weight = 0.0
-    for a, b in combinations(sizes, 2):
+    for a, b in combinations(filter(sizes.get, sizes), 2):
         both_ways = [rows.pair(classes.index(own), own, other).areas(_one) for own, other in ((a, b), (b, a))]
         pair_weight = sizes[a] + sizes[b] if average == "weighted" else 1
         total += pair_weight * sum(map(whole_roc_area, both_ways)) / 2
         weight += pair_weight
-    if not weight:
-        _warn_of_one_class()
-    return total / weight if weight else nan
+    return total / weight if weight else _without_both_classes()
 
 
 def _multiclass_roc_area(rows: Scores, average: str | None, multi_class: str, labels: ArrayLike | None) -> Any:
@@ -123,8 +119,7 @@ def _multiclass_roc_area(rows: Scores, average: str | None, multi_class: str, la
         raise ValueError("The scores are for more than two classes, so multi_class must be 'ovr' or 'ovo'.")
     if average == "samples":
         raise ValueError("average='samples' needs a multilabel target, but y_true has one label for each row.")
-    if not rows_sum_to_one(rows, ROW_SUM_TOLERANCE):
-        raise ValueError("y_score must hold probabilities for multiclass ROC AUC, but its rows do not sum to 1.")
+    rows.require_distributions()
     classes = column_classes(rows.classes(), declared_labels(labels, strict=True), rows.n_columns)
     if multi_class == "ovo":
         return _one_against_one(rows, classes, average)
@@ -170,7 +165,7 @@ def roc_auc_score(
         if average == "samples":
             return _roc_area_by_row(rows, limit)
         return _over_columns(rows, lambda column: _roc_area(column, _one, limit), average)
-    if rows.n_columns <= 2:
+    if rows.is_binary:
         require_one_score(rows)
         return _roc_area(rows, greater_label, limit)[0]
     if limit != 1:
@@ -206,7 +201,7 @@ def average_precision_score(
         return pos_label
 
     rows = Scores.of(y_true, y_score, sample_weight, "y_score")
-    if not rows.n_labels and rows.n_columns <= 2:
+    if not rows.n_labels and rows.is_binary:
         require_one_score(rows)
         return _precision_area(rows, named)[0]
     if pos_label != 1:
@@ -220,6 +215,6 @@ def average_precision_score(
     if average != "samples":
         return _over_columns(rows, lambda column: _precision_area(column, _one), average)
     sums = rows.row_sums(row_ranks.average_precision, (float(rows.n_columns),))
-    if sums.terms()[2]:
+    if sums.term(2).any():
         _warn_of_no_positives()
     return sums.mean()

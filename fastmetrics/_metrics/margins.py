@@ -44,7 +44,7 @@ def hinge_loss(
     rows = Scores.of(y_true, pred_decision, sample_weight, "pred_decision")
     require_class_target(rows)
     declared = None if labels is None else sorted_labels(as_list(labels, "labels"), "labels")
-    if rows.n_columns <= 2 and len(declared or []) <= 2:
+    if rows.is_binary and len(declared or []) <= 2:
         require_one_score(rows)
         return rows.binary_sums(formulas.binary_hinge, _second_class).mean()
     return rows.class_sums(formulas.hinge, column_classes(rows.classes(), declared, rows.n_columns)).mean()
@@ -76,7 +76,7 @@ def top_k_accuracy_score(
     rows = Scores.of(y_true, y_score, sample_weight, "y_score")
     require_class_target(rows)
     declared = declared_labels(labels, strict=True)
-    if rows.n_columns <= 2:
+    if rows.is_binary:
         require_one_score(rows)
         sums = rows.binary_sums(formulas.binary_top_1, lambda present: column_classes(present, declared, 2)[1])
         as_probability, as_decision, is_decision = sums.terms()[:3]

@@ -1,6 +1,6 @@
 """Losses of predicted probabilities."""
 
-from math import nan, sqrt
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from .targets import (
     is_signed_or_bits,
     require_binary,
     require_matching_columns,
-    rows_sum_to_one,
     shown,
 )
 
@@ -49,7 +48,7 @@ def _matrix_loss(rows: Scores, formula: RowFormula, labels: ArrayLike | None, pa
         sums = rows.as_bits(None).cell_sums(formulas.ON_INDICATORS[formula], params, PROBABILITY)
     else:
         sums = rows.class_sums(formula, column_classes(rows.classes(), declared, rows.n_columns), params, PROBABILITY)
-    if not rows_sum_to_one(rows, sqrt(rows.epsilon) + 1e-8, sums.terms()[1]):
+    if not rows.sums_to_one(sums):
         warn("The rows of y_proba do not sum to 1. Check that they are probabilities.")
     return sums
 

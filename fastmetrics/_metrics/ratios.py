@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends.view import Array
-from .._errors import UndefinedMetricWarning, warn
+from .._errors import UndefinedMetricWarning, undefined, warn
 from .._formulas import labels as formulas
 from .._inputs.arrays import ArrayLike
 from .._rows.decisions import Decisions
@@ -70,6 +70,7 @@ def class_ratio(ratio: Ratio, outcomes: Array, average: str | None, division: Di
         scores = above / below
     else:
         stand_in = division.stand_in(ratio, "because" if len(below) == 1 else "for labels where")
+        stand_in = undefined(stand_in) if len(below) == 1 and division.option == "warn" else stand_in
         scores = np.where(defined, above / np.where(defined, below, 1), stand_in)
     if average is None:
         return scores
@@ -82,13 +83,17 @@ def class_ratio(ratio: Ratio, outcomes: Array, average: str | None, division: Di
     return float(scores.mean()) if len(scores) else nan
 
 
+def mixes(ratio: Ratio) -> tuple[float, ...]:
+    """A ratio as the parameters of `row_ratio`."""
+    return tuple(map(float, ratio.above + ratio.below))
+
+
 def sample_ratio(ratio: Ratio, rows: Decisions, division: Division) -> float:
     """The mean of a ratio over the rows of indicator matrices."""
-    params = tuple(map(float, ratio.above + ratio.below))
-    total, defined, undefined, any_defined, any_undefined, _ = rows.row_sums(formulas.row_ratio, params).terms()
+    total, defined, others, any_defined, any_undefined, _ = rows.row_sums(formulas.row_ratio, mixes(ratio)).terms()
     stand_in = division.stand_in(ratio, "for samples where") if any_undefined else 0.0
     if stand_in == stand_in:
-        total, defined = total + stand_in * undefined, defined + undefined
+        total, defined = total + stand_in * others, defined + others
     if defined == 0 and any_defined:  # the rows that count have no weight, so each counts once
         return sample_ratio(ratio, rows.unweighted(), Division(stand_in, ()))
     return total / defined if defined else stand_in

@@ -45,7 +45,7 @@ def label_ranking_average_precision_score(
         return 1.0  # a single label cannot be out of order
     sums = _label_ranks(rows, row_ranks.average_precision)
     precision_sum, without_labels, _ = sums.terms()
-    return float(share(precision_sum + without_labels, sums.weight))
+    return share(precision_sum + without_labels, sums.weight)
 
 
 @metric("y_score")

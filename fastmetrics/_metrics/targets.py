@@ -6,7 +6,6 @@ from .._inputs.values import as_list
 from .._rows.scores import Positive, Scores
 from .._summaries.coding import Label, sorted_labels
 
-SOFTMAX_16_TOLERANCE = 2.0**-7  # twice the worst rounding of a bfloat16
 SHOWN_LABELS = 10
 
 
@@ -94,11 +93,3 @@ def declared_labels(labels: ArrayLike | None, *, strict: bool) -> list[Label] | 
             raise ValueError(problem)
         warn(problem)
     return ordered
-
-
-def rows_sum_to_one(rows: Scores, tolerance: float, worst: float | None = None) -> bool:
-    """Whether every row of scores sums to 1, within a tolerance or the rounding of a 16-bit softmax."""
-    if worst is not None and worst <= tolerance:
-        return True
-    worst, is_wider_than_16_bits = rows.row_totals().terms()
-    return worst <= (tolerance if is_wider_than_16_bits else SOFTMAX_16_TOLERANCE)

@@ -8,31 +8,26 @@ from typing import Any
 import numpy as np
 
 from .._backends.view import Array
+from .._errors import OptionError
 from .._inputs.arrays import ArrayLike
 from .._rows.decisions import CountedDecisions
 from .._rows.scores import Scores
 from .._summaries.counts import Confusion
 from .._summaries.ranks import Ranks
-from . import agreement, confusion, ratios
+from . import agreement, confusion, ratios, stacked
 from .entry import metric
 from .targets import require_one_score
 
 _SHARE_RIGHT = ratios.Ratio("accuracy", (1, 0, 0, 1), (1, 1, 1, 1), "no row has weight")
 _SHARE_WRONG = _SHARE_RIGHT._replace(above=(0, 1, 1, 0))
-_RATIOS: dict[Any, ratios.Ratio] = {
+_SHARES: dict[Any, ratios.Ratio] = {
     agreement.accuracy_score: _SHARE_RIGHT,
     agreement.zero_one_loss: _SHARE_WRONG,
     agreement.hamming_loss: _SHARE_WRONG,
-    ratios.precision_score: ratios.PRECISION,
-    ratios.recall_score: ratios.RECALL,
-    ratios.specificity_score: ratios.SPECIFICITY,
-    ratios.false_positive_rate: ratios.FALSE_POSITIVE_RATE,
-    ratios.false_negative_rate: ratios.FALSE_NEGATIVE_RATE,
-    ratios.jaccard_score: ratios.JACCARD,
-    ratios.f1_score: ratios.f_score(1),
 }
 _OF_COUNTS = {
-    *_RATIOS,
+    *_SHARES,
+    *stacked.RATIOS,
     ratios.fbeta_score,
     ratios.precision_recall_fscore_support,
     agreement.balanced_accuracy_score,
@@ -50,13 +45,10 @@ def _all_at_once(function: Callable[..., Any], options: dict[str, Any], outcomes
     changed = {name for name, value in options.items() if not np.array_equal(value, defaults[name].default)}
     if changed - {"beta", "zero_division"}:
         return None
-    tn, fp, fn, tp = outcomes.T
-    if function is agreement.matthews_corrcoef:
-        variances = (tp + fn) * (tn + fp) * ((tp + fp) * (tn + fn))
-        return np.divide(tp * tn - fp * fn, np.sqrt(variances), out=np.zeros(len(tp)), where=variances != 0)
-    if function is agreement.balanced_accuracy_score:
-        return (tp / (tp + fn) + tn / (tn + fp)) / 2
-    ratio = ratios.f_score(options["beta"]) if function is ratios.fbeta_score else _RATIOS.get(function)
+    if function in (agreement.matthews_corrcoef, agreement.balanced_accuracy_score):
+        finish = stacked.matthews if function is agreement.matthews_corrcoef else stacked.balanced_accuracy
+        return finish(np.stack([outcomes[:, ::-1], outcomes], axis=1))
+    ratio = _SHARES.get(function) or stacked.ratio_of(function, options)
     return ratio and ratios.class_ratio(
         ratio, outcomes, None, ratios.Division(options.get("zero_division", "warn"), [ratio.name])
     )
@@ -79,6 +71,8 @@ def _from_counts(function: Callable[..., Any], options: dict[str, Any], rows: Sc
 
 
 def _from_rows(function: Callable[..., Any], rows: Scores, thresholds: Array) -> Array:
+    if rows.scores.is_lazy:
+        raise OptionError("On Dask collections, metric_func must be a fastmetrics score of labels 0 and 1.")
     true, scores, options = rows.true.values(), rows.scores.values(), {}
     if rows.true.categories is not None:
         true = rows.true.categories[rows.true.to_numpy()]

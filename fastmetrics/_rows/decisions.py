@@ -15,6 +15,7 @@ from .._inputs.values import as_labels, as_weight
 from .._summaries.coding import Label
 from .._summaries.counts import ClassCounts, Confusion, count_classes, count_confusion
 from .._summaries.sums import Sums, checked_sums, sum_cells
+from . import StandIn
 from .indicators import indicator_values
 
 
@@ -43,7 +44,8 @@ class Decisions:
         names: tuple[str, str] = ("y_true", "y_pred"),
     ) -> "Decisions":
         """Read a metric's arguments. Indicator matrices are refused unless `multilabel`."""
-        rows = y_pred if isinstance(y_pred, Decisions) else _read(y_true, y_pred, sample_weight, multilabel, names)
+        stands_in = isinstance(y_pred, StandIn)
+        rows = y_pred.rows(Decisions) if stands_in else _read(y_true, y_pred, sample_weight, multilabel, names)
         if rows.n_columns and not multilabel:
             raise ValueError(f"This metric needs one label for each row, but {names[0]} is a multilabel indicator.")
         return rows
@@ -128,7 +130,7 @@ class Decisions:
         return Decisions(true, predicted, self.weight)
 
 
-class CountedDecisions(Decisions):
+class CountedDecisions(Decisions, StandIn):
     """Stands in for rows of which only the confusion matrix is known."""
 
     n_columns = 0
@@ -136,6 +138,10 @@ class CountedDecisions(Decisions):
 
     def __init__(self, confusion: Confusion, weight_kind: str | None) -> None:
         self._confusion, self.weight_kind = confusion, weight_kind
+
+    def rows(self, kind: type) -> Any:
+        """Itself."""
+        return self
 
     def matches(self) -> Matches:
         """How much is right and wrong."""

@@ -12,9 +12,8 @@ def indicator_values(matrix: View) -> list[Label]:
     require(FINITE, matrix)
     require(WHOLE, matrix)
     seen: set[Label] = set()
-    step = max(1, SCAN_CELLS // matrix.shape[1])
-    for start in range(0, matrix.shape[0], step):
-        seen.update(np.unique(matrix.to_numpy(start, start + step)).tolist())
+    for span in matrix.spans(SCAN_CELLS):
+        seen.update(np.unique(matrix.to_numpy(*span)).tolist())
         if len(seen) > 2:
             raise ValueError(
                 f"{matrix.name} has several columns, so it must be a multilabel indicator of two values such as "

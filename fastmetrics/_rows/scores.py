@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from math import sqrt
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._backends.protocol import Areas, BinaryLabels, Params
 from .._backends.view import Array, View
 from .._formulas import labels as label_formulas
 from .._formulas.language import Formula, RowFormula
-from .._formulas.scores import row_total
+from .._formulas.scores import ROW_SUM_TOLERANCE, SOFTMAX_16_TOLERANCE, row_total
 from .._inputs.arrays import ArrayLike
 from .._inputs.checks import FINITE, NOT_NEGATIVE, Rule, require, require_same_length, require_some_weight
 from .._inputs.values import as_labels, as_numbers, as_weight
@@ -18,11 +19,22 @@ from .._summaries.coding import Label, recoded, window_of
 from .._summaries.counts import ClassCounts, count_classes
 from .._summaries.ranks import Ranks
 from .._summaries.sums import Sums, checked_sums, sum_cells
+from . import StandIn
 from .indicators import indicator_values
 
 Summary = TypeVar("Summary")
 #: Given the sorted classes of the target, returns the positive one or raises a ValueError.
 Positive = Callable[[list[Label]], Label]
+
+
+def epsilon_of(scores: View) -> float:
+    """float32's precision for floats of up to 32 bits, and otherwise float64's."""
+    return 2.0**-23 if scores.data.dtype.itemsize <= 4 and scores.kind == "f" else 2.0**-52
+
+
+def sum_tolerance(epsilon: float) -> float:
+    """How far from 1 a loss lets probabilities of some precision sum before it warns."""
+    return sqrt(epsilon) + 1e-8
 
 
 class Scores:
@@ -36,8 +48,8 @@ class Scores:
         cls, y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None, name: str, *, sparse: bool = False
     ) -> "Scores":
         """Read a metric's arguments, of which the scores are called `name`."""
-        if isinstance(y_score, Scores):
-            return y_score
+        if isinstance(y_score, StandIn):
+            return y_score.rows(Scores)
         scores = as_numbers(y_score, name)
         true = as_labels(y_true, "y_true", scores.backend, sparse=sparse)
         require_same_length(true, scores)
@@ -61,14 +73,19 @@ class Scores:
         return 0 if len(shape) == 1 else int(shape[1])
 
     @property
+    def is_binary(self) -> bool:
+        """Whether the scores are for two classes at most, which ranking metrics take as one score a row."""
+        return self.n_columns <= 2
+
+    @property
     def is_weighted(self) -> bool:
         """Whether the rows have weights."""
         return self.weight is not None
 
     @property
     def epsilon(self) -> float:
-        """The precision of the scores: float32's for floats of up to 32 bits, and otherwise float64's."""
-        return 2.0**-23 if self.scores.kind == "f" and self.scores.data.dtype.itemsize <= 4 else 2.0**-52
+        """The precision of the scores."""
+        return epsilon_of(self.scores)
 
     # One class for each row.
 
@@ -167,6 +184,10 @@ class Scores:
 
     def pair(self, column: int, positive: Label, negative: Label) -> "Scores":
         """One column's scores on the rows of two classes, with the first class as 1."""
+        if self.scores.is_lazy:  # its rows cannot be gathered, only filtered
+            codes = self._codes([positive, negative]).values()
+            pair = (array[codes < 2] for array in (codes == 0, self.scores.column(column).values()))
+            return Scores.of(*pair, None, self.scores.name)
         groups, xp = self._rows_by_class, self.backend.xp
         rows = xp.concatenate([groups[positive], groups[negative]])
         is_positive = View(xp.arange(len(rows)) < len(groups[positive]), self.true.name, self.backend)
@@ -222,9 +243,20 @@ class Scores:
         totals = self.backend.sum_rows(formula, self.true, self.scores, self.weight, params)
         return checked_sums(formula.row, totals, (self.scores,), self.weight, (rule,))
 
-    def row_totals(self) -> Sums:
-        """How near the rows of scores come to summing to 1: see `row_total`."""
-        return Scores(self.scores, self.scores, None).cell_sums(row_total)
+    def _is_near_one(self, tolerance: float) -> bool:
+        """Whether every row of scores sums to 1, within a tolerance or the rounding of a 16-bit softmax."""
+        worst, is_wider_than_16_bits = Scores(self.scores, self.scores, None).cell_sums(row_total).terms()
+        return worst <= (tolerance if is_wider_than_16_bits else SOFTMAX_16_TOLERANCE)
+
+    def sums_to_one(self, losses: Sums) -> bool:
+        """Whether the rows of scores sum to 1, given a loss whose second term is their largest distance from it."""
+        tolerance = sum_tolerance(self.epsilon)
+        return losses.terms()[1] <= tolerance or self._is_near_one(tolerance)
+
+    def require_distributions(self) -> None:
+        """Refuse rows of scores that do not sum to 1."""
+        if not self._is_near_one(ROW_SUM_TOLERANCE):
+            raise ValueError("y_score must hold probabilities for multiclass ROC AUC, but its rows do not sum to 1.")
 
     def require_relevances(self) -> None:
         """Refuse a negative cell in the target."""

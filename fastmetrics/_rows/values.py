@@ -11,6 +11,7 @@ from .._inputs.checks import require_same_shape
 from .._inputs.values import as_numbers, as_weight
 from .._summaries.quantiles import quantile
 from .._summaries.sums import Domain, Moments, Sums, centred, sum_cells
+from . import StandIn
 
 
 class Values:
@@ -22,8 +23,8 @@ class Values:
     @classmethod
     def of(cls, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> "Values":
         """Read a metric's arguments."""
-        if isinstance(y_pred, Values):
-            return y_pred
+        if isinstance(y_pred, StandIn):
+            return y_pred.rows(Values)
         predicted = as_numbers(y_pred, "y_pred")
         true = as_numbers(y_true, "y_true", predicted.backend)
         require_same_shape(true, predicted)

@@ -53,7 +53,7 @@ def _as_codes(view: View) -> tuple[View, Array]:
     return view.backend.encode(view, classes), classes
 
 
-def _python_values(labels: Array) -> list[Label]:
+def python_values(labels: Array) -> list[Label]:
     """An array of labels as Python values."""
     items = labels.tolist()
     return (
@@ -75,7 +75,7 @@ def window_of(*views: View, continuous: bool = False) -> Window:
     if window is not None and len(numeric) == len(views):
         return window
     coded = [_as_codes(view) for view in views]
-    own_labels = [_python_values(labels) for _, labels in coded]
+    own_labels = [python_values(labels) for _, labels in coded]
     labels = sorted_labels([label for own in own_labels for label in own], " and ".join(view.name for view in views))
     return Window(
         tuple(recoded(codes, own, labels) for (codes, _), own in zip(coded, own_labels, strict=True)), 0, labels

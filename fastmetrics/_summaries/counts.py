@@ -80,12 +80,12 @@ class Table(NamedTuple):
     weights: Array
 
 
-def require_table_fits(height: int, width: int) -> None:
+def require_table_fits(height: int, width: int, axes: str = "labels") -> None:
     """Refuse a dense table that is too large to hold."""
     if height * width > MAX_TABLE_CELLS:
         raise ValueError(
-            f"A dense table of {height:,} by {width:,} labels is past the limit of {MAX_TABLE_CELLS:,} cells. "
-            "Check that these are class labels. Scores such as f1_score have no such limit."
+            f"A dense table of {height:,} by {width:,} {axes} is past the limit of {MAX_TABLE_CELLS:,} cells."
+            + (" Check that these are class labels. Scores such as f1_score have no such limit." * (axes == "labels"))
         )
 
 
@@ -138,16 +138,19 @@ def _small_confusion(true: View, predicted: View, weight: View | None) -> Confus
     return Confusion(_labels_at(window, present), table.weights[present][:, present], in_true[present])
 
 
+def outcomes_by_class(table: Array) -> Array:
+    """tn, fp, fn and tp from a table of `Backend.count_classes`, or from a stack of them."""
+    tp, fn, fp = np.moveaxis(table, -1, 0)
+    return np.stack([(tp + fn).sum(axis=-1, keepdims=True) - (tp + fn) - fp, fp, fn, tp], axis=-1)
+
+
 def _many_class_counts(window: Window, weight: View | None) -> ClassCounts:
     (true, predicted), size = window.views, len(window.labels)
     table = fetch_table(true.backend.count_classes(true, predicted, weight, window.low, size), (size, 3), true, weight)
     assert table is not None
     present = np.flatnonzero(table.rows.any(axis=1))
-    tp, fn, fp = table.weights[present].T
-    total = (tp + fn).sum()
-    return ClassCounts(
-        _labels_at(window, present), np.stack([total - (tp + fn) - fp, fp, fn, tp], axis=1), total.item()
-    )
+    outcomes = outcomes_by_class(table.weights[present])
+    return ClassCounts(_labels_at(window, present), outcomes, outcomes[:, 2:].sum().item())
 
 
 def count_classes(true: View, predicted: View, weight: View | None) -> ClassCounts:

@@ -64,3 +64,14 @@ def quantile(true: View, predicted: View, weight: View | None, share: float, of_
         if answer == answer:
             break
     return answer
+
+
+def quantiles_by_group(values: Array, groups: View, sizes: Array, share: float) -> Array:
+    """What `quantile` gives in each group of equally weighted rows. `sizes` is a host array with no zero."""
+    backend, by_value = groups.backend, groups.backend.xp.argsort(values)
+    order = by_value[backend.xp.argsort(groups.data[by_value], kind="stable")]
+    goals, slack, starts = share * sizes, TIE_TOLERANCE * sizes, np.cumsum(sizes) - sizes
+    first = np.clip(np.ceil(goals - slack) - 1, 0, sizes - 1).astype(np.int64)
+    second = first + ((first + 1 <= goals + slack) & (first < sizes - 1))
+    low, high = (backend.to_host(values[order[backend.from_host(starts + place)]]) for place in (first, second))
+    return np.where(first == second, low, low / 2 + high / 2)

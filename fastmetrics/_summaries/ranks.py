@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._backends.protocol import Areas, Backend, BinaryLabels, Curve, Params, exact_discordance
-from .._backends.view import Array, View
+from .._backends.protocol import Areas, Backend, BinaryLabels, Curve, Params, counted_discordance
+from .._backends.view import Array, View, moved_array
 from .._formulas import ranking
 from .._formulas.language import Formula
 from .sums import Sums
@@ -55,12 +55,14 @@ class Ranks:
 
     def areas(self) -> Areas:
         """The same areas as ranking the rows gives."""
-        discordance, precision_sum = self.sum_steps(ranking.step_areas).terms()
+        discordance, precision_sum = self.sum_steps(ranking.step_areas).terms() if self.size else (0.0, 0.0)
         if self.counted:
-            tp, fp = (totals[1:-1].astype(np.int64) for totals in (self.curve.tp, self.curve.fp))
-            wrapped = ranking.run_discordance(tp[1:] - tp[:-1], fp[:-1], fp[1:]).sum(keepdims=True)
-            discordance = exact_discordance(int(self.backend.to_host(wrapped)[0]), discordance)
+            discordance = counted_discordance(self.curve.tp[1:-1], self.curve.fp[1:-1], discordance, self.backend)
         return Areas(*self.totals(), discordance, precision_sum)
+
+    def moved(self, backend: Backend) -> "Ranks":
+        """The same ranks on a given back end."""
+        return Ranks(Curve(*(moved_array(array, self.backend, backend) for array in self.curve)), backend, self.counted)
 
     def merge(self, *others: "Ranks") -> "Ranks":
         """The ranks of all the sets of rows: each run becomes a weighted positive and a weighted negative."""

@@ -7,6 +7,8 @@ from math import isfinite
 import numpy as np
 
 from .._backends.view import Array, View
+from .._backends.protocol import merge_totals
+from .._errors import is_undefined_nan
 from .._formulas.language import Formula
 from .._inputs.checks import FINITE, Rule, require, require_some_weight
 
@@ -49,26 +51,20 @@ class Sums:
 
     def means(self, index: int = 0) -> Array:
         """One term's weighted mean in each column."""
-        return share(self.term(index), self.weight)
+        return share(self.term(index), self.totals[:, 0])
 
     def merge(self, other: "Sums") -> "Sums":
         """The sums of both sets of rows."""
-        return Sums(self.formula, merge_totals(self.formula, self.totals, other.totals, np))
+        return Sums(self.formula, merge_totals(np.stack([self.totals, other.totals]), 1 + self.formula.sums, np))
 
 
-def share(part: Array, weight: float) -> Array:
-    """part / weight, for a total weight that negative weights may have brought to zero."""
-    if weight == 0:
+def share(part: Array, weight: Array) -> Array:
+    """part / weight, for total weights that may have come to zero."""
+    if weight.all() if isinstance(weight, np.ndarray) else weight != 0:
+        return part / weight
+    if not is_undefined_nan():
         raise ZeroDivisionError("The weights add up to zero, so there is no weighted mean.")
-    return part / weight
-
-
-def merge_totals(formula: Formula, first: Array, second: Array, xp: Array) -> Array:
-    """Merge a formula's totals, wherever they live."""
-    merged, peaks = first + second, slice(1 + formula.sums, None)
-    if formula.peaks:
-        merged[:, peaks] = xp.maximum(first[:, peaks], second[:, peaks])
-    return merged
+    return part / np.where(weight != 0, weight, np.nan)
 
 
 def checked_sums(

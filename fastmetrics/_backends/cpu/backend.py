@@ -6,12 +6,13 @@ import numpy as np
 
 from ..protocol import Backend
 from ..view import Array
-from . import counts, labels, rows, selecting, sums
+from . import classifying, counts, labels, resampling, rows, selecting, shelving, sums
 from .ranking import sweep
 
 
 class _CpuBackend:
     xp: Any = np
+    is_queued = False
     sum_cells = staticmethod(sums.sum_cells)
     sum_rows = staticmethod(rows.sum_rows)
     select = staticmethod(selecting.select)
@@ -22,6 +23,10 @@ class _CpuBackend:
     look_up = staticmethod(labels.look_up)
     rank_areas = staticmethod(sweep.rank_areas)
     rank_curve = staticmethod(sweep.rank_curve)
+    classify = staticmethod(classifying.classify)
+    shelve = staticmethod(shelving.shelve)
+    draw = staticmethod(resampling.draw)
+    sweep_areas = staticmethod(resampling.sweep_areas)
 
     def to_host(self, array: Array) -> Array:
         return array

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from ..._formulas.language import INLINE
+from ..._formulas.language import INLINE, weighed
 from . import maths  # noqa: F401  (implements the formulas' primitives)
 from .intrinsics import as_float32, choose, prefetch
 
@@ -136,6 +136,23 @@ def accumulate(_: Any, totals: Any, terms: Any, weight: Any, sums: Any) -> Any:
     if isinstance(sums, types.IntegerLiteral) and len(totals) == len(terms):
         return totals(totals, terms, types.float64, sums), generate
     return None
+
+
+@intrinsic
+def _weigh_each(_: Any, terms: Any, counts: Any, weight: Any) -> Any:
+    result = types.Tuple([types.float64] * len(terms))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = zip(cgutils.unpack_tuple(builder, arguments[0], len(terms)), terms, strict=True)
+        products = [builder.fmul(context.cast(builder, *value, types.float64), arguments[2]) for value in values]
+        return context.make_tuple(builder, result, [builder.select(arguments[1], x, x.type(0.0)) for x in products])
+
+    return result(terms, types.boolean, types.float64), generate
+
+
+@overload(weighed, strict=False, jit_options=INLINE)
+def _weighed(terms: Any, counts: Any, weight: Any) -> Any:
+    return lambda terms, counts, weight: _weigh_each(terms, counts, weight)
 
 
 def fetch_ahead(array: Any, start: Any, count: Any) -> None:

@@ -45,6 +45,17 @@ def bit_length(_: Any, word: Any) -> Any:
 
 
 @intrinsic
+def high_product(_: Any, a: Any, b: Any) -> Any:
+    """The high 64 bits of a product."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.IntType(128)
+        return builder.trunc(builder.lshr(builder.mul(*(builder.zext(x, wide) for x in arguments)), wide(64)), _I64)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, in one instruction where the processor has one."""
 

@@ -33,7 +33,8 @@ def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype("f8" if dtype.kind == "f" else "i4" if dtype.itemsize == 2 else "i8")
 
 
-def _is_direct(view: View) -> bool:
+def is_direct(view: View) -> bool:
+    """Whether kernels can read a view's memory as it is."""
     data = view.data
     if type(data) is not np.ndarray:
         return False
@@ -79,7 +80,7 @@ def pieces(
 ) -> Iterator[list[Array]]:
     """Yield matching pieces of the views over a range of rows, in one piece if none needs a copy."""
     present = [view for view in views if view is not None]
-    direct = convert is readable and all(map(_is_direct, present))
+    direct = convert is readable and all(map(is_direct, present))
     for start, stop in [rows] if direct else piece_ranges(rows, max(prod(view.shape[1:]) for view in present)):
         yield [None if view is None else convert(view, view.data[start:stop]) for view in views]
 

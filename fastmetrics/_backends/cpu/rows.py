@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._formulas.language import NAN, Formula, RowFormula, Terms, shared
-from ..protocol import Params
+from ..protocol import Groups, Params
 from ..view import Array, View
 from .compiling import Kernel, kernel, step
 from .counts import index_of
@@ -111,13 +111,15 @@ _REDUCERS = {"pair": _pair_reducer, "class": _class_reducer, "rank": _rank_reduc
 
 
 @cache
-def _summer(formula: RowFormula) -> Kernel:
+def row_summer(formula: RowFormula) -> Kernel:
+    """The kernel that adds a piece of rows to some totals."""
     reduce_row = step(_REDUCERS[formula.reads](formula.cell), formula.cell.function)
     function, sums, zeros = formula.row.function, 1 + formula.row.sums, (0.0,) * (1 + formula.row.terms)
 
     def sum_rows(
-        target: Array, scores: Array, weights: Array, params: Params, extra: Any, reduced: Any, totals: Array
-    ) -> None:
+        target: Array, scores: Array, weights: Array, groups: Array,
+        params: Params, extra: Any, reduced: Any, totals: Array,
+    ) -> None:  # fmt: skip
         for start in range(0, len(scores), BLOCK):
             size = min(BLOCK, len(scores) - start)
             for i in range(size):
@@ -126,9 +128,17 @@ def _summer(formula: RowFormula) -> Kernel:
             for i in range(size):
                 terms = function(*(load(reduced, i) + params))
                 block = accumulate(block, (1.0,) + terms, weight_at(weights, start + i), sums)
+                if groups is not None:
+                    fold(totals, groups[start + i], block, sums)
+                    block = zeros
             fold(totals, 0, block, sums)
 
     return kernel(sum_rows, reduce_row, function)
+
+
+def room_for_block(formula: RowFormula) -> tuple[Array, ...]:
+    """Where the kernel keeps a block's reduced cells."""
+    return tuple(np.empty((formula.cell.terms + (formula.reads == "class"), BLOCK)))
 
 
 def _falling_order(view: View, rows: Rows, stable: bool = False) -> Array:
@@ -143,9 +153,10 @@ def sum_rows(
     params: Params = (),
     discounts: Array | None = None,
     break_ties: bool = False,
+    groups: Groups | None = None,
 ) -> Array:
     """See `Backend.sum_rows`."""
-    summer, columns = _summer(formula), scores.shape[1]
+    summer, columns = row_summer(formula), scores.shape[1]
 
     def orders(rows: Rows) -> Any:
         order = _falling_order(scores, rows, stable=break_ties)
@@ -154,12 +165,11 @@ def sum_rows(
         return order, _falling_order(target, rows), discounts, np.empty(columns), break_ties
 
     def work(rows: Rows) -> Array:
-        totals = np.zeros((1, 1 + formula.row.terms))
-        reduced = tuple(np.empty((formula.cell.terms + (formula.reads == "class"), BLOCK)))
+        totals, reduced = np.zeros((groups.size if groups else 1, 1 + formula.row.terms)), room_for_block(formula)
         ranked = formula.reads in ("rank", "discount")
         for span in piece_ranges(rows, columns) if ranked else [rows]:
-            for piece in pieces((target, scores, weight), span):
+            for piece in pieces((target, scores, weight, groups and groups.codes), span):
                 summer(*piece, params, orders(span) if ranked else None, reduced, totals)
         return totals
 
-    return reduce_tasks(work, split_rows(scores.shape), formula.row)
+    return reduce_tasks(work, [(0, scores.shape[0])] if groups else split_rows(scores.shape), formula.row)

@@ -1,7 +1,7 @@
 """Maps and filters vectors: one pass counts the rows that each task keeps, and one writes them."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -46,25 +46,26 @@ def _kernels(formula: Formula) -> tuple[Kernel, Kernel]:
     return kernel(count_kept, function), kernel(write_kept, function)
 
 
-def _numbered_pieces(inputs: tuple[View, ...], rows: Rows) -> Iterator[tuple[int, tuple[Array, ...]]]:
-    first = rows[0]
+def _numbered_pieces(inputs: tuple[View, ...], rows: Rows, first_position: int) -> Iterator[tuple[int, tuple[Array, ...]]]:
+    first = first_position + rows[0]
     for piece in pieces(inputs, rows):
         yield first, tuple(piece)
         first += len(piece[0])
 
 
-def select(formula: Formula, inputs: tuple[View, ...], params: Params = (), reverse: bool = False) -> tuple[Array, ...]:
+def select(formula: Formula, inputs: tuple[View, ...], params: Params = (), reverse: bool = False, first_position: int = 0) -> tuple[Array, ...]:
     """See `Backend.select`."""
     count_kept, write_kept = _kernels(formula)
     tasks = split_rows(inputs[0].shape)
-    kept = run_tasks(lambda rows: sum(count_kept(*piece, params) for piece in _numbered_pieces(inputs, rows)), tasks)
+    numbered = partial(_numbered_pieces, inputs, first_position=first_position)
+    kept = run_tasks(lambda rows: sum(count_kept(*piece, params) for piece in numbered(rows)), tasks)
     edges = np.cumsum([0, *kept])
     outputs = tuple(np.empty(edges[-1]) for _ in range(formula.terms - 1))
     places = (edges[-1] - 1 - edges if reverse else edges).tolist()
 
     def write(task: int) -> None:
         block, place = tuple(np.empty((formula.terms, BLOCK))), places[task]
-        for piece in _numbered_pieces(inputs, tasks[task]):
+        for piece in numbered(tasks[task]):
             place = write_kept(*piece, params, block, outputs, place, places[task + 1], -1 if reverse else 1)
 
     run_tasks(write, range(len(tasks)))

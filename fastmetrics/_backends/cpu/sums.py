@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from functools import cache
+from math import prod
 
 import numpy as np
 
 from ..._formulas.language import Formula, shared
-from ..protocol import Params
+from ..protocol import Groups, Params, merge_totals
 from ..view import Array, View
 from .compiling import Kernel, kernel
 from .elements import accumulate, load, weight_at
+from .intrinsics import prefetch
 from .pieces import PIECE_CELLS, Rows, pieces, readable, split_rows, whole
 from .threads import run_tasks
 
 BLOCK = 4096  # rows are added up in blocks, so that rounding errors hardly grow with their number
+GROUPS_AHEAD = 16  # how many rows ahead a group's totals are prefetched
 
 
 @shared
@@ -42,6 +45,24 @@ def _summer(formula: Formula) -> Kernel:
     return kernel(sum_cells, function)
 
 
+@cache
+def _group_summer(formula: Formula) -> Kernel:
+    function, sums, zeros = formula.function, 1 + formula.sums, (0.0,) * (1 + formula.terms)
+
+    def sum_groups(
+        inputs: tuple[Array, ...], weights: Array, groups: Array,
+        params: Params, centres: Array, columns: int, totals: Array,
+    ) -> None:  # fmt: skip
+        for row in range(groups.size):
+            prefetch(totals, groups[min(row + GROUPS_AHEAD, groups.size - 1)] * columns * len(zeros), 0)
+            for column in range(columns):
+                terms = function(*(load(inputs, row * columns + column) + load(centres, column) + params))
+                cell = accumulate(zeros, (1.0,) + terms, weight_at(weights, row), sums)
+                fold(totals, groups[row] * columns + column, cell, sums)
+
+    return kernel(sum_groups, function)
+
+
 def _by_column(view: View, data: Array) -> Array:
     return readable(view, data.T).reshape(-1)
 
@@ -50,9 +71,19 @@ def reduce_tasks(work: Callable[[Rows], Array], tasks: list[Rows], formula: Form
     """Run tasks that each return a formula's totals, and merge those in order."""
     if len(tasks) == 1:
         return work(tasks[0])
-    partials, sums = np.array(run_tasks(work, tasks)), 1 + formula.sums
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.concatenate([partials[..., :sums].sum(axis=0), partials[..., sums:].max(axis=0)], axis=-1)
+    return merge_totals(np.array(run_tasks(work, tasks)), 1 + formula.sums, np)
+
+
+def _sum_by_group(
+    formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: Array, groups: Groups
+) -> Array:
+    """One task does it all, because each would need totals of its own for every group."""
+    columns = prod(inputs[0].shape[1:])
+    totals = np.zeros((groups.size * columns, 1 + formula.terms))
+    for *arrays, weights, codes in pieces((*inputs, weight, groups.codes), (0, inputs[0].shape[0])):
+        cells = tuple(array.reshape(-1) for array in arrays)
+        _group_summer(formula)(cells, weights, codes, params, centres, columns, totals)
+    return totals
 
 
 def sum_cells(
@@ -61,8 +92,11 @@ def sum_cells(
     weight: View | None = None,
     params: Params = (),
     centres: tuple[Array, ...] = (),
+    groups: Groups | None = None,
 ) -> Array:
     """See `Backend.sum_cells`."""
+    if groups is not None:
+        return _sum_by_group(formula, inputs, weight, params, centres, groups)
     summer, shape, terms = _summer(formula), inputs[0].data.shape, 1 + formula.terms
     if len(shape) == 1 and shape[0] <= PIECE_CELLS:  # small inputs skip the planning, which would dominate
         totals = np.zeros((1, terms))

@@ -10,6 +10,7 @@ from .launching import Gpu, partials_program
 
 
 class _CudaBackend(Gpu):
+    is_queued = True
     sum_cells = sums.sum_cells
     sum_rows = rows.sum_rows
     select = selecting.select

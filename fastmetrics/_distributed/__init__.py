@@ -1,0 +1,1 @@
+"""Evaluators that span the processes of a training job."""

@@ -1,0 +1,161 @@
+"""The four evaluators."""
+
+from .._inputs.arrays import ArrayLike
+from .._metrics.agreement import accuracy_score
+from .._metrics.areas import average_precision_score, roc_auc_score
+from .._metrics.errors import mean_absolute_error, root_mean_squared_error
+from .._metrics.explained import r2_score
+from .._metrics.probabilities import log_loss
+from .._metrics.ratios import f1_score, precision_score, recall_score, specificity_score
+from .._summaries.coding import Label
+from .binding import Metrics
+from .evaluator import Evaluator
+from .tasks.binary import Binary, Multilabel
+from .tasks.multiclass import Multiclass
+from .tasks.regression import Regression
+
+
+class BinaryEvaluator(Evaluator):
+    """Exact metrics of one score for each row or pixel, over any number of batches.
+
+    Parameters
+    ----------
+    metrics : list or dict, optional
+        This package's functions, or names for them or for ``functools.partial``s of them. By default: ROC AUC,
+        average precision, log loss, accuracy, precision, recall, specificity and F1.
+    pos_label : label, default 1
+        The positive class. There may be one other.
+    threshold : float, default 0.5
+        A score at or above this is a positive prediction. It stays a probability with `from_logits`.
+    from_logits : bool, default False
+        Whether the scores are logits. They are ranked as they are, and losses are not clipped.
+    ignore_index : label, optional
+        Positions with this target are dropped unchecked.
+
+    Examples
+    --------
+    >>> evaluator = fm.BinaryEvaluator([fm.roc_auc_score, fm.f1_score])
+    >>> evaluator.update([0, 0], [0.1, 0.6])
+    >>> evaluator.update([1, 1], [0.4, 0.9])
+    >>> evaluator.compute()
+    roc_auc_score  0.75
+    f1_score       0.5
+    """
+
+    __module__ = "fastmetrics"
+    _TASK = Binary
+    _DEFAULTS = (
+        *(roc_auc_score, average_precision_score, log_loss),
+        *(accuracy_score, precision_score, recall_score, specificity_score, f1_score),
+    )
+
+    def __init__(
+        self,
+        metrics: Metrics | None = None,
+        *,
+        pos_label: Label = 1,
+        threshold: float = 0.5,
+        from_logits: bool = False,
+        ignore_index: Label | None = None,
+    ) -> None:
+        self._set_up(Binary(pos_label, threshold, from_logits, ignore_index), metrics)
+
+
+class MulticlassEvaluator(Evaluator):
+    """Exact metrics of predicted labels, or of scores with the class on axis 1, over any number of batches.
+
+    Parameters
+    ----------
+    metrics : list or dict, optional
+        As for `BinaryEvaluator`. By default: accuracy, precision, recall and F1. `average` defaults to
+        "macro", and ROC AUC to one against the rest.
+    labels : int or sequence
+        The number of classes, which are then 0, 1 and so on; or the classes, in the order of the columns.
+    from_logits : bool, default False
+        Whether the scores are logits, which then stand for their float64 log-softmax.
+    ignore_index : label, optional
+        Positions with this target are dropped unchecked.
+
+    Examples
+    --------
+    >>> evaluator = fm.MulticlassEvaluator({"mIoU": fm.jaccard_score}, labels=2, ignore_index=255)
+    >>> evaluator.evaluate([0, 1, 255], [0, 1, 1])
+    mIoU  1
+    """
+
+    __module__ = "fastmetrics"
+    _TASK = Multiclass
+    _DEFAULTS = (accuracy_score, precision_score, recall_score, f1_score)
+
+    def __init__(
+        self,
+        metrics: Metrics | None = None,
+        *,
+        labels: ArrayLike,
+        from_logits: bool = False,
+        ignore_index: Label | None = None,
+    ) -> None:
+        self._set_up(Multiclass(labels, from_logits, ignore_index), metrics)
+
+
+class MultilabelEvaluator(Evaluator):
+    """Exact metrics of a score for each of several labels, over any number of batches.
+
+    Parameters
+    ----------
+    metrics : list or dict, optional
+        As for `BinaryEvaluator`. By default: accuracy, precision, recall, F1 and average precision.
+        `average` defaults to "macro".
+    n_labels : int
+        The length of axis 1 of the target, which holds 0 and 1, and of the scores.
+    threshold, from_logits
+        As for `BinaryEvaluator`.
+    ignore_index : int, optional
+        Cells with this target are dropped unchecked. A row is judged by its other cells.
+
+    Examples
+    --------
+    >>> evaluator = fm.MultilabelEvaluator([fm.accuracy_score, fm.recall_score], n_labels=2)
+    >>> evaluator.evaluate([[1, 0], [1, 1]], [[0.9, 0.2], [0.3, 0.8]])
+    accuracy_score  0.5
+    recall_score    0.75
+    """
+
+    __module__ = "fastmetrics"
+    _TASK = Multilabel
+    _DEFAULTS = (accuracy_score, precision_score, recall_score, f1_score, average_precision_score)
+
+    def __init__(
+        self,
+        metrics: Metrics | None = None,
+        *,
+        n_labels: int,
+        threshold: float = 0.5,
+        from_logits: bool = False,
+        ignore_index: int | None = None,
+    ) -> None:
+        self._set_up(Multilabel(n_labels, threshold, from_logits, ignore_index), metrics)
+
+
+class RegressionEvaluator(Evaluator):
+    """Exact metrics of real-valued predictions, of one output or several, over any number of batches.
+
+    Parameters
+    ----------
+    metrics : list or dict, optional
+        As for `BinaryEvaluator`. By default: RMSE, MAE and R².
+
+    Examples
+    --------
+    >>> evaluator = fm.RegressionEvaluator([fm.mean_absolute_error])
+    >>> evaluator.update([1.0, 2.0], [1.5, 2.0])
+    >>> evaluator.compute()["mean_absolute_error"]
+    0.25
+    """
+
+    __module__ = "fastmetrics"
+    _TASK = Regression
+    _DEFAULTS = (root_mean_squared_error, mean_absolute_error, r2_score)
+
+    def __init__(self, metrics: Metrics | None = None) -> None:
+        self._set_up(Regression(), metrics)
