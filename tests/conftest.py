@@ -1,4 +1,4 @@
-"""The `fm` fixture, through which a test runs on the back end named by ``--backend``."""
+"""The `fm` and `gpu` fixtures, through which a test runs on the back ends named by ``--backend``."""
 
 import functools
 import inspect
@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 import fastmetrics
 from fastmetrics._metrics.entry import REGISTRY
 
-BACKENDS = ("cpu", "emulated", "emulated-reversed", "cupy", "torch-cuda")
+BACKENDS = ("cpu", "emulated", "emulated-reversed", "emulated-torch", "cupy", "torch-cuda")
 DATA_PARAMETERS = {
     *("y_true", "y_pred", "y_score", "y_proba", "pred_decision", "sample_weight"),
     *("labels_true", "labels_pred", "y1", "y2", "x", "y"),
@@ -24,19 +24,33 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--backend", action="append", choices=BACKENDS, help="where `fm` puts its arrays (default: cpu)")
+    meaning = "where `fm` and `gpu` put their arrays; tests that use no back end are then left out"
+    parser.addoption("--backend", action="append", choices=BACKENDS, help=meaning)
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: millions of rows, which the emulator is too slow for")
+    config.addinivalue_line("markers", "huge: on a real GPU, needs most of its memory")
 
 
 def pytest_generate_tests(metafunc):
     if "backend" in metafunc.fixturenames:
-        names = metafunc.config.getoption("backend") or ["cpu"]
-        if metafunc.definition.get_closest_marker("large"):
-            names = [name for name in names if not name.startswith("emulated")]
-        metafunc.parametrize("backend", names)
+        default = ["emulated", "emulated-torch"] if "gpu" in metafunc.fixturenames else ["cpu"]
+        metafunc.parametrize("backend", metafunc.config.getoption("backend") or default)
+
+
+def _is_wanted(item, config):
+    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+    if backend is None:
+        return not config.getoption("backend")
+    if backend == "cpu":
+        return "gpu" not in item.fixturenames
+    return not (backend.startswith("emulated") and item.get_closest_marker("large"))
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not _is_wanted(item, config)])
+    items[:] = [item for item in items if _is_wanted(item, config)]
 
 
 def _on_device(metric, device):
@@ -61,10 +75,20 @@ def _on_device(metric, device):
             name: put(value) if name in DATA_PARAMETERS else getattr(value, "original", value)
             for name, value in given.items()
         }
-        return get(metric(**moved))
+        result, predictions = metric(**moved), list(moved.values())[1]
+        return get(result) if isinstance(predictions, device.array_type) else result  # text stays on the host
 
     call.original = metric
     return call
+
+
+@pytest.fixture
+def gpu(backend):
+    """A real or emulated device, for a test that places its own arrays with `put` and `get`."""
+    from .cuda.devices import activated
+
+    with activated(backend) as device:
+        yield device
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Puts test data on a device, real or emulated, and brings results back."""
 
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 import numpy as np
@@ -10,6 +10,11 @@ import fastmetrics
 
 from .emulator import cupy as stand_in
 from .emulator.machine import MACHINE
+
+STALL_CYCLES = 500_000_000  # a few tenths of a second
+STALL = """extern "C" __global__ void stall(long long cycles) {
+    for (const long long start = clock64(); clock64() - start < cycles;) {}
+}"""
 
 
 @contextmanager
@@ -60,7 +65,20 @@ class _Device:
 
 class CupyDevice(_Device):
     def __init__(self, cupy):
-        self.cupy, self.array_type = cupy, cupy.ndarray
+        self.cupy, self.array_type, self.concatenate = cupy, cupy.ndarray, cupy.concatenate
+        self.is_real = cupy is not stand_in
+
+    def side_stream(self):
+        return self.cupy.cuda.Stream(non_blocking=True)
+
+    def stall(self):
+        """Keep the current stream busy, so that work which is not ordered after it would get ahead."""
+        if self.is_real:
+            self.cupy.RawKernel(STALL, "stall")((1,), (1,), (np.int64(STALL_CYCLES),))
+
+    def free_unused_memory(self):
+        if self.is_real:
+            self.cupy.get_default_memory_pool().free_all_blocks()
 
     def put(self, array):
         return _laid_out(_supported(array), self.cupy.asarray)
@@ -70,8 +88,20 @@ class CupyDevice(_Device):
 
 
 class TorchDevice(_Device):
-    def __init__(self, torch):
-        self.torch, self.array_type = torch, torch.Tensor
+    def __init__(self, torch, cupy):
+        self.torch, self.array_type, self.concatenate = torch, torch.Tensor, torch.cat
+        self._cupy, self.is_real = CupyDevice(cupy), cupy is not stand_in
+
+    def side_stream(self):
+        return self.torch.cuda.stream(self.torch.cuda.Stream())
+
+    def stall(self):
+        if self.is_real:
+            self.torch.cuda._sleep(STALL_CYCLES)
+
+    def free_unused_memory(self):
+        self.torch.cuda.empty_cache()
+        self._cupy.free_unused_memory()
 
     def put(self, array):
         return _laid_out(_supported(array), self._upload, may_reverse=False)
@@ -79,21 +109,23 @@ class TorchDevice(_Device):
     def _upload(self, array):
         if array.dtype.name == "bfloat16":
             return self._upload(array.view(np.int16)).view(self.torch.bfloat16)
-        return self.torch.from_numpy(array).cuda()
+        return self.torch.from_numpy(array).to("cuda")
 
     def _to_host(self, tensor):
-        assert tensor.is_cuda, "an array result must come back on the device"
-        return tensor.cpu().numpy()
+        assert tensor.device.type == "cuda", "an array result must come back on the device"
+        return tensor.numpy(force=True)
 
 
 @contextmanager
-def activated(name):
+def activated(name, **settings):
     """The device of a ``--backend``. Falling back to the CPU is an error, so that it cannot pass for the device."""
-    with fastmetrics.config_context(fallback="raise"):
-        if name == "cupy":
-            yield CupyDevice(import_module("cupy"))
-        elif name == "torch-cuda":
-            yield TorchDevice(import_module("torch"))
-        else:
-            with emulated(reversed={"emulated": False, "emulated-reversed": True}[name]):
-                yield CupyDevice(stand_in)
+    with ExitStack() as stack:
+        stack.enter_context(fastmetrics.config_context(fallback="raise"))
+        if name.startswith("emulated"):
+            stack.enter_context(emulated(reversed=name == "emulated-reversed", **settings))
+        if name == "emulated-torch":
+            from .emulator.tensors import mocked_cuda
+
+            stack.enter_context(mocked_cuda())
+        cupy = import_module("cupy")
+        yield TorchDevice(import_module("torch"), cupy) if "torch" in name else CupyDevice(cupy)

@@ -8,7 +8,10 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from fastmetrics._backends import cuda
+
 HERE = Path(__file__).parent
+KERNEL_FILES = sorted((Path(cuda.__file__).parent / "kernels").iterdir())
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fastmetrics-emulator"
 COMMON_FLAGS = (
     *("-std=c++17", "-shared", "-fPIC", "-pipe", "-pthread", "-ffp-contract=off", "-fno-strict-aliasing"),
@@ -49,9 +52,13 @@ def _runtime(sanitizer):
     return _built((HERE / "runtime.cpp").read_text(), (*SANITIZER_FLAGS[sanitizer], "-O2"))
 
 
+def kernels_in(source):
+    return re.findall(r"^KERNEL (\w+)", source, re.MULTILINE)
+
+
 @cache
 def library_of(source, sanitizer):
     """The kernels of a program. Calls keep Python's lock, since the runtime can run only one grid at a time."""
-    exports = "".join(f"EXPORT({name})\n" for name in re.findall(r"^KERNEL (\w+)", source, re.MULTILINE))
+    exports = "".join(f"EXPORT({name})\n" for name in kernels_in(source))
     text = f'#include "shim.h"\n{source}\n{exports}'
     return ctypes.PyDLL(_built(text, SANITIZER_FLAGS[sanitizer], (_runtime(sanitizer),)))

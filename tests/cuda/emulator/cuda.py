@@ -1,38 +1,38 @@
 """Stands in for `cupy.cuda`: devices and streams. Work is done at once, and only its order is recorded."""
 
-import itertools
-import types
+import itertools as _itertools
+import types as _types
 
-from .machine import MACHINE
+from .machine import MACHINE as _MACHINE
 
-MULTIPROCESSORS = 1  # so that a few tens of thousands of rows take a grid round its loop again
+_MULTIPROCESSORS = 1  # so that a few tens of thousands of rows take a grid round its loop again
 
-_addresses = itertools.count(0x1000)
+_addresses = _itertools.count(0x1000)
 
 
-class CUDARuntimeError(RuntimeError):
+class _CUDARuntimeError(RuntimeError):
     def __init__(self, status):
         super().__init__(f"CUDA error {status}")
         self.status = status
 
 
-class OutOfMemoryError(MemoryError):
+class _OutOfMemoryError(MemoryError):
     pass
 
 
-def getDevice():
-    if not MACHINE.has_driver:
-        raise CUDARuntimeError(35)
-    return MACHINE.current.device
+def _getDevice():
+    if not _MACHINE.has_driver:
+        raise _CUDARuntimeError(35)
+    return _MACHINE.current.device
 
 
-runtime = types.SimpleNamespace(getDevice=getDevice, CUDARuntimeError=CUDARuntimeError)
-memory = types.SimpleNamespace(OutOfMemoryError=OutOfMemoryError)
+runtime = _types.SimpleNamespace(getDevice=_getDevice, CUDARuntimeError=_CUDARuntimeError)
+memory = _types.SimpleNamespace(OutOfMemoryError=_OutOfMemoryError)
 
 
 class Device:
     def __init__(self, device=None):
-        self._id, self._previous = getDevice() if device is None else device, []
+        self._id, self._previous = _getDevice() if device is None else device, []
 
     @property
     def id(self):
@@ -40,51 +40,54 @@ class Device:
 
     @property
     def attributes(self):
-        return {"MultiProcessorCount": MULTIPROCESSORS}
+        return {"MultiProcessorCount": _MULTIPROCESSORS}
 
     def __enter__(self):
-        self._previous.append(MACHINE.current.device)
-        MACHINE.current.device = self.id
+        self._previous.append(_MACHINE.current.device)
+        _MACHINE.current.device = self.id
         return self
 
     def __exit__(self, *args):
-        MACHINE.current.device = self._previous.pop()
+        _MACHINE.current.device = self._previous.pop()
 
     def synchronize(self):
-        MACHINE.record.waits += 1
+        _MACHINE.record.waits += 1
 
 
 class Stream:
     def __init__(self, null=False, non_blocking=False):
-        self._ptr = 0 if null else next(_addresses)
-
-    @property
-    def ptr(self):
-        return self._ptr
+        self.ptr = 0 if null else next(_addresses)
 
     @classmethod
     def from_external(cls, obj):
         stream = cls()
-        version, stream._ptr = obj.__cuda_stream__()
+        version, stream.ptr = obj.__cuda_stream__()
         assert version == 0
         return stream
 
     def __enter__(self):
-        MACHINE.current.streams.setdefault(MACHINE.current.device, []).append(self)
-        return self
+        _MACHINE.current.entered.setdefault(_MACHINE.current.device, [Stream.null]).append(self)
+        return self.use()
 
     def __exit__(self, *args):
-        assert MACHINE.current.streams[MACHINE.current.device].pop() is self
+        """As in CuPy, this goes back to the enclosing `with`, and not to a stream chosen by `use`."""
+        entered = _MACHINE.current.entered[_MACHINE.current.device]
+        assert entered.pop() is self
+        entered[-1].use()
+
+    def use(self):
+        _MACHINE.current.streams[_MACHINE.current.device] = self
+        return self
 
     def record(self, event=None):
-        return types.SimpleNamespace(stream=self)
+        return _types.SimpleNamespace(stream=self)
 
     def wait_event(self, event):
-        MACHINE.record.orderings.append((self.ptr, event.stream.ptr))
+        _MACHINE.record.orderings.append((self.ptr, event.stream.ptr))
 
 
 Stream.null = Stream(null=True)
 
 
 def get_current_stream():
-    return (MACHINE.current.streams.get(MACHINE.current.device) or [Stream.null])[-1]
+    return _MACHINE.current.streams.get(_MACHINE.current.device, Stream.null)

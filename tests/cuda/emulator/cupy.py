@@ -23,7 +23,7 @@ _DLPACK_CUDA, _LEGACY_STREAM = 2, 1
 
 def _allocated(array):
     if _MACHINE.allocations_left <= 0:
-        raise cuda.OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes.")
+        raise cuda.memory.OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes.")
     _MACHINE.allocations_left -= 1
     _MACHINE.record.allocations += 1
     array = _np.asarray(array)
@@ -87,7 +87,9 @@ class ndarray:
     __add__, __radd__ = _elementwise(_operator.add), _elementwise(_operator.add, swapped=True)
     __sub__, __rsub__ = _elementwise(_operator.sub), _elementwise(_operator.sub, swapped=True)
     __mul__, __rmul__ = _elementwise(_operator.mul), _elementwise(_operator.mul, swapped=True)
-    __and__, __lshift__ = _elementwise(_operator.and_), _elementwise(_operator.lshift)
+    __and__, __or__ = _elementwise(_operator.and_), _elementwise(_operator.or_)
+    __lshift__, __rshift__ = _elementwise(_operator.lshift), _elementwise(_operator.rshift)
+    __truediv__, __floordiv__ = _elementwise(_operator.truediv), _elementwise(_operator.floordiv)
     __eq__, __ne__ = _elementwise(_operator.eq), _elementwise(_operator.ne)
     __lt__, __le__ = _elementwise(_operator.lt), _elementwise(_operator.le)
     __gt__, __ge__ = _elementwise(_operator.gt), _elementwise(_operator.ge)
@@ -95,11 +97,17 @@ class ndarray:
     def __len__(self):
         return len(self._array)
 
-    def __array__(self, dtype=None, copy=None):
+    def __array__(self, dtype=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
     def __bool__(self):
         raise TypeError("The truth of a device array is a hidden wait for the device.")
+
+    def __float__(self):
+        return float(self.get())
+
+    def __int__(self):
+        return int(self.get())
 
     def __iter__(self):
         return (self[index] for index in range(len(self)))
@@ -115,7 +123,9 @@ class ndarray:
         return _DLPACK_CUDA, self._device
 
     def __dlpack__(self, *, stream=None, max_version=None):
-        _MACHINE.record.orderings.append((0 if stream == _LEGACY_STREAM else stream, cuda.get_current_stream().ptr))
+        waiting, current = 0 if stream in (None, _LEGACY_STREAM) else stream, cuda.get_current_stream().ptr
+        if waiting != current:
+            _MACHINE.record.orderings.append((waiting, current))
         return self._array.__dlpack__(max_version=max_version)
 
     def get(self):
@@ -245,14 +255,15 @@ class RawKernel:
         assert "--fmad=false" in self._options, "g++ is told not to fuse operations, so NVRTC must be too"
         if folder := _os.environ.get("FASTMETRICS_KERNEL_SOURCES"):  # collects programs for NVRTC to compile
             (_Path(folder) / f"{_building.digest(self._code)}.cu").write_text(self._code)
-        library, table = _building.library_of(self._code, _MACHINE.sanitizer), (_ctypes.c_int * 3 * 32)()
+        code = self._code.replace(*_MACHINE.mutation) if _MACHINE.mutation else self._code
+        library, table = _building.library_of(code, _MACHINE.sanitizer), (_ctypes.c_int * 3 * 32)()
         signature = [tuple(row) for row in table[: library[f"describe_{self._name}"](table)]]
-        self._compiled[_MACHINE.sanitizer] = library[f"launch_{self._name}"], signature
+        self._compiled[_MACHINE.sanitizer, _MACHINE.mutation] = library[f"launch_{self._name}"], signature
 
     def __call__(self, grid, block, args):
-        if _MACHINE.sanitizer not in self._compiled:
+        if (_MACHINE.sanitizer, _MACHINE.mutation) not in self._compiled:
             self.compile()
-        launch, signature = self._compiled[_MACHINE.sanitizer]
+        launch, signature = self._compiled[_MACHINE.sanitizer, _MACHINE.mutation]
         descriptions, values = zip(*map(_as_parameter, args), strict=True)
         if list(descriptions) != signature:
             raise TypeError(f"{self._name} takes {signature}, but was given {list(descriptions)}.")
@@ -260,7 +271,6 @@ class RawKernel:
         if not (0 < blocks < 2**31 and 0 < threads <= 1024 and threads % 32 == 0):
             raise ValueError(f"{blocks} blocks of {threads} threads cannot be launched.")
         _MACHINE.record.launches.append((self._name, _MACHINE.current.device, cuda.get_current_stream().ptr))
-        _MACHINE.record.sources.add(self._code)
         addresses = (_ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         if not launch(addresses, blocks, threads, _MACHINE.reversed):
             raise RuntimeError(f"Some threads of {self._name} never reached a barrier that others waited at.")

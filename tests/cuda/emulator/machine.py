@@ -12,19 +12,20 @@ class Record:
     allocations: int = 0
     launches: list = field(default_factory=list)  # of (kernel name, device, stream address)
     orderings: list = field(default_factory=list)  # of (the stream that waits, the stream waited for)
-    sources: set = field(default_factory=set)
 
 
 class _Current(threading.local):
     def __init__(self):
         self.device = 0
         self.streams = {}  # by device
+        self.entered = {}  # by device, the streams of the open `with` blocks
 
 
 @dataclass
 class Machine:
     reversed: bool = False
     sanitizer: str | None = None
+    mutation: tuple[str, str] | None = None  # some text in the kernels, and what to put in its place
     has_driver: bool = True
     has_compiler: bool = True
     allocations_left: float = float("inf")

@@ -1,0 +1,70 @@
+"""Compiles CUDA programs as CuPy would, but with no driver: ``python -m tests.cuda.nvrtc FOLDER``.
+
+The emulator writes each program that it runs to the folder named by FASTMETRICS_KERNEL_SOURCES.
+"""
+
+import os
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from pathlib import Path
+
+from cupy_backends.cuda.libs import nvrtc
+
+from fastmetrics._backends.cuda.programs import OPTIONS
+
+from .emulator.building import CACHE, KERNEL_FILES, digest
+
+ARCHITECTURES = ("sm_80", "sm_90")
+ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")
+
+
+def _faults_in(log, ptx):
+    if not (spills := re.findall(r"Function properties for (\w+)\n.* (\d+) bytes spill stores", log)):
+        yield "the assembler reported nothing, so spills cannot be ruled out"
+    yield from (f"{name} spills {size} bytes of registers" for name, size in spills if int(size))
+    if "cvt.ftz.f64.f32" in ptx:
+        yield "cvt.ftz.f64.f32 turns float32 subnormals into zero"
+
+
+def faults_of(source, architecture):
+    """What is wrong with a program, as a list of sentences."""
+    program = nvrtc.createProgram(source, "program.cu", [], [])
+    try:
+        nvrtc.compileProgram(program, [*OPTIONS, *ADDED_BY_CUPY, f"-arch={architecture}", "--ptxas-options=-v"])
+        return list(_faults_in(nvrtc.getProgramLog(program), nvrtc.getPTX(program).decode()))
+    except nvrtc.NVRTCError:
+        return [f"it does not compile:\n{nvrtc.getProgramLog(program)}"]
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+def _files_of(source):
+    return re.findall(r'^#line 1 "(\w+\.cu)"', source, re.MULTILINE)
+
+
+def _check(path, architecture):
+    """Like `faults_of`, but remembers which programs this compiler and these rules have passed."""
+    source = path.read_text()
+    passed = CACHE / digest(source, architecture, *OPTIONS, str(nvrtc.getVersion()), Path(__file__).read_text())
+    faults = [] if passed.exists() else faults_of(source, architecture)
+    if not faults:
+        passed.touch()
+    return [f"{path.name} ({', '.join(_files_of(source))}) for {architecture}: {fault}" for fault in faults]
+
+
+def main(folder):
+    paths = sorted(Path(folder).glob("*.cu"))
+    used = {name for path in paths for name in _files_of(path.read_text())}
+    faults = [f"no test ran {path.name}" for path in KERNEL_FILES if path.suffix == ".cu" and path.name not in used]
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for found in pool.map(lambda job: _check(*job), product(paths, ARCHITECTURES)):
+            faults += found
+    print(*faults, f"NVRTC: {len(paths)} programs for {' and '.join(ARCHITECTURES)}, {len(faults)} faults", sep="\n")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
