@@ -42,6 +42,7 @@ class _Visit(NamedTuple):
     backend: Backend
     index: int
     cupy_stream: Any
+    lenders: dict[int, Any]  #: by address, the other streams whose arrays were read
 
 
 class _ForeignStream(NamedTuple):
@@ -137,6 +138,18 @@ def cuda_problem() -> str | None:
     return None
 
 
+def _stream_of_torch(cuda: Any) -> Any:
+    """PyTorch's current stream on its current device, as CuPy's."""
+    address = sys.modules["torch"].cuda.current_stream().cuda_stream
+    return cuda.Stream.from_external(_ForeignStream(address)) if address else cuda.Stream.null
+
+
+def _give_back(visit: _Visit) -> None:
+    """Make the lenders wait for us: their next work may overwrite or reuse memory that a kernel has yet to read."""
+    for stream in visit.lenders.values():
+        stream.wait_event(visit.backend.xp.cuda.get_current_stream().record())
+
+
 @contextmanager
 def visiting(device: Device, predictions: Any) -> Iterator[Backend]:
     """Make a device and the stream of the predictions' library current, and let `device_view` find them."""
@@ -146,12 +159,13 @@ def visiting(device: Device, predictions: Any) -> Iterator[Backend]:
     cuda = backend.xp.cuda
     with ExitStack() as stack:
         stack.enter_context(cuda.Device(index))
-        stack.callback(_visit.reset, _visit.set(_Visit(backend, index, cuda.get_current_stream())))
+        visit = _Visit(backend, index, cuda.get_current_stream(), {})
+        stack.callback(_visit.reset, _visit.set(visit))
+        stack.callback(visit.cupy_stream.use)  # leaving any `with stream` makes CuPy forget the caller's `use`
         if is_tensor(predictions):
-            torch = sys.modules["torch"]
-            stack.enter_context(torch.cuda.device(index))  # PyTorch exports only from its current device
-            address = torch.cuda.current_stream().cuda_stream
-            stack.enter_context(cuda.Stream.from_external(_ForeignStream(address)) if address else cuda.Stream.null)
+            stack.enter_context(sys.modules["torch"].cuda.device(index))
+            stack.enter_context(_stream_of_torch(cuda))
+        stack.callback(_give_back, visit)
         yield backend
 
 
@@ -173,18 +187,29 @@ def _imported(data: Any, backend: Backend) -> Any:
         raise CannotServe(f"CuPy cannot read an argument through DLPack ({_summary(error)})", _MOVE) from error
 
 
+def _borrow_from(stream: Any, visit: _Visit) -> bool:
+    """Note the stream that an argument belongs to, and say whether it is another than ours."""
+    if stream.ptr == visit.backend.xp.cuda.get_current_stream().ptr:
+        return False
+    visit.lenders[stream.ptr] = stream
+    return True
+
+
 def device_view(data: Any, name: str) -> View | None:
     """View data in place if it is on the device being visited."""
     visit = _visit.get()
     device = None if visit is None else device_of(data)
     if visit is None or device is None or device.cuda_index != visit.index:
         return None
+    cuda = visit.backend.xp.cuda
     if is_tensor(data):
-        return _from_tensor(data, name, visit.backend)
+        with sys.modules["torch"].cuda.device(visit.index):  # PyTorch exports only from its current device
+            _borrow_from(_stream_of_torch(cuda), visit)
+            return _from_tensor(data, name, visit.backend)
     if not is_cupy_array(data):
         data = _imported(data, visit.backend)
-    elif (stream := visit.backend.xp.cuda.get_current_stream()).ptr != visit.cupy_stream.ptr:
-        stream.wait_event(visit.cupy_stream.record())
+    elif _borrow_from(visit.cupy_stream, visit):
+        cuda.get_current_stream().wait_event(visit.cupy_stream.record())
     if data.dtype.kind == "V" and data.dtype.name == "bfloat16":
         return View(data.view("int16"), name, visit.backend, bfloat16=True)
     return View(data, name, visit.backend)
