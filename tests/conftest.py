@@ -12,6 +12,7 @@ import fastmetrics
 from fastmetrics._metrics.entry import REGISTRY
 
 BACKENDS = ("cpu", "emulated", "emulated-reversed", "emulated-torch", "cupy", "torch-cuda")
+OPTIONAL_PACKAGES = ("dask", "distributed", "jax", "matplotlib", "pandas", "polars", "pyarrow", "torch", "tqdm")
 DATA_PARAMETERS = {
     *("y_true", "y_pred", "y_score", "y_proba", "pred_decision", "sample_weight"),
     *("labels_true", "labels_pred", "y1", "y2", "x", "y"),
@@ -26,11 +27,22 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     meaning = "where `fm` and `gpu` put their arrays; tests that use no back end are then left out"
     parser.addoption("--backend", action="append", choices=BACKENDS, help=meaning)
+    parser.addoption("--skip-absent", action="store_true", help="skip files that import an absent optional package")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: millions of rows, which the emulator is too slow for")
     config.addinivalue_line("markers", "huge: on a real GPU, needs most of its memory")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    if report.failed and collector.config.getoption("skip_absent"):
+        for name in OPTIONAL_PACKAGES:
+            if f"No module named '{name}'" in str(report.longrepr):
+                report.outcome, report.longrepr = "skipped", (str(collector.path), 0, f"{name} is not installed")
+    return report
 
 
 def pytest_generate_tests(metafunc):

@@ -38,6 +38,24 @@ def emulated(**settings):
         yield MACHINE
 
 
+class Foreign:
+    """A stand-in array as some other library's, which speaks only DLPack."""
+
+    STREAM = stand_in.cuda.Stream()
+
+    def __init__(self, array, kind=2):
+        self._array, self._kind = array, kind
+
+    def __dlpack_device__(self):
+        return self._kind, self._array.device.id
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        if dl_device == (1, 0):
+            return self._array.get().__dlpack__(max_version=max_version)
+        with self._array.device, self.STREAM:
+            return self._array.__dlpack__(stream=stream, max_version=max_version)
+
+
 def _supported(array):
     if array.dtype.name == "bfloat16":
         return array

@@ -215,6 +215,12 @@ def flatnonzero(a):
     return _allocated(_np.flatnonzero(_device_array(a)))
 
 
+def sort(a):
+    ordered = a.copy()
+    ordered.sort()
+    return ordered
+
+
 def argsort(a, axis=-1, kind=None):
     if kind not in (None, "stable"):
         raise ValueError("kind can only be None or 'stable'")

@@ -1,0 +1,64 @@
+"""How often a call waits for the device, and how much crosses to and from the host."""
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._summaries.quantiles import SAMPLE_ROWS
+
+from ..metrics.catalogue import BASIC_CASES, make_data
+from ..metrics.compare import quietly, takes_weights
+from .devices import activated
+from .emulator.machine import MACHINE
+
+QUANTILES = ("median_absolute_error", "d2_absolute_error_score", "d2_pinball_score")
+# metric_at_thresholds calls the user's function, and waits, once for each threshold.
+SUMMARISED = [case for case in BASIC_CASES if case.name not in (*QUANTILES, "metric_at_thresholds")]
+MOST_WAITS = 6
+MOST_BYTES = 33 << 10  # four guessed tables of 32 by 32 labels
+
+
+def traffic(name, kind, rows, weighted, **options):
+    with activated("emulated") as device:
+        data = [device.put(array) for array in make_data(kind, rows)]
+        weights = {"sample_weight": device.put(np.ones(rows))} if weighted else {}
+        record = MACHINE.new_record()
+        quietly(getattr(fm, name), *data, **options, **weights)
+    return record.waits, record.bytes_to_host, record.bytes_to_device
+
+
+@pytest.mark.parametrize("case", SUMMARISED, ids=str)
+def test_traffic_does_not_grow_with_the_rows(case):
+    for weighted in {False, takes_weights(case)}:
+        few, many = (traffic(case.name, case.kind, rows, weighted, **case.options) for rows in (300, 900))
+        assert few == many
+        assert few[0] <= MOST_WAITS and few[1] + few[2] <= MOST_BYTES
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "waits", "weighted_waits"),
+    [
+        ("mean_squared_error", "values", 1, 1),
+        ("root_mean_squared_log_error", "outputs", 1, 1),
+        ("r2_score", "values", 2, 2),
+        ("accuracy_score", "multiclass", 1, 1),
+        ("f1_score", "binary", 1, 2),
+        ("confusion_matrix", "multiclass", 1, 2),
+        ("log_loss", "binary_scores", 1, 1),
+        ("log_loss", "class_scores", 2, 2),
+        ("roc_auc_score", "binary_scores", 2, 3),
+        ("average_precision_score", "binary_scores", 2, 3),
+    ],
+)
+def test_waits_of_the_core_metrics(name, kind, waits, weighted_waits):
+    assert traffic(name, kind, 9000, weighted=False)[0] <= waits
+    assert traffic(name, kind, 9000, weighted=True)[0] <= weighted_waits
+
+
+def test_a_quantile_fetches_only_a_sample_and_a_bracket():
+    rows = 12 * SAMPLE_ROWS
+    with activated("emulated") as device:
+        errors, zeros = device.put(np.random.default_rng(0).random(rows)), device.put(np.zeros(rows))
+        record = MACHINE.new_record()
+        fm.median_absolute_error(zeros, errors)
+    assert record.waits <= MOST_WAITS and record.bytes_to_host <= 8 * (SAMPLE_ROWS + 0.04 * rows)

@@ -1,0 +1,73 @@
+"""A few calls that launch every kernel, small enough for sanitizers: ``python -m tests.cuda.workload --help``."""
+
+import argparse
+import sys
+
+import numpy as np
+
+import fastmetrics as fm
+
+from .devices import activated
+
+ROWS = 5003  # two blocks, which each go round their loop again and end on a partial pack
+
+_rng = np.random.default_rng(0)
+BINARY, GUESSES = _rng.integers(2, size=(2, ROWS))
+CLASSES = _rng.integers(7, size=ROWS, dtype="u1")
+SCORES = (_rng.integers(1, 2000, ROWS) / 2048).astype("f4")
+WEIGHTS = _rng.integers(4, size=ROWS) / 2
+MARKS, MATRIX = _rng.integers(2, size=(45, 37)), _rng.integers(9, size=(45, 37)).astype("f2")
+
+#: To add a call, give it a name and hand each array through `put`. It returns a number, an array or a tuple of them.
+WORKLOAD = {
+    "sums": lambda put: fm.mean_squared_error(put(BINARY), put(SCORES), sample_weight=put(WEIGHTS)),
+    "column sums": lambda put: fm.r2_score(put(MARKS), put(MATRIX), multioutput="raw_values"),
+    "row pairs": lambda put: fm.accuracy_score(put(MARKS), put(MARKS[::-1])),
+    "row classes": lambda put: fm.top_k_accuracy_score(put(np.arange(45) % 37), put(MATRIX), k=5),
+    "row ranks": lambda put: fm.label_ranking_loss(put(MARKS), put(MATRIX)),
+    "row discounts": lambda put: fm.ndcg_score(put(MARKS[:, :9]), put(MATRIX[:, :9])),
+    "pairs": lambda put: fm.confusion_matrix(put(CLASSES), put(GUESSES), sample_weight=put(WEIGHTS)),
+    "classes": lambda put: fm.f1_score(put(np.arange(ROWS) % 700), put(CLASSES), average="macro"),
+    "sparse labels": lambda put: fm.confusion_matrix(put(BINARY * 10**12), put(GUESSES * 10**12)),
+    "text labels": lambda put: fm.roc_auc_score(np.array(["yes", "no"])[BINARY], put(SCORES)),
+    "listed labels": lambda put: fm.confusion_matrix(put(np.arange(ROWS) % 700), put(CLASSES), labels=[5, 0]),
+    "areas": lambda put: fm.roc_auc_score(put(BINARY), put(SCORES)),
+    "curve": lambda put: fm.roc_curve(put(BINARY), put(SCORES), sample_weight=put(WEIGHTS)),
+}
+
+
+def _parts(result):
+    return result if isinstance(result, tuple) else (result,)
+
+
+def agrees_with_cpu(call, device):
+    pairs = zip(map(device.get, _parts(call(device.put))), _parts(call(np.asarray)), strict=True)
+    return all(np.shape(ours) == np.shape(cpu) and np.allclose(ours, cpu, rtol=1e-12, atol=0) for ours, cpu in pairs)
+
+
+def _options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(WORKLOAD), help="which calls to make (default: all)")
+    parser.add_argument("--backend", default="emulated")
+    parser.add_argument("--sanitizer", choices=["address", "thread"], help="its library must be preloaded")
+    parser.add_argument("--mutation", nargs=2, metavar=("OLD", "NEW"), help="replace some text in the kernels")
+    parser.add_argument("--compare", action="store_true", help="check each result against the CPU's")
+    return parser.parse_args()
+
+
+def main():
+    options = _options()
+    mutation = options.mutation and tuple(options.mutation)
+    with activated(options.backend, sanitizer=options.sanitizer, mutation=mutation) as device:
+        if device.is_real:
+            sys.modules["cupy"].cuda.set_allocator(None)  # a pool's blocks would hide the ends of arrays
+        for name in options.names:
+            if not options.compare:
+                WORKLOAD[name](device.put)
+            elif not agrees_with_cpu(WORKLOAD[name], device):
+                sys.exit(f"{name}: differs from the CPU")
+    print(f"Made {len(options.names)} calls.")
+
+
+if __name__ == "__main__":
+    main()
