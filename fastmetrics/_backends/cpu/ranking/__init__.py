@@ -9,6 +9,8 @@
    - by `sorting` otherwise. A bucket is then a group of cells, and holds whole keys.
 4. `sweep`: the runs are added to the areas, or written out as a curve.
 
+`placements` turns the runs into a value for each row instead, and `groups` ranks many groups apart.
+
 Rows keep their order at every step, and the buckets depend only on the data, so weighted sums do
 not depend on the number of threads.
 """

@@ -17,14 +17,14 @@ WORD_SHIFT, BIT_MASK = np.uint64(6), np.uint64(63)
 
 
 @shared
-def _rank(bitmap: Array, ranks: Array, key: Any) -> Any:
+def rank_in(bitmap: Array, ranks: Array, key: Any) -> Any:
     """How many marked keys are at or below this one, and whether it is marked itself."""
     at_or_below = bitmap[key >> WORD_SHIFT] << (~key & BIT_MASK)
     return np.uint64(ranks[key >> WORD_SHIFT]) + count_ones(at_or_below), at_or_below >> BIT_MASK
 
 
-def bitmap_walker(consume: Callable[..., None], every_key: bool) -> Kernel:
-    """Build a kernel that hands the runs of each bucket to `consume`."""
+def run_finder(every_key: bool) -> Callable[..., Any]:
+    """Build a function that tallies the runs of a cell and counts them. Its bitmap then serves `rank_in`."""
 
     def find_runs(keys: Array, weights: Array, piece: Piece, base: Any, bitmap: Array, ranks: Array, runs: Runs) -> Any:
         for word in range(WORDS):
@@ -37,16 +37,23 @@ def bitmap_walker(consume: Callable[..., None], every_key: bool) -> Kernel:
             ranks[word] = count
             count += count_ones(bitmap[word])
         for row in range(np.uint64(piece[2]), np.uint64(piece[3])):
-            run, _ = _rank(bitmap, ranks, np.uint64(keys[row]))
+            run, _ = rank_in(bitmap, ranks, np.uint64(keys[row]))
             runs.positives[run] += amount(weights, row)
             if every_key:
                 runs.keys[run] = base + keys[row]
         for row in range(np.uint64(piece[0]), np.uint64(piece[1])):
-            run, tied = _rank(bitmap, ranks, np.uint64(keys[row]))
+            run, tied = rank_in(bitmap, ranks, np.uint64(keys[row]))
             runs.negatives[run + run - tied] += amount(weights, row)
             if every_key:
                 runs.keys[run] = base + keys[row]
         return np.int64(count)
+
+    return find_runs
+
+
+def bitmap_walker(consume: Callable[..., None], every_key: bool) -> Kernel:
+    """Build a kernel that hands the runs of each bucket to `consume`."""
+    find_runs = run_finder(every_key)
 
     def walk(
         keys: Array, weights: Array, edges: Array, cells: Array, ticket: Array, runs: Runs, tallies: Array, output: Any

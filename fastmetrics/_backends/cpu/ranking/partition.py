@@ -28,6 +28,14 @@ UNWANTED = CELLS  # the cell of rows with zero weight
 INVALID, NEGATIVE_WEIGHT = 1, 2  # flags
 
 
+class Route(NamedTuple):
+    """How the rows were moved, so that each can be found again."""
+
+    parts: list[Rows]
+    half_of: Array  #: for each slot, its half of a bucket
+    starts: Array  #: for each half and part, where its first row went
+
+
 class Buckets(NamedTuple):
     """Bucket b has its negatives between edges 2b and 2b + 1, and its positives up to edge 2b + 2."""
 
@@ -36,10 +44,12 @@ class Buckets(NamedTuple):
     edges: Array
     cells: Array | None  #: if each bucket is one cell, those cells; the keys are then the low 16 bits
     has_negative_weight: bool
+    route: Route | None = None  #: None for a small input, whose positives lie in reverse order
 
 
 @shared
-def _flags(label: Any, score: Any, weight: float, positive: int, negative: int, strict: bool) -> Any:
+def row_flags(label: Any, score: Any, weight: float, positive: int, negative: int, strict: bool) -> Any:
+    """Whether a row is `INVALID`, and whether it has a `NEGATIVE_WEIGHT`."""
     expected = (label == positive) | (label == negative) | (not strict)
     valid = expected & is_finite(widen(score)) & is_finite(weight)
     return np.int32((not valid) * INVALID | (weight < 0.0) * NEGATIVE_WEIGHT)
@@ -70,7 +80,7 @@ def _counter(cell: Callable[[Any], Any]) -> Kernel:
             for i in range(size):
                 row = np.uint64(start + i)
                 label, score, weight = as_label(labels[row]), scores[row], weight_at(weights, row)
-                flags = np.int32(flags | _flags(label, score, weight, positive, negative, strict))
+                flags = np.int32(flags | row_flags(label, score, weight, positive, negative, strict))
                 slots[i] = _slot(label, cell(score), weight, positive)
             if flags & INVALID:
                 break
@@ -126,7 +136,7 @@ def _split(
     edges[0], edges[2] = 0, back + 1
     for row in range(scores.size):
         label, weight = as_label(labels[row]), weight_at(weights, row)
-        flags |= _flags(label, scores[row], weight, positive, negative, strict)
+        flags |= row_flags(label, scores[row], weight, positive, negative, strict)
         if weight != 0.0:
             is_positive = label == positive
             place = np.uint64(choose(is_positive, back, front))
@@ -139,18 +149,20 @@ def _split(
     return flags
 
 
-def _label_arguments(labels: BinaryLabels) -> tuple[int, int, bool]:
+def label_arguments(labels: BinaryLabels) -> tuple[int, int, bool]:
+    """The positive label, the negative one, and whether any other is an error."""
     return labels.positive, labels.negative or 0, labels.negative is not None
 
 
-def _storage(rows: int, dtype: Any, weight: View | None) -> tuple[Array, Array | None]:
+def storage(rows: int, dtype: Any, weight: View | None) -> tuple[Array, Array | None]:
     """Room for keys and weights. NumPy allocates it, because it asks for huge pages."""
     if weight is None:
         return np.empty(rows, dtype), None
     return np.empty(rows, dtype), np.empty(rows, np.float32 if key_dtype(weight) is np.uint32 else np.float64)
 
 
-def _parts(rows: int) -> list[Rows]:
+def parts_of(rows: int) -> list[Rows]:
+    """Share some rows between the threads."""
     parts = min(thread_count(), MAX_PARTS, max(1, rows // MIN_PART_ROWS))
     return even_split(rows, max(parts, -(-rows // MAX_PART_ROWS)))
 
@@ -159,13 +171,13 @@ def histogram(
     counter: Kernel, labels: BinaryLabels, scores: View, weight: View | None
 ) -> tuple[list[Rows], Array, int]:
     """Count the rows of each part by slot. Returns the parts, their counts and the flags."""
-    parts = _parts(scores.shape[0])
+    parts = parts_of(scores.shape[0])
     counts = np.zeros((len(parts), 2 * (UNWANTED + 1)), np.uint32)
 
     def count(part: int) -> int:
         flags = 0
         for piece in pieces((labels.view, scores, weight), parts[part]):
-            flags |= counter(*piece, *_label_arguments(labels), counts[part])
+            flags |= counter(*piece, *label_arguments(labels), counts[part])
             if flags & INVALID:
                 break
         return flags
@@ -189,7 +201,7 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
     counts = counts[:, : 2 * CELLS]
     cells = np.flatnonzero(np.bitwise_or.reduce(counts.view(np.uint64)) != 0)
     if not cells.size:
-        return Buckets(*_storage(0, key_dtype(scores), weight), np.zeros(3, np.int64), None, False)
+        return Buckets(*storage(0, key_dtype(scores), weight), np.zeros(3, np.int64), None, False)
     slots = (2 * cells[:, None] + (0, 1)).ravel()
     sizes = counts.take(slots, axis=1).T.astype(np.int64).reshape(len(cells), 2, -1)
     half_of = np.empty(2 * CELLS, np.uint32)
@@ -202,7 +214,7 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
         half_of[slots] = 2 * np.repeat(np.arange(len(firsts)), 2 * np.diff(firsts, append=len(cells))) + slots % 2
     starts = (np.cumsum(sizes) - sizes.ravel()).reshape(-1, len(parts))
     edges = np.append(starts[:, 0], sizes.sum())
-    keys, weights = _storage(edges[-1], np.uint16 if by_cell else key_dtype(scores), weight)
+    keys, weights = storage(edges[-1], np.uint16 if by_cell else key_dtype(scores), weight)
 
     def move(part: int) -> None:
         cursors = starts[:, part].astype(np.uint64)
@@ -210,11 +222,58 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
             _scatter(*piece, labels.positive, half_of, cursors, keys, weights)
 
     run_tasks(move, range(len(parts)))
-    return Buckets(keys, weights, edges, cells if by_cell else None, bool(flags & NEGATIVE_WEIGHT))
+    route = Route(parts, half_of, starts)
+    return Buckets(keys, weights, edges, cells if by_cell else None, bool(flags & NEGATIVE_WEIGHT), route)
+
+
+@kernel
+def _gather(
+    labels: Array, scores: Array, positive: int, half_of: Array, cursors: Array, moved: Array, out: Array
+) -> None:
+    slots = np.empty(BATCH, np.uint32)
+    for start in range(0, scores.size, BATCH):
+        _fetch_inputs(labels, scores, None, start)
+        size = min(BATCH, scores.size - start)
+        for i in range(size):
+            row = np.uint64(start + i)
+            slots[i] = _slot(as_label(labels[row]), cell_of(scores[row]), 1.0, positive)
+        for i in range(size):
+            half = half_of[slots[i]]
+            place = cursors[half]
+            cursors[half] = place + ONE
+            out[np.uint64(start + i)] = moved[place]
+            prefetch(moved, place, CACHE_LINE)
+
+
+@kernel
+def _unsplit(labels: Array, positive: int, moved: Array, out: Array) -> None:
+    front, back = 0, labels.size - 1
+    for row in range(labels.size):
+        is_positive = as_label(labels[row]) == positive
+        out[row] = moved[choose(is_positive, back, front)]
+        front += 1 - is_positive
+        back -= is_positive
+
+
+def in_row_order(moved: Array, route: Route | None, labels: BinaryLabels, scores: View) -> Array:
+    """Undo an unweighted partition for values that lie as its keys did, by replaying its cursors."""
+    out = np.empty_like(moved)
+    if route is None:
+        _unsplit(*whole(labels.view), labels.positive, moved, out)
+        return out
+
+    def gather(part: int) -> None:
+        cursors, start = route.starts[:, part].astype(np.uint64), route.parts[part][0]
+        for piece in pieces((labels.view, scores), route.parts[part]):
+            _gather(*piece, labels.positive, route.half_of, cursors, moved, out[start:])
+            start += len(piece[0])
+
+    run_tasks(gather, range(len(route.parts)))
+    return out
 
 
 def _single_bucket(labels: BinaryLabels, scores: View, weight: View | None) -> Buckets | None:
-    keys, weights = _storage(scores.shape[0], key_dtype(scores), weight)
+    keys, weights = storage(scores.shape[0], key_dtype(scores), weight)
     edges = np.empty(3, np.int64)
-    flags = _split(*whole(labels.view, scores, weight), *_label_arguments(labels), keys, weights, edges)
+    flags = _split(*whole(labels.view, scores, weight), *label_arguments(labels), keys, weights, edges)
     return None if flags & INVALID else Buckets(keys, weights, edges, None, bool(flags & NEGATIVE_WEIGHT))

@@ -19,7 +19,7 @@ MAX_DEPTH = 2 * 64 + 2
 
 
 @step
-def _gather_runs(weights: Array, piece: Piece, rows: int, items: Array, runs: Runs) -> Any:
+def gather_runs(weights: Array, piece: Piece, rows: int, items: Array, runs: Runs) -> Any:
     """Tally sorted rows. The sums stay in registers, and restart at each new key."""
     run, previous = np.uint64(0), items[1, 0] - ONE
     zero = positives = negatives = runs.positives[0] * 0
@@ -70,7 +70,7 @@ def _place_negatives(
 
 
 @step
-def _split(keys: Array, weights: Array, piece: Piece, low: Any, high: Any, stack: Array, top: Any) -> None:
+def split_piece(keys: Array, weights: Array, piece: Piece, low: Any, high: Any, stack: Array, top: Any) -> None:
     """Replace the piece on top of the stack by its higher keys, and push its lower keys.
 
     The midpoint suits evenly spread keys and a sampled key suits crowded ones, so they take turns.
@@ -121,12 +121,12 @@ def sorting_walker(consume: Callable[..., None], every_key: bool) -> Kernel:
                     if low == high:
                         count = single_run(weights, piece, low, runs)
                     elif to_sort > SORT_ROWS:
-                        _split(keys, weights, piece, low, high, stack, top)
+                        split_piece(keys, weights, piece, low, high, stack, top)
                         top += 1
                         continue
                     else:
                         sort_rows(keys, piece, to_sort, low, high, items, counters)
-                        count = _gather_runs(weights, piece, to_sort, items, runs)
+                        count = gather_runs(weights, piece, to_sort, items, runs)
                         if not every_key:
                             _place_negatives(keys, weights, piece, low, high, count, counters, runs)
                     consume(runs, count, bucket, tallies, output)

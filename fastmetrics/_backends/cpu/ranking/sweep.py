@@ -73,12 +73,18 @@ def _add_points(runs: Runs, count: int, bucket: int, tallies: Array, curve: Curv
     tally[TP], tally[FP] = tp, fp
 
 
-_AREAS = bitmap_walker(_add_areas, every_key=False), sorting_walker(_add_areas, every_key=False)
+areas_by_sorting = sorting_walker(_add_areas, every_key=False)
+_AREAS = bitmap_walker(_add_areas, every_key=False), areas_by_sorting
 _POINTS = bitmap_walker(_add_points, every_key=True), sorting_walker(_add_points, every_key=True)
 
 
+def threads_for(buckets: Buckets) -> int:
+    """How many threads should share some buckets."""
+    return min(thread_count(), MAX_THREADS, 1 + buckets.keys.size // MIN_THREAD_ROWS, len(buckets.edges) // 2)
+
+
 def _walk(walkers: tuple[Kernel, Kernel], buckets: Buckets, tallies: Array, output: Any) -> None:
-    keys, weights, edges, cells, _ = buckets
+    keys, weights, edges, cells, *_ = buckets
     by_bitmap, by_sorting = walkers
     rows, ticket = keys.size, np.zeros(1, np.int64)
 
@@ -90,8 +96,7 @@ def _walk(walkers: tuple[Kernel, Kernel], buckets: Buckets, tallies: Array, outp
             runs = make_runs(min(rows, SORT_ROWS), keys.dtype, rows, weights is not None)
             by_sorting(keys, weights, edges, make_room(rows), ticket, runs, tallies, output)
 
-    threads = 1 if len(tallies) == 1 else min(thread_count(), MAX_THREADS, 1 + rows // MIN_THREAD_ROWS)
-    run_tasks(work, range(threads))
+    run_tasks(work, range(threads_for(buckets)))
 
 
 @kernel
@@ -103,7 +108,7 @@ def _weigh(weights: Array, edges: Array, ticket: Array, totals: Array) -> None:
         totals[half] = total(weights, edges[half], edges[half + 1])
 
 
-def _tallies_for_areas(buckets: Buckets) -> Array:
+def tallies_for_areas(buckets: Buckets) -> Array:
     """Fresh tallies that know the positives and negatives before each bucket."""
     tallies = np.zeros((len(buckets.edges) // 2, 8))
     if len(tallies) > 1:
@@ -147,7 +152,7 @@ def rank_areas(labels: BinaryLabels, scores: View, weight: View | None) -> Areas
     buckets = partition(labels, scores, weight)
     if buckets is None:
         return None
-    tallies = _tallies_for_areas(buckets)
+    tallies = tallies_for_areas(buckets)
     wrapped = np.zeros(len(tallies), np.int64)
     _walk(_AREAS, buckets, tallies, wrapped)
     return _areas(tallies, wrapped if weight is None else None, buckets.has_negative_weight)

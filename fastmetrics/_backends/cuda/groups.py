@@ -1,0 +1,58 @@
+"""Ranks many groups apart: two stable sorts order the rows, and sums then restart at each group."""
+
+from functools import cache
+
+import numpy as np
+
+from ..._formulas.ranking import step_areas
+from ..protocol import BinaryLabels
+from ..view import Array, View
+from .launching import Gpu, ceiling_ratio
+from .placements import marked_keys
+from .programs import BLOCK, key_type, program
+from .tracer import trace
+
+STRETCH = 128  # ordered rows that a thread adds up at a time
+
+
+@cache
+def _program(key_size: int) -> str:
+    generated = key_type(key_size) + trace(step_areas.function, "step_areas", 4)
+    return program("groups.cu", generated=generated, STRETCH=STRETCH)
+
+
+def _checked_codes(gpu: Gpu, source: str, groups: View, weight: View | None, n_groups: int) -> Array | None:
+    rows = groups.shape[0]
+    codes, invalid = gpu.xp.empty(rows, np.uint32), gpu.xp.zeros(1, np.uint64)
+    gpu.launch(source, "check_groups", gpu.blocks_for(rows), groups, weight, rows, n_groups, codes, invalid)
+    return None if invalid.get()[0] else codes
+
+
+def _accumulate(gpu: Gpu, source: str, codes: Array, values: Array) -> None:
+    """Replace a pair of values for each row by their running totals within its group."""
+    rows = codes.size
+    carries, blocks = gpu.xp.empty((ceiling_ratio(rows, STRETCH), 2), np.float64), gpu.blocks_for(rows, BLOCK * STRETCH)
+    gpu.launch(source, "scan_stretches", blocks, codes, rows, values)
+    gpu.launch(source, "chain_stretches", blocks, codes, rows, values, carries)
+    gpu.launch(source, "add_carries", gpu.blocks_for(rows), codes, rows, carries, values)
+
+
+def rank_groups(
+    gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None, groups: View, n_groups: int
+) -> Array | None:
+    """See `Backend.rank_groups`."""
+    xp, rows, source = gpu.xp, scores.shape[0], _program(scores.data.dtype.itemsize)
+    marked, codes = marked_keys(gpu, labels, scores), _checked_codes(gpu, source, groups, weight, n_groups)
+    if marked is None or codes is None:
+        return None
+    keys, is_positive = marked
+    order = xp.argsort(keys, kind="stable")
+    order = order[xp.argsort(codes[order], kind="stable")]
+    keys, codes, blocks = keys[order], codes[order], gpu.blocks_for(rows)
+    totals, areas, table = xp.empty((rows, 2), np.float64), xp.empty((rows, 2), np.float64), xp.zeros((n_groups, 4))
+    gpu.launch(source, "gather_weights", blocks, order, rows, is_positive, weight, totals)
+    _accumulate(gpu, source, codes, totals)
+    gpu.launch(source, "write_steps", blocks, codes, keys, rows, totals, areas)
+    _accumulate(gpu, source, codes, areas)
+    gpu.launch(source, "write_groups", blocks, codes, rows, totals, areas, table)
+    return table

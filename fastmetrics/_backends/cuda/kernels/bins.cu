@@ -1,0 +1,27 @@
+// Totals the rows of a binary problem in bins of their probabilities.
+
+enum Column { WEIGHT, POSITIVES, PROBABILITIES, COLUMNS };
+
+// A small table is totalled in each block's shared memory first, where atomic additions are cheap.
+KERNEL sum_bins(Input labels, Input scores, Input weight, i64 rows, i64 positive, i64 negative, i64 strict,
+                const double* __restrict__ edges, i64 bins, double* totals, u64* invalid) {
+    __shared__ double own[SHARED_BINS * COLUMNS];
+    const int shared_cells = bins <= SHARED_BINS ? (int)bins * COLUMNS : 0;
+    double* table = shared_cells ? own : totals;
+    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) own[cell] = 0.0;
+    __syncthreads();
+    bool is_invalid = false;
+    for (i64 row = thread_in_grid(); row < rows; row += threads_in_grid()) {
+        const i64 label = read<AsLabel>(column_of(labels), row);
+        const double score = read<AsNumber>(column_of(scores), row), amount = read<AsNumber>(column_of(weight), row);
+        const bool is_expected = label == positive || label == negative || !strict;
+        is_invalid |= !(is_expected && score >= 0.0 && score <= 1.0 && is_finite(amount));
+        double* entry = table + COLUMNS * bisect(0, bins - 1, [=](i64 i) { return edges[i] < score; });
+        atomicAdd(entry + WEIGHT, amount);
+        if (label == positive) atomicAdd(entry + POSITIVES, amount);
+        atomicAdd(entry + PROBABILITIES, amount * score);
+    }
+    __syncthreads();
+    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) atomicAdd(totals + cell, own[cell]);
+    add_from_warp(invalid, (u64)is_invalid);
+}
