@@ -63,10 +63,11 @@ def test_the_kernels_are_clean(sanitizer):
     [
         ("blocks.cuh", 0, "sums"),
         ("blocks.cuh", 1, "areas"),
+        ("blocks.cuh", 2, "curve"),
         ("counts.cu", 0, "pairs"),
         ("counts.cu", 1, "pairs"),
         ("areas.cu", 0, "areas"),
-        ("curve.cu", 1, "curve"),
+        *(("curve.cu", index, "curve") for index in range(3)),
     ],
 )
 def test_thread_sanitizer_catches_a_removed_barrier(file, index, call):

@@ -24,16 +24,19 @@ static unsigned members(unsigned barrier) { return barrier == WHOLE_BLOCK ? thre
 
 #ifdef REAL_THREADS
 
-static pthread_barrier_t barriers[WHOLE_BLOCK + 1], end_of_block;
+// Two sets of barriers take turns. With one, ThreadSanitizer would order a thread that is slow to wake
+// after all that the others did before they arrived again, and miss its races with them.
+static pthread_barrier_t barriers[WHOLE_BLOCK + 1][2];
+static __thread bool barrier_turns[WHOLE_BLOCK + 1];
 
-static void wait_at(unsigned barrier) { pthread_barrier_wait(&barriers[barrier]); }
+static void wait_at(unsigned barrier) { pthread_barrier_wait(&barriers[barrier][barrier_turns[barrier] ^= 1]); }
 
 static void* run_thread(void* index) {
     threadIdx.x = (size_t)index;
     for (unsigned block = 0; block < gridDim.x; block++) {
         blockIdx.x = in_order(block, gridDim.x);
         kernel(arguments);
-        pthread_barrier_wait(&end_of_block);
+        wait_at(WHOLE_BLOCK);  // the next block takes over the shared memory
     }
     return nullptr;
 }
@@ -43,14 +46,16 @@ static bool run_blocks() {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 4 * STACK_BYTES);
-    pthread_barrier_init(&end_of_block, nullptr, threads);
-    for (unsigned i = 0; i <= WHOLE_BLOCK; i++) pthread_barrier_init(&barriers[i], nullptr, members(i));
+    for (unsigned i = 0; i <= WHOLE_BLOCK; i++) {
+        for (pthread_barrier_t& barrier : barriers[i]) pthread_barrier_init(&barrier, nullptr, members(i));
+    }
     for (size_t i = 0; i < threads; i++) {
         if (pthread_create(&running[i], &attributes, run_thread, (void*)i)) abort();
     }
     for (unsigned i = 0; i < threads; i++) pthread_join(running[i], nullptr);
-    for (pthread_barrier_t& barrier : barriers) pthread_barrier_destroy(&barrier);
-    pthread_barrier_destroy(&end_of_block);
+    for (auto& pair : barriers) {
+        for (pthread_barrier_t& barrier : pair) pthread_barrier_destroy(&barrier);
+    }
     pthread_attr_destroy(&attributes);
     return true;
 }
