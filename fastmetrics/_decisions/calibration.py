@@ -35,6 +35,7 @@ def _quantiles(rows: Scores, positive: Positive, shares: Array) -> Array:
     ranks, backend = rows.ranks(positive), rows.backend
     unit = 1.0 if rows.weight is None else min(1.0, 1 / sum_cells(reciprocal, (rows.weight,)).terms()[0])
     total = sum(ranks.totals())
+    unit = max(unit, total * 2.0**-53)  # a smaller step would be lost in rounding, and their number could overflow
     # The trip through per cent is scikit-learn's. Its rounding decides the bin of a score that lies on an edge.
     places = (total / unit - 1) * (shares * 100 / 100)
     below, fraction = np.floor(places), places - np.floor(places)

@@ -41,8 +41,8 @@ def group_codes(keys: View) -> tuple[View, int]:
         return keys, high + 1
     if size < EXACT_LIMIT and high - low < room:
         return backend.look_up(keys, np.arange(high - low + 1), low), high - low + 1
-    distinct = backend.distinct(keys)
-    return backend.encode(keys, distinct), len(distinct)
+    codes, distinct = backend.number_labels(keys)
+    return codes, len(distinct)
 
 
 @decision("y_score", weighting=one_of(*WEIGHTINGS))

@@ -28,7 +28,7 @@ MODULE = "fastmetrics.plot"
 NAME = Allowed(lambda value: isinstance(value, str), "a string") | NONE
 CALIBRATION_BINS = 10
 MAX_WRITTEN_CLASSES = 15  # with more, the numbers no longer fit their cells
-MAX_TICKS = 30
+MAX_TICKS = 20
 MIN_CELLS, MAX_CELLS = 20, 150  # along each side of the residuals' grid
 
 

@@ -98,6 +98,16 @@ def test_kinds_of_key(fm, kind):
     assert fm.group_roc_auc_score(y, scores, KEYS[kind](codes)) == pytest.approx(expected, rel=1e-12)
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("dtype", ["i8", "u8", "f8"])
+def test_many_scattered_keys(view, dtype):
+    keys = (np.random.default_rng(0).integers(-200_000, 200_000, 600_000) << 40).astype(dtype)
+    keys[:2] = 0.0, -0.0
+    codes, distinct = view(keys).backend.number_labels(view(keys))
+    np.testing.assert_array_equal(distinct[codes.to_numpy()], keys)
+    assert len(distinct) == len(np.unique(keys))
+
+
 def test_users_with_no_click_are_left_out(fm):
     assert fm.group_roc_auc_score([0, 1, 0, 0, 1], [0.1, 0.2, 0.9, 0.8, 0.0], [0, 0, 1, 1, 2]) == 1
 

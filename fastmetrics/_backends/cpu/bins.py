@@ -40,10 +40,10 @@ def _add_rows(
             block[place, 0] += weight
             block[place, 1] += weight * (as_label(labels[row]) == positive)
             block[place, 2] += weight * score
-        for place in range(len(totals)):
+        for entry in range(len(totals)):
             for column in range(3):
-                totals[place, column] += block[place, column]
-                block[place, column] = 0.0
+                totals[entry, column] += block[entry, column]
+                block[entry, column] = 0.0
     return True
 
 

@@ -21,7 +21,7 @@ _find_runs = step(run_finder(every_key=False))
 
 
 @step
-def _to_placements(runs: Runs, count: int, tp: int, fp: int) -> None:
+def _to_placements(runs: Runs, count: int, tp: Any, fp: Any) -> None:
     """Replace each tally by the placement of its rows, given the positives and negatives before the piece."""
     for run in range(ONE, np.uint64(count + 1)):
         gap, tie = run + run - ONE - ONE, run + run - ONE

@@ -31,7 +31,8 @@ KERNEL scan_stretches(const u32* __restrict__ codes, i64 rows, double* values) {
     for (i64 first = thread_in_grid() * STRETCH; first < rows; first += threads_in_grid() * STRETCH) {
         for (i64 row = first + 1; row < smaller(first + STRETCH, rows); row++) {
             if (codes[row] != codes[row - 1]) continue;
-            UNROLL for (int side = 0; side < SIDES; side++) values[SIDES * row + side] += values[SIDES * (row - 1) + side];
+            double* pair = values + SIDES * row;
+            UNROLL for (int side = 0; side < SIDES; side++) pair[side] += pair[side - SIDES];
         }
     }
 }
