@@ -66,8 +66,6 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _on_device(metric, device):
-    signature = inspect.signature(metric)
-
     def put(data):
         try:
             array = np.asarray(data)
@@ -82,7 +80,7 @@ def _on_device(metric, device):
 
     @functools.wraps(metric)
     def call(*args, **kwargs):
-        given = signature.bind(*args, **kwargs).arguments
+        given = inspect.signature(metric).bind(*args, **kwargs).arguments
         moved = {
             name: put(value) if name in DATA_PARAMETERS else getattr(value, "original", value)
             for name, value in given.items()

@@ -9,7 +9,8 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK)
+// Unless it is told that one block at a time will do, the assembler spills registers to make room for another.
+#define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, 1)
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 
