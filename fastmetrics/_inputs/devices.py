@@ -40,7 +40,7 @@ class _Visit(NamedTuple):
     """A metric's stay on a device. `cupy_stream` was CuPy's current stream before it began."""
 
     backend: Backend
-    index: int
+    cuda_index: int
     cupy_stream: Any
     lenders: dict[int, Any]  #: by address, the other streams whose arrays were read
 
@@ -199,11 +199,11 @@ def device_view(data: Any, name: str) -> View | None:
     """View data in place if it is on the device being visited."""
     visit = _visit.get()
     device = None if visit is None else device_of(data)
-    if visit is None or device is None or device.cuda_index != visit.index:
+    if visit is None or device is None or device.cuda_index != visit.cuda_index:
         return None
     cuda = visit.backend.xp.cuda
     if is_tensor(data):
-        with sys.modules["torch"].cuda.device(visit.index):  # PyTorch exports only from its current device
+        with sys.modules["torch"].cuda.device(visit.cuda_index):  # PyTorch exports only from its current device
             _borrow_from(_stream_of_torch(cuda), visit)
             return _from_tensor(data, name, visit.backend)
     if not is_cupy_array(data):

@@ -26,7 +26,7 @@ def map_arrays(result: Any, convert: Callable[[Any], Any]) -> Any:
 
 
 def _host_tensor(array: Array) -> Any:
-    return sys.modules["torch"].from_numpy(np.require(array, requirements="CW"))
+    return sys.modules["torch"].from_numpy(np.require(array, requirements=["C", "W"]))
 
 
 def _from_device(predictions: ArrayLike, backend: Backend, array: Array) -> Any:

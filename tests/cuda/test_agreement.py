@@ -22,6 +22,19 @@ def test_the_workload(gpu, name):
     assert agrees_with_cpu(WORKLOAD[name], gpu)
 
 
+@pytest.mark.parametrize("name", WORKLOAD)
+def test_device_inputs_are_not_changed(gpu, name):
+    pairs = []
+
+    def put(array):
+        pairs.append((gpu.put(array), array))
+        return pairs[-1][0]
+
+    WORKLOAD[name](put)
+    for on_device, on_host in pairs:
+        np.testing.assert_array_equal(gpu.get(on_device), on_host)
+
+
 @each_float
 def test_roc_auc_is_the_same_to_the_bit(gpu, dtype):
     rng = np.random.default_rng(0)

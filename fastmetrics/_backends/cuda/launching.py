@@ -104,7 +104,7 @@ class Gpu:
         """Copy a numeric host array to the device, which has one byte order and no float wider than 64 bits."""
         dtype = np.dtype(np.float64) if array.dtype.itemsize > 8 else array.dtype.newbyteorder("=")
         with np.errstate(over="ignore"):
-            return self.xp.asarray(np.require(array, dtype, "CA"))
+            return self.xp.asarray(np.require(array, dtype, ["C", "A"]))
 
     def merge_partials(self, partials: Array, sums: int) -> Array:
         """Reduce an array of (blocks, columns, terms) over its blocks. The first `sums` terms are sums."""
