@@ -1,6 +1,12 @@
 """Exact machine-learning metrics at close to the speed of reading the data."""
 
+from . import plot
 from ._config import __version__, config_context, get_config, set_config, show_versions
+from ._decisions.calibration import calibration_curve, expected_calibration_error
+from ._decisions.delong import roc_auc_interval, roc_auc_test
+from ._decisions.groups import group_roc_auc_score
+from ._decisions.results import Interval
+from ._decisions.thresholds import ks_statistic, operating_point
 from ._errors import FallbackWarning, UndefinedMetricWarning
 from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
 from ._evaluators.report import Report
@@ -76,6 +82,7 @@ from ._metrics.thresholds import metric_at_thresholds
 __all__ = [
     "BinaryEvaluator",
     "FallbackWarning",
+    "Interval",
     "MulticlassEvaluator",
     "MultilabelEvaluator",
     "RegressionEvaluator",
@@ -89,6 +96,7 @@ __all__ = [
     "average_precision_score",
     "balanced_accuracy_score",
     "brier_score_loss",
+    "calibration_curve",
     "class_likelihood_ratios",
     "classification_report",
     "cohen_kappa_score",
@@ -105,6 +113,7 @@ __all__ = [
     "d2_tweedie_score",
     "dcg_score",
     "det_curve",
+    "expected_calibration_error",
     "explained_variance_score",
     "f1_score",
     "false_negative_rate",
@@ -112,11 +121,13 @@ __all__ = [
     "fbeta_score",
     "fowlkes_mallows_score",
     "get_config",
+    "group_roc_auc_score",
     "hamming_loss",
     "hinge_loss",
     "homogeneity_completeness_v_measure",
     "homogeneity_score",
     "jaccard_score",
+    "ks_statistic",
     "label_ranking_average_precision_score",
     "label_ranking_loss",
     "log_loss",
@@ -136,14 +147,18 @@ __all__ = [
     "mutual_info_score",
     "ndcg_score",
     "normalized_mutual_info_score",
+    "operating_point",
     "pair_confusion_matrix",
+    "plot",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",
     "r2_score",
     "rand_score",
     "recall_score",
+    "roc_auc_interval",
     "roc_auc_score",
+    "roc_auc_test",
     "roc_curve",
     "root_mean_squared_error",
     "root_mean_squared_log_error",

@@ -102,6 +102,18 @@ def gpu(backend):
 
 
 @pytest.fixture
+def device(backend):
+    """Like `gpu`, for a test that runs on the CPU too."""
+    if backend == "cpu":
+        yield types.SimpleNamespace(put=lambda array: array, get=lambda result: result)
+        return
+    from .cuda.devices import activated
+
+    with activated(backend) as device:
+        yield device
+
+
+@pytest.fixture
 def fm(backend):
     """The package, with metrics that move numeric inputs to the back end and bring results back as NumPy."""
     if backend == "cpu":

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from fastmetrics._backends.cpu.backend import CPU
-from fastmetrics._backends.protocol import Curve, exact_discordance
+from fastmetrics._backends.protocol import Curve
+from fastmetrics._backends.totals import exact_discordance
 from fastmetrics._formulas import regression
 from fastmetrics._rows.decisions import Decisions
 from fastmetrics._rows.scores import Scores

@@ -10,14 +10,10 @@ return Python values have to.
 
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from .._formulas.language import NAN, Formula, RowFormula
-from .._formulas.ranking import run_discordance
 from .view import Array, View
 
 Params = tuple[float, ...]
-STEPS_AT_ONCE = 1 << 20  # bounds the temporaries of `counted_discordance`
 
 
 class BinaryLabels(NamedTuple):
@@ -178,6 +174,9 @@ class Backend(Protocol):
     def encode(self, labels: View, classes: Array) -> View:
         """Each label's position in a sorted host array of its own dtype, which holds them all."""
 
+    def number_labels(self, labels: View) -> tuple[View, Array]:
+        """`encode` and `distinct` at once, for very many numeric labels, which may come in any order."""
+
     def look_up(self, codes: View, table: Array, low: int = 0) -> View:
         """``table[codes - low]`` for a numeric host table, and whole numbers that lie inside it."""
 
@@ -219,23 +218,26 @@ class Backend(Protocol):
         1 for a positive plus 2 for the last of a run of equal scores.
         """
 
+    def sweep_curve(self, order: Array, marks: Array, weight: View) -> Curve:
+        """Like `sweep_areas`, for the whole curve. Its scores mean nothing."""
 
-def exact_discordance(wrapped: int, approximate: float) -> int:
-    """Recover a sum that may pass 2**64 from its value modulo 2**64 and its float64 estimate."""
-    wrapped %= 2**64
-    return wrapped + (round((approximate - wrapped) / 2**64) << 64)
+    def rank_rows(self, labels: BinaryLabels, scores: View) -> Array | None:
+        """Like `rank_areas`, for each row: d for a positive and -1 - d for a negative, as signed integers.
 
+        d counts the rows of the other class: 2 for each that scores higher, and 1 for each tie.
+        """
 
-def counted_discordance(tp: Array, fp: Array, approximate: float, backend: Backend) -> int:
-    """The exact discordance of the steps between some float64 running totals of rows."""
-    wrapped = 0
-    for start in range(0, len(tp) - 1, STEPS_AT_ONCE):
-        tps, fps = (totals[start : start + STEPS_AT_ONCE + 1].astype(np.int64) for totals in (tp, fp))
-        wrapped += int(backend.to_host(run_discordance(tps[1:] - tps[:-1], fps[:-1], fps[1:]).sum(keepdims=True))[0])
-    return exact_discordance(wrapped, approximate)
+    def rank_groups(
+        self, labels: BinaryLabels, scores: View, weight: View | None, groups: View, n_groups: int
+    ) -> Array | None:
+        """Like `rank_areas`, within each of the `groups`, which are whole numbers in [0, n_groups).
 
+        The result is float64, with a row for each group: the first four fields of its `Areas`.
+        """
 
-def merge_totals(parts: Array, sums: int, xp: Any) -> Array:
-    """Merge totals that are stacked along a first axis. Of each row's terms, the first `sums` add and the rest peak."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        return xp.concatenate([parts[..., :sums].sum(axis=0), parts[..., sums:].max(axis=0)], axis=-1)
+    def sum_bins(self, labels: BinaryLabels, scores: View, weight: View | None, edges: Array) -> Array | None:
+        """Total the weight, the positives' weight and the weighted probabilities in each bin.
+
+        A row's bin is the number of `edges`, a sorted float64 host array, that are below its score.
+        The result has a row for each bin. None as for `rank_areas`, or if a score is outside [0, 1].
+        """

@@ -2,47 +2,21 @@
 
 from math import nan
 
-import numpy as np
-
 from .._backends.view import View
 from .._errors import UndefinedMetricWarning, warn
 from .._formulas.decisions import group_area
-from .._formulas.labels import EXACT_LIMIT, extent
 from .._inputs.arrays import ArrayLike
-from .._inputs.checks import WHOLE, require, require_same_length, require_some_weight, require_vector
+from .._inputs.checks import require_same_length, require_some_weight, require_vector
 from .._inputs.values import as_labels
 from .._metrics.options import one_of
 from .._metrics.targets import named_positive
-from .._summaries.coding import MIN_WINDOW, Label, positions
+from .._summaries.coding import Label
+from .._summaries.keys import group_codes
 from .._summaries.sums import sum_cells
 from .entry import binary_rows, decision
 
 #: What a group weighs for each positive, for each negative, and for itself.
 WEIGHTINGS = {"size": (1.0, 1.0, 0.0), "positives": (1.0, 0.0, 0.0), "uniform": (0.0, 0.0, 1.0)}
-
-
-def _category_codes(keys: View, categories: list[Label]) -> View:
-    codes = View(keys.data, keys.name, keys.backend)
-    if len(set(categories)) == len(categories):
-        return codes
-    return keys.backend.look_up(codes, positions(categories, categories))  # an Arrow dictionary may repeat itself
-
-
-def group_codes(keys: View) -> tuple[View, int]:
-    """Number the groups in any order, with gaps allowed. Returns each row's number, and a bound on them."""
-    backend = keys.backend
-    if keys.categories is not None:
-        return _category_codes(keys, keys.categories.tolist()), len(keys.categories)
-    above, below, size, has_fraction = sum_cells(extent, (keys,)).terms()
-    if has_fraction:
-        require(WHOLE, keys)
-    low, high, room = int(EXACT_LIMIT - below), int(above - EXACT_LIMIT), max(MIN_WINDOW, keys.shape[0])
-    if size < room and low >= 0:
-        return keys, high + 1
-    if size < EXACT_LIMIT and high - low < room:
-        return backend.look_up(keys, np.arange(high - low + 1), low), high - low + 1
-    codes, distinct = backend.number_labels(keys)
-    return codes, len(distinct)
 
 
 @decision("y_score", weighting=one_of(*WEIGHTINGS))
@@ -87,7 +61,8 @@ def group_roc_auc_score(
     keys = as_labels(groups, "groups", rows.backend)
     require_vector(keys)
     require_same_length(rows.true, keys)
-    arguments = rows.scores, rows.weight, *group_codes(keys)
+    codes, known = group_codes(keys)
+    arguments = rows.scores, rows.weight, codes, len(known)
     table = rows.summary(named_positive(pos_label), lambda labels: rows.backend.rank_groups(labels, *arguments))
     columns = tuple(View(table[:, column], "the groups' totals", rows.backend) for column in range(3))
     weight, total, has_rows = sum_cells(group_area, columns, None, WEIGHTINGS[weighting]).terms()

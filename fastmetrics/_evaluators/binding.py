@@ -54,7 +54,9 @@ def _builtin(value: Any) -> Any:
 def _unwrapped(metric: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
     function, options = (metric.func, metric.keywords) if isinstance(metric, partial) else (metric, {})
     if REGISTRY.get(getattr(function, "__name__", "")) is not function or getattr(metric, "args", ()):
-        raise OptionError(f"Each metric must be a fastmetrics function, or a partial of one by keyword, not {metric!r}.")
+        raise OptionError(
+            f"Each metric must be a fastmetrics function, or a partial of one by keyword, not {metric!r}."
+        )
     for name in options.keys() & _SET_BY_EVALUATOR.keys():
         raise OptionError(f"{function.__name__} must not bind {name}: it is given {_SET_BY_EVALUATOR[name]}.")
     return function, {name: _builtin(options[name]) for name in sorted(options)}

@@ -60,10 +60,8 @@ class _Reweighted(NamedTuple):
 
     def ranks(self, problem: Problem) -> Ranks:
         (order, marks), backend = self.ordered(problem), self.weight.backend
-        xp, weights = backend.xp, self.weight.values()[order].astype(np.float64)
-        ends, gains = xp.flatnonzero(marks >= ENDS_RUN), weights * (marks & 1)
-        tp, fp = (xp.concatenate([xp.zeros(2), xp.cumsum(side)[ends], xp.zeros(1)]) for side in (gains, weights - gains))
-        return Ranks(Curve(tp, tp, fp), backend, counted=False)  # no scalar metric reads the scores
+        curve = backend.sweep_curve(order, marks, self.weight) if len(order) else Curve(*backend.xp.zeros((3, 3)))
+        return Ranks(curve, backend, counted=False)
 
 
 class _Model:
@@ -138,7 +136,11 @@ def _run(resample: Callable[[int], Array], seeds: list[int], batch: Batch, progr
 def _interval(estimate: float, samples: Array, confidence_level: float) -> Interval:
     samples = samples[~np.isnan(samples)]
     with np.errstate(invalid="ignore"):
-        ends = np.quantile(samples, [(1 - confidence_level) / 2, (1 + confidence_level) / 2]) if len(samples) else [nan] * 2
+        ends = (
+            np.quantile(samples, [(1 - confidence_level) / 2, (1 + confidence_level) / 2])
+            if len(samples)
+            else [nan] * 2
+        )
         return Interval(estimate, *map(float, ends), float(samples.std(ddof=1)) if len(samples) > 1 else nan)
 
 

@@ -67,7 +67,9 @@ class _Ranker:
         return Ranks(curve, self.views[1].backend, counted=self.views[2] is None)
 
 
-def summaries_of_collections(evaluator: "Evaluator", y_true: ArrayLike, y_pred: ArrayLike, weights: Any) -> Summaries | None:
+def summaries_of_collections(
+    evaluator: "Evaluator", y_true: ArrayLike, y_pred: ArrayLike, weights: Any
+) -> Summaries | None:
     """The checked summaries of all the blocks, or None if they are empty."""
     predictions, task, empty = any_view(y_pred, "y_pred"), evaluator._task, evaluator._blank()
     target = moved(any_view(y_true, "y_true"), predictions.backend)

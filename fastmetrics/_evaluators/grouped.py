@@ -117,4 +117,6 @@ class GroupSummaries(Summaries):
         true, predicted = self.batch[:2]
         by_row = self.backend.from_host(centres.reshape(self.groups.size, *true.shape[1:]))[self.groups.codes.data]
         inputs = true, predicted, View(by_row, "the centres", self.backend)
-        return Sums(formula, self.backend.to_host(self.backend.sum_cells(formula, inputs, None, params, (), self.groups)))
+        return Sums(
+            formula, self.backend.to_host(self.backend.sum_cells(formula, inputs, None, params, (), self.groups))
+        )

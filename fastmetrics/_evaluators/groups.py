@@ -17,13 +17,14 @@ from .._inputs.arrays import ArrayLike, any_view, moved
 from .._inputs.values import as_labels
 from .._metrics import agreement, areas, explained, margins, probabilities, ratios, stacked
 from .._metrics.stacked import quotient
-from .._summaries.coding import label_type, positions, window_of
+from .._summaries.coding import positions
+from .._summaries.keys import sorted_groups
 from .binding import Bound, scalar_metrics
 from .grouped import GroupSummaries
 from .one_shot import ranker_of, summaries_with
 from .stand_ins import LabelDecisions
 from .state import for_ranking
-from .tasks.reading import Given, for_each_position, reshaped
+from .tasks.reading import Given, for_each_position, reshaped, with_views
 from .tasks.task import Task
 
 _NEED_TWO_ROWS = {explained.r2_score, explained.d2_pinball_score, explained.d2_absolute_error_score}
@@ -35,21 +36,15 @@ def read_groups(data: ArrayLike, given: Given) -> tuple[Groups, Array]:
     view, rows, size = any_view(data, "groups"), given.shape[0], given.batch.target.shape[0]
     if view.shape[0] != rows or prod(view.shape) not in (rows, size):
         raise ValueError(f"groups must have one key for each of the {rows} rows, but its shape is {view.shape}.")
-    keys = as_labels(reshaped(view, (prod(view.shape),)), "groups")
-    (codes,), low, labels = window_of(keys)
-    counts, _ = keys.backend.count_classes(codes, codes, None, low, len(labels))
-    occurs = keys.backend.to_host(counts)[:-1:3] != 0
-    codes = keys.backend.look_up(codes, (np.cumsum(occurs) - 1).astype(np.int32), low)
-    codes = for_each_position(moved(codes.holding(codes.whole()), given.batch.target.backend), (rows, size // rows))
-    if isinstance(labels, range):
-        return Groups(codes, int(occurs.sum())), (np.flatnonzero(occurs) + low).astype(label_type(keys))
-    dtype = object if keys.categories is not None and isinstance(labels[0], str) else None
-    return Groups(codes, int(occurs.sum())), np.array(labels, dtype if keys.categories is not None else keys.to_numpy(0, 1).dtype)[occurs]
+    codes, keys = sorted_groups(as_labels(reshaped(view, (prod(view.shape),)), "groups"))
+    return Groups(for_each_position(moved(codes, given.batch.target.backend), (rows, size // rows)), len(keys)), keys
 
 
 def _of_ranks(metric: Bound, source: GroupSummaries) -> Array | None:
     average, is_roc = metric.option("average"), metric.function is areas.roc_auc_score
-    if metric.option("max_fpr") not in (None, 1) or (source.task.NAME == "multiclass" and metric.option("multi_class") == "ovo"):
+    if metric.option("max_fpr") not in (None, 1) or (
+        source.task.NAME == "multiclass" and metric.option("multi_class") == "ovo"
+    ):
         return None
     if average == "samples" and source.task.NAME != "binary":
         return None if is_roc else metric(source)
@@ -67,7 +62,9 @@ def _of_ratio(metric: Bound, ratio: ratios.Ratio, source: GroupSummaries) -> Arr
     if average == "samples":
         total, defined, others, *_ = LabelDecisions(source).row_sums(row_ratio, ratios.mixes(ratio)).terms()
         stand_in = 0.0 if division == "warn" else division
-        return quotient(total + stand_in * others, defined + others) if stand_in == stand_in else quotient(total, defined)
+        return (
+            quotient(total + stand_in * others, defined + others) if stand_in == stand_in else quotient(total, defined)
+        )
     outcomes, labels = source.outcomes, [1] if average == "binary" else metric.options.get("labels")
     if labels is not None:
         absent = outcomes[:, :1].sum(axis=2, keepdims=True) * [1, 0, 0, 0]
@@ -111,12 +108,12 @@ def _only(batch: Batch, places: Array) -> Batch:
             return view.holding(view.data[places])
         return view.holding(view.data[places // view.shape[2], :, places % view.shape[2]][:, :, None])
 
-    return Batch(part(batch.target), part(batch.predictions), batch.weight and part(batch.weight), *batch[3:])
+    return with_views(batch, part)
 
 
 def _one_at_a_time(metrics: list[Bound], source: GroupSummaries) -> Array:
     task, codes, backend = source.task, source.groups.codes, source.backend
-    batch = Batch(*(view and view.holding(view.whole()) for view in source.batch[:3]), *source.batch[3:])
+    batch = with_views(source.batch, lambda view: view.holding(view.whole()))
     sizes = backend.to_host(backend.count_classes(codes, codes, None, 0, source.groups.size)[0])[:-1:3]
     order, edges = backend.xp.argsort(codes.data, kind="stable"), np.cumsum([0, *sizes]).tolist()
     values = np.full((len(metrics), source.groups.size), nan)

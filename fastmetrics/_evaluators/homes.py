@@ -35,7 +35,7 @@ def home_of(predictions: ArrayLike, backend: Backend) -> Any:
     if is_tensor(predictions):
         return predictions.new_empty(1)
     if not backend.is_queued:
-        return ON_HOST
+        return ON_HOST if device_of(predictions) is None else None  # after a fallback, the next batch decides
     return backend.xp.empty(1) if is_cupy_array(predictions) else _Foreign(backend.xp.empty(1))
 
 

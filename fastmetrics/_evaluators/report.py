@@ -6,6 +6,9 @@ from typing import Any
 
 from .._decisions.results import Interval
 
+_STYLE = "text-align: left; vertical-align: top; white-space: pre; padding: 0.2em 0.8em"
+_ROW = f'<tr><th style="{_STYLE}">{{}}</th><td style="{_STYLE}; font-family: monospace">{{}}</td></tr>'
+
 
 def _written(value: Any) -> str:
     if isinstance(value, Interval):
@@ -45,13 +48,11 @@ class Report(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         width = max(map(len, self), default=0) + 2
-        return "\n".join(name.ljust(width) + _written(value).replace("\n", "\n" + " " * width) for name, value in self.items())
+        return "\n".join(
+            name.ljust(width) + _written(value).replace("\n", "\n" + " " * width) for name, value in self.items()
+        )
 
     def _repr_html_(self) -> str:
-        cell = 'style="text-align: left; vertical-align: top; white-space: pre; padding: 0.2em 0.8em'
-        rows = "".join(
-            f'<tr><th {cell}">{escape(name)}</th><td {cell}; font-family: monospace">{escape(_written(value))}</td></tr>'
-            for name, value in self.items()
-        )
+        rows = "".join(_ROW.format(escape(name), escape(_written(value))) for name, value in self.items())
         # The classes tell MathJax to leave dollar signs alone.
         return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'

@@ -68,7 +68,10 @@ def _saved_kept(kept: Kept) -> Saved:
 
 def _loaded_kept(saved: Saved, task: Task) -> Kept:
     shelves = tuple(
-        Shelf(View(_unpacked(each["scores"]), "y_pred", CPU, each["bfloat16"]), *map(_unpacked, (each["tags"], each["counts"])))
+        Shelf(
+            View(_unpacked(each["scores"]), "y_pred", CPU, each["bfloat16"]),
+            *map(_unpacked, (each["tags"], each["counts"])),
+        )
         for each in saved["shelves"]
     )
     return Kept(

@@ -13,7 +13,7 @@ from .._summaries.kept import Kept
 from .._summaries.ledger import Ledger
 from .._summaries.problems import Ranker
 from .sources import Summaries
-from .tasks.reading import Given, for_each_cell
+from .tasks.reading import Given, for_each_cell, with_views
 from .tasks.regression import outputs_of
 from .tasks.task import Fault, Task
 
@@ -50,7 +50,9 @@ def joined_rows(batches: tuple[Batch, ...]) -> Batch:
     target, predictions = join([each.target for each in batches]), join([each.predictions for each in batches])
     if all(each.weight is None for each in batches):
         return Batch(target, predictions, None)
-    weights = [each.weight or View(backend.xp.full(each.target.shape[0], 1.0), "sample_weight", backend) for each in batches]
+    weights = [
+        each.weight or View(backend.xp.full(each.target.shape[0], 1.0), "sample_weight", backend) for each in batches
+    ]
     if len({len(weight.shape) for weight in weights}) > 1:
         weights = [for_each_cell(weight, (weight.shape[0], *target.shape[1:])) for weight in weights]
     return Batch(target, predictions, join(weights))
@@ -115,11 +117,11 @@ class State(NamedTuple):
             self.weight_kind if batch.weight is None else _either_kind(self.weight_kind, batch.weight.kind),
         )
 
-    def checked(self, task: Task) -> "State":
+    def checked(self, task: Task, was_queued: bool = False) -> "State":
         """With one entry in each ledger. Waits for a device, and raises for any bad batch that was queued there."""
-        backend, negative = self.backend, self.negative
-        ledgers = tuple(ledger.folded(backend) for ledger in self.ledgers)
-        if not (ledgers and backend.is_queued):
+        backend, negative, is_unchecked = self.backend, self.negative, was_queued or self.backend.is_queued
+        ledgers = tuple(ledger.folded(backend, is_unchecked) for ledger in self.ledgers)
+        if not (ledgers and is_unchecked):
             return self._replace(ledgers=ledgers)
         try:
             negative = task.check(backend.to_host(ledgers[0].entries[0]), negative)
@@ -129,18 +131,20 @@ class State(NamedTuple):
             raise ValueError(f"Bad input in batch {batch} (counting from 0): {fault} {cure}") from None
         return self._replace(ledgers=ledgers, negative=negative, kept=self.kept and self.kept.compacted())
 
+    def _copied(self, backend: Backend) -> "State":
+        return self._replace(
+            backend=backend,
+            ledgers=tuple(ledger.moved(self.backend, backend) for ledger in self.ledgers),
+            table=moved_array(self.table, self.backend, backend),
+            kept=self.kept and self.kept.moved(backend),
+            rows=tuple(with_views(batch, lambda view: moved(view, backend)) for batch in self.rows),
+        )
+
     def moved(self, task: Task, backend: Backend) -> "State":
-        """On a given back end."""
+        """On a given back end. It is checked on the host, because it may be leaving a device that has no room."""
         if backend is self.backend:
             return self
-        state = self.checked(task)
-        return state._replace(
-            backend=backend,
-            ledgers=tuple(ledger.moved(self.backend, backend) for ledger in state.ledgers),
-            table=moved_array(state.table, self.backend, backend),
-            kept=state.kept and state.kept.moved(backend),
-            rows=tuple(Batch(*(view and moved(view, backend) for view in batch[:3])) for batch in state.rows),
-        )
+        return self._copied(CPU).checked(task, self.backend.is_queued)._copied(backend)
 
     def merge(self, task: Task, other: "State") -> "State":
         """With the rows of another checked state, on this one's back end."""
@@ -166,5 +170,10 @@ class State(NamedTuple):
         totals = [np.asarray(self.backend.to_host(ledger.entries[0])) for ledger in self.ledgers]
         table = moved_array(self.table, self.backend, CPU)
         return Summaries(
-            task, totals, table, ranker or self.kept, lambda: outputs_of(rows or joined_rows(self.rows)), self.weight_kind
+            task,
+            totals,
+            table,
+            ranker or self.kept,
+            lambda: outputs_of(rows or joined_rows(self.rows)),
+            self.weight_kind,
         )

@@ -51,7 +51,10 @@ def _surveyed(blocks: list[Any], name: str) -> View:
     labels = sorted({label for _, facts in pairs for label in facts.categories or ()})
     dtype = np.dtype(np.int32) if labels else np.result_type(*{facts.dtype for _, facts in pairs})
     codes = dask.delayed({label: code for code, label in enumerate(labels)}, traverse=False)
-    arrays = [dask.array.from_delayed(dask.delayed(_plain)(block, name, dtype, codes), facts.shape, dtype) for block, facts in pairs]
+    arrays = [
+        dask.array.from_delayed(dask.delayed(_plain)(block, name, dtype, codes), facts.shape, dtype)
+        for block, facts in pairs
+    ]
     return View(dask.array.concatenate(arrays), name, DASK, categories=np.array(labels, object) if labels else None)
 
 

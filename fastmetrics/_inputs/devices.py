@@ -13,6 +13,7 @@ from .._backends.view import View
 # DLPack's numbers for kinds of memory.
 HOST_MEMORY = (1, 3, 11)  # plain, and pinned by CUDA or by ROCm
 CUDA_MEMORY = (2, 13)  # plain and managed
+UNKNOWN_STREAM = -1  # DLPack does not say which stream lent an array, so only the host can wait in its place
 ALLOCATION_FAILED = 2  # the status of CUDA's runtime and of its driver alike
 
 _INSTALL = (
@@ -147,7 +148,11 @@ def _stream_of_torch(cuda: Any) -> Any:
 def _give_back(visit: _Visit) -> None:
     """Make the lenders wait for us: their next work may overwrite or reuse memory that a kernel has yet to read."""
     for stream in visit.lenders.values():
-        stream.wait_event(visit.backend.xp.cuda.get_current_stream().record())
+        ours = visit.backend.xp.cuda.get_current_stream()
+        if stream is None:
+            ours.synchronize()
+        else:
+            stream.wait_event(ours.record())
 
 
 @contextmanager
@@ -208,6 +213,7 @@ def device_view(data: Any, name: str) -> View | None:
             return _from_tensor(data, name, visit.backend)
     if not is_cupy_array(data):
         data = _imported(data, visit.backend)
+        visit.lenders[UNKNOWN_STREAM] = None
     elif _borrow_from(visit.cupy_stream, visit):
         cuda.get_current_stream().wait_event(visit.cupy_stream.record())
     if data.dtype.kind == "V" and data.dtype.name == "bfloat16":

@@ -11,7 +11,7 @@ from .._backends.protocol import Backend
 from .._backends.view import Array
 from .._config import get_config
 from .._errors import FallbackWarning, warn
-from .arrays import ArrayLike, host_view
+from .arrays import ArrayLike, host_view, is_dask
 from .devices import CannotServe, Device, device_of, device_view, is_cupy_array, is_out_of_memory, is_tensor, visiting
 
 Compute = Callable[[ArrayLike], Any]
@@ -41,7 +41,7 @@ def _from_device(predictions: ArrayLike, backend: Backend, array: Array) -> Any:
     return sys.modules["torch"].from_dlpack(array if array.flags.c_contiguous else array.copy())
 
 
-def _from_fallback(predictions: ArrayLike, array: Array) -> Any:
+def from_fallback(predictions: ArrayLike, array: Array) -> Any:
     """A host result in the predictions' library, and on their device if that can hold it."""
     result = _host_tensor(array) if is_tensor(predictions) else array
     try:
@@ -56,7 +56,8 @@ def _from_fallback(predictions: ArrayLike, array: Array) -> Any:
     return result
 
 
-def _report_fallback(name: str, device: Device, problem: str) -> None:
+def report_fallback(name: str, device: Device, problem: str) -> None:
+    """Warn, raise or say nothing of a copy to the host, as the settings ask."""
     policy = get_config()["fallback"]
     situation = f"{name} is on {device.name}, where it cannot be evaluated: {problem}"
     if policy == "raise":
@@ -77,8 +78,19 @@ def _run_on_device(predictions: ArrayLike, name: str, compute: Compute, device: 
         if not is_out_of_memory(error):
             raise
         problem = str(CannotServe("the device ran out of memory", "free some, or pass fewer rows"))
-    _report_fallback(name, device, problem)
-    return map_arrays(compute(host_view(predictions, name)), partial(_from_fallback, predictions))
+    report_fallback(name, device, problem)
+    return map_arrays(compute(host_view(predictions, name)), partial(from_fallback, predictions))
+
+
+def computed(result: Any) -> Any:
+    """A result with any Dask arrays in it brought to the host."""
+    if isinstance(result, tuple):
+        return tuple(map(computed, result))
+    if not is_dask(result):
+        return result
+    from .._backends.dask.backend import DASK  # which imports Dask
+
+    return DASK.to_host(result)
 
 
 def run_where(predictions: ArrayLike, name: str, compute: Compute) -> Any:
@@ -88,4 +100,4 @@ def run_where(predictions: ArrayLike, name: str, compute: Compute) -> Any:
         return _run_on_device(predictions, name, compute, device)
     if is_tensor(predictions):
         return map_arrays(compute(host_view(predictions, name)), _host_tensor)
-    return compute(predictions)
+    return computed(compute(predictions)) if is_dask(predictions) else compute(predictions)

@@ -86,7 +86,9 @@ def _over_columns(rows: Scores, area: BinaryArea, average: str | None) -> Any:
         return area(rows.flattened())[0]
     scores, positives = np.array([area(rows.column(index)) for index in range(rows.n_columns)]).T
     if average == "weighted":
-        return float((scores * positives)[positives != 0].sum() / positives.sum()) if positives.sum() else undefined(0.0)
+        return (
+            float((scores * positives)[positives != 0].sum() / positives.sum()) if positives.sum() else undefined(0.0)
+        )
     return scores.copy() if average is None else float(scores.mean())
 
 

@@ -138,6 +138,10 @@ class Scores:
         assert summary is not None
         return summary
 
+    def summary(self, positive: Positive, summarise: Callable[[BinaryLabels], Summary | None]) -> Summary:
+        """Any other summary of a vector of scores. `summarise` answers None for a bad row."""
+        return self._binary(positive, summarise, lambda _: True)
+
     def areas(self, positive: Positive) -> Areas:
         """The areas under the curves of a vector of scores."""
         return self._binary(

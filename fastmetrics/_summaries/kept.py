@@ -72,7 +72,7 @@ class Kept(NamedTuple):
     shelves: tuple[Shelf, ...] = ()
     room: int = 0  #: rows that certainly fit on the last shelf
     rows: int = 0  #: at most this many are on the shelves
-    next_look: int = MAX_SHELF_ROWS
+    next_look: int = 0  #: how many must be there before compacting is worth another try
     bins: tuple[tuple[bool, Array], ...] = ()  #: whether the scores are bfloat16, and weights as (columns, 2, BINS)
     runs: tuple[Ranks, ...] = ()
     weighted: bool = False
@@ -91,14 +91,17 @@ class Kept(NamedTuple):
             shelf = Shelf(scores, xp.empty(shape) if has_tags else None, xp.zeros((self.columns, 2), np.int64))
         shelves += (Shelf(shelf.scores, shelf.tags, self.backend.shelve(batch, shelf)),)
         kept = Kept(*self[:3], shelves, room - size, self.rows + size, *self[6:9], self.weighted or has_tags)
-        return kept.compacted(may_wait=not self.backend.is_queued) if kept.rows >= kept.next_look else kept
+        return kept.compacted(may_wait=not self.backend.is_queued) if kept._is_due() else kept
+
+    def _is_due(self) -> bool:
+        return self.rows >= max(self.next_look, MAX_SHELF_ROWS) and not self.tagged
 
     def compacted(self, may_wait: bool = True) -> "Kept":
         """The same scores in less room, if there are enough of them to gain from it."""
-        if self.tagged or self.rows < self.next_look:
+        if not self._is_due():
             return self
         kept = self._with_bins() if any(map(_is_narrow, self.shelves)) else self
-        return kept._with_runs() if may_wait and kept.rows >= kept.next_look else kept
+        return kept._with_runs() if may_wait and kept._is_due() else kept
 
     def _with_bins(self) -> "Kept":
         bins = dict(self.bins)
@@ -120,7 +123,7 @@ class Kept(NamedTuple):
         if not fresh or np.mean([ranks.size for ranks in fresh]) > most_runs:
             return self._replace(next_look=2 * self.rows)
         runs = tuple(old.merge(new) for old, new in zip(self.runs, fresh, strict=True)) if self.runs else tuple(fresh)
-        next_look = max(MAX_SHELF_ROWS, 2 * RUN_BYTES // row_bytes * max(ranks.size for ranks in runs))
+        next_look = 2 * RUN_BYTES // row_bytes * max(ranks.size for ranks in runs)
         return self._replace(shelves=(), room=0, rows=0, runs=runs, next_look=next_look)
 
     def _parts(self, column: int | None) -> list[tuple[Shelf, Array, Array | None]]:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backends.protocol import WEIGHT, Backend, merge_totals
+from .._backends.protocol import WEIGHT, Backend
+from .._backends.totals import merge_totals
 from .._backends.view import Array, moved_array
 
 MAX_ENTRIES = 128
@@ -47,7 +48,7 @@ class Ledger(NamedTuple):
     layout: Layout
     entries: tuple[Array, ...] = ()
     batches: tuple[int, ...] = ()
-    #: On a queued back end, the batch in which each peak of the first entry was first reached. Bad values
+    #: Of unchecked entries, the batch in which each peak of the first entry was first reached. Bad values
     #: raise a peak, so this can name their batch long after it, without a wait at the time.
     reached: Array | None = None
 
@@ -55,14 +56,14 @@ class Ledger(NamedTuple):
         """The ledger with one more batch."""
         ledger = Ledger(self.layout, (*self.entries, totals), (*self.batches, batch), self.reached)
         is_full = len(ledger.entries) >= MAX_ENTRIES or len(self.entries) * totals.size >= MAX_CELLS
-        return ledger.folded(backend) if is_full else ledger
+        return ledger.folded(backend, backend.is_queued) if is_full else ledger
 
-    def folded(self, backend: Backend) -> "Ledger":
+    def folded(self, backend: Backend, is_unchecked: bool = False) -> "Ledger":
         """The ledger as one entry. Never waits."""
         if len(self.entries) < 2:
             return self
         xp, entries = backend.xp, backend.xp.stack(self.entries)
-        reached = self._first_reached(entries, backend) if backend.is_queued else None
+        reached = self._first_reached(entries, backend) if is_unchecked else None
         with np.errstate(invalid="ignore", over="ignore"):
             entries = _about_joint_means(entries, self.layout, xp) if self.layout.centred else entries
         return Ledger(self.layout, (merge_totals(entries, self.layout.sums, xp),), self.batches[:1], reached)
@@ -78,8 +79,9 @@ class Ledger(NamedTuple):
         return self.batches[0] if self.reached is None else int(backend.to_host(self.reached)[term])
 
     def moved(self, source: Backend, backend: Backend) -> "Ledger":
-        """The ledger of checked batches on a given back end."""
-        return Ledger(self.layout, tuple(moved_array(entry, source, backend) for entry in self.entries), self.batches)
+        """The ledger on a given back end."""
+        reached, *entries = (moved_array(array, source, backend) for array in (self.reached, *self.entries))
+        return Ledger(self.layout, tuple(entries), self.batches, reached)
 
     def merge(self, other: "Ledger", backend: Backend) -> "Ledger":
         """The ledger of both sets of checked batches."""

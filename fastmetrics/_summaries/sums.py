@@ -6,8 +6,8 @@ from math import isfinite
 
 import numpy as np
 
+from .._backends.totals import merge_totals
 from .._backends.view import Array, View
-from .._backends.protocol import merge_totals
 from .._errors import is_undefined_nan
 from .._formulas.language import Formula
 from .._inputs.checks import FINITE, Rule, require, require_some_weight

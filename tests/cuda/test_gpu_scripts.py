@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import fastmetrics as fm
-
 from .devices import activated
 from .emulator.machine import MACHINE
 
@@ -41,7 +39,6 @@ def test_the_benchmark_races_only_peers_that_are_right(script, capsys):
     assert {"read_all", "split_keys"} <= {name for name, _, _ in MACHINE.record.launches}
 
 
-@pytest.mark.skipif(not hasattr(fm, "BinaryEvaluator"), reason="there are no evaluators yet")
 def test_the_benchmark_times_an_update(script):
     assert script.update_row()[0] == "update, 4,096 rows"
 

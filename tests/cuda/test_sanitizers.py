@@ -61,9 +61,13 @@ def test_the_kernels_are_clean(sanitizer):
 @pytest.mark.parametrize(
     ("file", "index", "call"),
     [
-        ("blocks.cuh", 0, "sums"),
-        ("blocks.cuh", 1, "areas"),
-        ("blocks.cuh", 2, "curve"),
+        ("blocks.cuh", 0, "binary batches"),
+        ("blocks.cuh", 1, "sums"),
+        ("blocks.cuh", 2, "areas"),
+        ("blocks.cuh", 3, "curve"),
+        ("classify.cu", 0, "class batches"),
+        ("classify.cu", 1, "class batches"),
+        ("shelve.cu", 0, "binary batches"),
         ("counts.cu", 0, "pairs"),
         ("counts.cu", 1, "pairs"),
         ("areas.cu", 0, "areas"),
@@ -96,7 +100,7 @@ def test_address_sanitizer_catches_an_index_shifted_out_of_bounds(file, old, new
 @pytest.mark.parametrize(
     ("file", "old", "new", "call"),
     [
-        ("blocks.cuh", "slots[i][thread + half]", "slots[i][thread + half - 1]", "sums"),
+        ("blocks.cuh", "first][thread + half]", "first][thread + half - 1]", "sums"),
         ("curve.cu", "tp[first + index]", "tp[first + index + 1]", "curve"),
     ],
 )

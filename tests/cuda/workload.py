@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,26 @@ SCORES = (_rng.integers(1, 2000, ROWS) / 2048).astype("f4")
 WEIGHTS = _rng.integers(4, size=ROWS) / 2
 MARKS, MATRIX = _rng.integers(2, size=(45, 37)), _rng.integers(9, size=(45, 37)).astype("f2")
 
+
+def _streamed(evaluator, *batch):
+    for _ in range(2):
+        evaluator.update(*batch)
+    return tuple(evaluator.compute().values())
+
+
+def _classifier():
+    micro = partial(fm.average_precision_score, average="micro")
+    return fm.MulticlassEvaluator([fm.accuracy_score, fm.log_loss, micro], labels=37, from_logits=True)
+
+
+def _labeller():
+    return fm.MultilabelEvaluator([fm.accuracy_score], n_labels=37)
+
+
+def _resampled(*data):
+    return fm.BinaryEvaluator([fm.roc_auc_score]).bootstrap(*data, n_resamples=2, random_state=0)["roc_auc_score"].low
+
+
 #: To add a call, give it a name and hand each array through `put`. It returns a number, an array or a tuple of them.
 WORKLOAD = {
     "sums": lambda put: fm.mean_squared_error(put(BINARY), put(SCORES), sample_weight=put(WEIGHTS)),
@@ -33,6 +54,19 @@ WORKLOAD = {
     "listed labels": lambda put: fm.confusion_matrix(put(np.arange(ROWS) % 700), put(CLASSES), labels=[5, 0]),
     "areas": lambda put: fm.roc_auc_score(put(BINARY), put(SCORES)),
     "curve": lambda put: fm.roc_curve(put(BINARY), put(SCORES), sample_weight=put(WEIGHTS)),
+    "placements": lambda put: fm.roc_auc_test(put(BINARY), put(SCORES), put(WEIGHTS)).statistic,
+    "group areas": lambda put: fm.group_roc_auc_score(put(BINARY), put(SCORES), put(CLASSES)),
+    "bins": lambda put: fm.calibration_curve(put(BINARY), put(SCORES)),
+    "binary batches": lambda put: _streamed(fm.BinaryEvaluator(), put(BINARY[:700]), put(SCORES[:700])),
+    "class batches": lambda put: _streamed(_classifier(), put(np.arange(45) % 37), put(MATRIX)),
+    "pixel batches": lambda put: _streamed(_classifier(), put(MARKS[:2, :3]), put(MATRIX[:6].reshape(2, 37, 3))),
+    "group sums": lambda put: fm.RegressionEvaluator().evaluate_by(put(BINARY), put(SCORES), groups=put(CLASSES))[
+        "r2_score"
+    ],
+    "group rows": lambda put: _labeller().evaluate_by(put(MARKS), put(MATRIX), groups=put(CLASSES[:45]))[
+        "accuracy_score"
+    ],
+    "resamples": lambda put: _resampled(put(BINARY[:700]), put(SCORES[:700])),
 }
 
 

@@ -10,21 +10,10 @@ import fastmetrics
 from fastmetrics._inputs.devices import device_of, visiting
 from fastmetrics._inputs.values import as_numbers
 
-from ..cuda.devices import activated
-
 FUNCTIONS = (
     *("roc_auc_interval", "roc_auc_test", "group_roc_auc_score", "operating_point", "ks_statistic"),
     *("calibration_curve", "expected_calibration_error"),
 )
-
-
-@pytest.fixture
-def device(backend):
-    if backend == "cpu":
-        yield types.SimpleNamespace(put=lambda array: array, get=lambda result: result)
-        return
-    with activated(backend) as device:
-        yield device
 
 
 def _on_device(function, device):

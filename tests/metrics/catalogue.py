@@ -67,9 +67,9 @@ def cases(names, kinds, **choices):
 def share_wrong(y_true, y_pred, sample_weight=None):
     """A metric that is not ours, for `metric_at_thresholds`."""
     wrong = y_true != y_pred
-    return float(
-        wrong.sum() / len(wrong) if sample_weight is None else (wrong * sample_weight).sum() / sample_weight.sum()
-    )
+    if sample_weight is None:
+        return float(wrong.sum()) / len(wrong)  # PyTorch would divide integers in float32
+    return float((wrong * sample_weight).sum() / sample_weight.sum())
 
 
 ERRORS = """mean_squared_error root_mean_squared_error mean_absolute_error mean_absolute_percentage_error

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..protocol import Backend
 from ..view import Array
-from . import classifying, counts, labels, resampling, rows, selecting, shelving, sums
-from .ranking import sweep
+from . import bins, classifying, counts, labels, numbering, resampling, rows, selecting, shelving, sums
+from .ranking import groups, placements, sweep
 
 
 class _CpuBackend:
@@ -20,6 +20,7 @@ class _CpuBackend:
     count_classes = staticmethod(counts.count_classes)
     distinct = staticmethod(labels.distinct)
     encode = staticmethod(labels.encode)
+    number_labels = staticmethod(numbering.number_labels)
     look_up = staticmethod(labels.look_up)
     rank_areas = staticmethod(sweep.rank_areas)
     rank_curve = staticmethod(sweep.rank_curve)
@@ -27,6 +28,10 @@ class _CpuBackend:
     shelve = staticmethod(shelving.shelve)
     draw = staticmethod(resampling.draw)
     sweep_areas = staticmethod(resampling.sweep_areas)
+    sweep_curve = staticmethod(resampling.sweep_curve)
+    rank_rows = staticmethod(placements.rank_rows)
+    rank_groups = staticmethod(groups.rank_groups)
+    sum_bins = staticmethod(bins.sum_bins)
 
     def to_host(self, array: Array) -> Array:
         return array

@@ -17,8 +17,8 @@ from ..protocol import (
     Batch,
     Groups,
     Params,
-    merge_totals,
 )
+from ..totals import merge_totals
 from ..view import Array, View
 from .class_scores import Piece, best_classes, frozen, log_softmax, score_pieces
 from .compiling import kernel

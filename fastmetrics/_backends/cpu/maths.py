@@ -27,7 +27,15 @@ ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
 EXP_LIMIT = 800.0  # exp has reached 0 or infinity well before this
 
 # (2 atanh(s) / s - 2) / s**2 as a polynomial in s**2, interpolated at the Chebyshev nodes of [0, 0.02944].
-ATANH_FIT = (0.666666666666667, 0.3999999999989945, 0.28571428626001427, 0.22222211130560726, 0.18182889433757515, 0.15331711346672997, 0.14616576421644387)
+ATANH_FIT = (
+    0.666666666666667,
+    0.3999999999989945,
+    0.28571428626001427,
+    0.22222211130560726,
+    0.18182889433757515,
+    0.15331711346672997,
+    0.14616576421644387,
+)
 # The Taylor series of (exp(x) - 1) / x, in two halves.
 EXP_LOW, EXP_HIGH = (tuple(1.0 / factorial(k) for k in range(first, first + 7)) for first in (1, 8))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._formulas.ranking import precision_at, run_discordance
-from ..protocol import Areas
+from ..protocol import Areas, Curve
 from ..view import Array, View
 from .compiling import kernel
 from .elements import weight_at
@@ -60,3 +60,11 @@ def _sweep(order: Array, marks: Array, weights: Array) -> tuple[float, float, fl
 def sweep_areas(order: Array, marks: Array, weight: View) -> Areas:
     """See `Backend.sweep_areas`."""
     return Areas(*_sweep(order, marks, *whole(weight)))
+
+
+def sweep_curve(order: Array, marks: Array, weight: View) -> Curve:
+    """See `Backend.sweep_curve`."""
+    weights, ends = weight.values()[order].astype(np.float64), np.flatnonzero(marks >> 1)
+    gains = weights * (marks & 1)
+    tp, fp = (np.concatenate([[0.0, 0.0], side.cumsum()[ends], [0.0]]) for side in (gains, weights - gains))
+    return Curve(tp, tp, fp)

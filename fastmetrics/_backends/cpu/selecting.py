@@ -46,14 +46,18 @@ def _kernels(formula: Formula) -> tuple[Kernel, Kernel]:
     return kernel(count_kept, function), kernel(write_kept, function)
 
 
-def _numbered_pieces(inputs: tuple[View, ...], rows: Rows, first_position: int) -> Iterator[tuple[int, tuple[Array, ...]]]:
+def _numbered_pieces(
+    inputs: tuple[View, ...], rows: Rows, first_position: int
+) -> Iterator[tuple[int, tuple[Array, ...]]]:
     first = first_position + rows[0]
     for piece in pieces(inputs, rows):
         yield first, tuple(piece)
         first += len(piece[0])
 
 
-def select(formula: Formula, inputs: tuple[View, ...], params: Params = (), reverse: bool = False, first_position: int = 0) -> tuple[Array, ...]:
+def select(
+    formula: Formula, inputs: tuple[View, ...], params: Params = (), reverse: bool = False, first_position: int = 0
+) -> tuple[Array, ...]:
     """See `Backend.select`."""
     count_kept, write_kept = _kernels(formula)
     tasks = split_rows(inputs[0].shape)

@@ -14,7 +14,9 @@ from .pieces import PIECE_CELLS, piece_ranges, readable
 
 
 @kernel
-def _shelve(target: Array, scores: Array, weights: Array, setting: Any, kept: Array, tags: Array, counts: Array) -> None:
+def _shelve(
+    target: Array, scores: Array, weights: Array, setting: Any, kept: Array, tags: Array, counts: Array
+) -> None:
     """The inputs are flat. A target or weights with fewer cells than the scores have one for each row."""
     first, label_step, ignored = setting
     columns, capacity = kept.shape

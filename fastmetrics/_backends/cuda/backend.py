@@ -5,7 +5,7 @@ from typing import Any
 
 from ..protocol import Backend
 from ..view import Array
-from . import counts, labels, ranking, rows, selecting, sums
+from . import batches, bins, counts, groups, labels, numbering, placements, ranking, resampling, rows, selecting, sums
 from .launching import Gpu, partials_program
 
 
@@ -18,9 +18,18 @@ class _CudaBackend(Gpu):
     count_classes = counts.count_classes
     distinct = labels.distinct
     encode = labels.encode
+    number_labels = numbering.number_labels
     look_up = labels.look_up
     rank_areas = ranking.rank_areas
     rank_curve = ranking.rank_curve
+    rank_rows = placements.rank_rows
+    rank_groups = groups.rank_groups
+    sum_bins = bins.sum_bins
+    classify = batches.classify
+    shelve = batches.shelve
+    draw = resampling.draw
+    sweep_areas = resampling.sweep_areas
+    sweep_curve = resampling.sweep_curve
     from_host = Gpu.upload
 
     def to_host(self, array: Array) -> Array:

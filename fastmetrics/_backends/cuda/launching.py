@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..protocol import Groups
 from ..view import Array, View
 from .programs import BLOCK, BRAIN_FLOAT, FLOAT, OPTIONS, PACK, SIGNED, UNSIGNED, program
 
@@ -105,6 +106,10 @@ class Gpu:
         dtype = np.dtype(np.float64) if array.dtype.itemsize > 8 else array.dtype.newbyteorder("=")
         with np.errstate(over="ignore"):
             return self.xp.asarray(np.require(array, dtype, ["C", "A"]))
+
+    def partials_for(self, blocks: int, groups: Groups | None, terms: int) -> Array:
+        """Room for each block's totals of one column, or zeroed totals for each group."""
+        return self.xp.zeros((groups.size, terms)) if groups else self.xp.empty((blocks, 1, terms))
 
     def merge_partials(self, partials: Array, sums: int) -> Array:
         """Reduce an array of (blocks, columns, terms) over its blocks. The first `sums` terms are sums."""

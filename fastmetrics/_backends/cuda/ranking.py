@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._formulas.ranking import precision_at, run_discordance, step_areas
-from ..protocol import Areas, BinaryLabels, Curve, exact_discordance
+from ..protocol import Areas, BinaryLabels, Curve
+from ..totals import exact_discordance
 from ..view import View
 from .labels import key_dtype
 from .launching import Gpu, type_code
@@ -21,7 +22,9 @@ STRETCH = 16  # sorted positives that a thread takes at a time
 LEADING_ENTRIES = 2  # of a curve: the padding and the origin
 
 
-class _Swept(NamedTuple):
+class Swept(NamedTuple):
+    """A curve and its totals."""
+
     curve: Curve
     positives: float
     negatives: float
@@ -35,7 +38,8 @@ def _areas_program(key_size: int) -> str:
 
 
 @cache
-def _curve_program(key_size: int) -> str:
+def curve_program(key_size: int) -> str:
+    """The source of the kernels that make curves."""
     return program("binary.cuh", "curve.cu", generated=key_type(key_size), LEADING_ENTRIES=LEADING_ENTRIES)
 
 
@@ -81,12 +85,16 @@ def _sorted_rows(
     return views, kept, negative_weights > 0
 
 
-def _sweep(gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None) -> _Swept | None:
-    source = _curve_program(scores.data.dtype.itemsize)
+def _sweep(gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None) -> Swept | None:
+    source = curve_program(scores.data.dtype.itemsize)
     ordered = _sorted_rows(gpu, source, labels, scores, weight)
-    if ordered is None:
-        return None
-    sorted_rows, rows, has_negative_weight = ordered
+    return None if ordered is None else sweep_sorted(gpu, source, scores, *ordered)
+
+
+def sweep_sorted(
+    gpu: Gpu, source: str, scores: View, sorted_rows: list[View | None], rows: int, has_negative_weight: bool
+) -> Swept:
+    """The curve of rows that are in order. `scores` gives the dtype that their keys stand for."""
     blocks = gpu.blocks_for(rows)
     partials = gpu.xp.empty((blocks, 3), np.float64)
     gpu.launch(source, "size_curve", blocks, sorted_rows, rows, partials)
@@ -97,7 +105,7 @@ def _sweep(gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None) ->
     curve = Curve(*(gpu.xp.zeros(size, dtype) for dtype in (threshold_dtype, np.float64, np.float64)))
     outputs = curve.scores.view(np.uint64), curve.tp, curve.fp
     gpu.launch(source, "write_curve", blocks, sorted_rows, rows, bases, type_code(scores), *outputs)
-    return _Swept(curve, positives, negatives, has_negative_weight)
+    return Swept(curve, positives, negatives, has_negative_weight)
 
 
 def rank_areas(gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None) -> Areas | None:
@@ -105,8 +113,11 @@ def rank_areas(gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None
     if weight is None:
         return _counted_areas(gpu, labels, scores)
     swept = _sweep(gpu, labels, scores, weight)
-    if swept is None:
-        return None
+    return None if swept is None else areas_of(gpu, swept, scores)
+
+
+def areas_of(gpu: Gpu, swept: Swept, scores: View) -> Areas:
+    """The areas under a weighted curve."""
     _, tp, fp = swept.curve
     # The step from the padding to the origin adds nothing, and spares an empty curve a case of its own.
     steps = tuple(View(totals, "the curve", scores.backend) for totals in (tp[:-2], fp[:-2], tp[1:-1], fp[1:-1]))

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from ..._formulas.language import RowFormula
-from ..protocol import Params
+from ..protocol import Groups, Params
 from ..view import Array, View
 from .labels import keys_of
 from .launching import Gpu, ceiling_ratio, power_of_two
@@ -18,21 +18,25 @@ LANE_CELLS = 2 * PACK  # a row is shared between more threads once each would ha
 _CELL_ARGUMENTS = {"pair": 2, "class": 3, "rank": 6, "discount": 3}
 
 
-@cache
-def _program(formula: RowFormula, params: int) -> str:
+def traced_rows(formula: RowFormula, params: int) -> tuple[str, dict[str, int]]:
+    """The C++ of a row formula's two functions, and the constants that describe them."""
     own_scores = int(formula.reads == "class")
     cell = trace(formula.cell.function, "cell_formula", _CELL_ARGUMENTS[formula.reads] + params)
     row = trace(formula.row.function, "row_formula", own_scores + formula.cell.terms + params)
-    return program(
-        "sum_rows.cu",
-        generated=f"#define READS_{formula.reads.upper()}\n{cell}{row}",
-        OWN_SCORES=own_scores,
-        PARAMS=params,
-        CELL_SUMS=formula.cell.sums,
-        CELL_TERMS=formula.cell.terms,
-        ROW_SUMS=formula.row.sums,
-        ROW_TERMS=formula.row.terms,
-    )
+    return cell + row, {
+        "OWN_SCORES": own_scores,
+        "PARAMS": params,
+        "CELL_SUMS": formula.cell.sums,
+        "CELL_TERMS": formula.cell.terms,
+        "ROW_SUMS": formula.row.sums,
+        "ROW_TERMS": formula.row.terms,
+    }
+
+
+@cache
+def _program(formula: RowFormula, params: int) -> str:
+    functions, constants = traced_rows(formula, params)
+    return program("sum_rows.cu", generated=f"#define READS_{formula.reads.upper()}\n{functions}", **constants)
 
 
 def _ranking(gpu: Gpu, values: View, marks: View | None = None) -> list[View | None]:
@@ -59,6 +63,7 @@ def sum_rows(
     params: Params = (),
     discounts: Array | None = None,
     break_ties: bool = False,
+    groups: Groups | None = None,
 ) -> Array:
     """See `Backend.sum_rows`."""
     rows, columns = scores.shape
@@ -66,7 +71,7 @@ def sum_rows(
     blocks = gpu.blocks_for(rows, BLOCK // lanes)
     discount_sums = None if discounts is None else View(discounts, "the discounts", scores.backend)
     matrices = [target, scores, *_rankings(gpu, formula, target, scores), discount_sums]
-    partials = gpu.xp.empty((blocks, 1, 1 + formula.row.terms), np.float64)
-    source = _program(formula, len(params))
-    gpu.launch(source, "sum_rows", blocks, matrices, weight, params, rows, columns, lanes, bool(break_ties), partials)
-    return gpu.merge_partials(partials, 1 + formula.row.sums)
+    partials, source = gpu.partials_for(blocks, groups, 1 + formula.row.terms), _program(formula, len(params))
+    shape = rows, columns, lanes, bool(break_ties)
+    gpu.launch(source, "sum_rows", blocks, matrices, weight, groups and groups.codes, params, *shape, partials)
+    return partials if groups else gpu.merge_partials(partials, 1 + formula.row.sums)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from ..._formulas.language import Formula
-from ..protocol import Params
+from ..protocol import Groups, Params
 from ..view import Array, View
 from .launching import BLOCK_ROWS, Gpu, ceiling_ratio, power_of_two
 from .programs import BLOCK, program
@@ -13,9 +13,9 @@ from .tracer import trace
 
 
 @cache
-def _program(formula: Formula, inputs: int, centres: int, params: int) -> str:
+def _program(name: str, formula: Formula, inputs: int, centres: int, params: int) -> str:
     return program(
-        "sum_cells.cu",
+        name,
         generated=trace(formula.function, "formula", inputs + centres + params),
         INPUTS=inputs,
         CENTRES=centres,
@@ -41,15 +41,20 @@ def sum_cells(
     weight: View | None = None,
     params: Params = (),
     centres: tuple[Array, ...] = (),
+    groups: Groups | None = None,
 ) -> Array:
     """See `Backend.sum_cells`."""
     first = inputs[0]
     rows, columns = (*first.shape, 1)[:2]
+    source = _program("sum_groups.cu" if groups else "sum_cells.cu", formula, len(inputs), len(centres), len(params))
+    operands = [*inputs, *(View(centre, "the centres", first.backend) for centre in centres)]
+    if groups is not None:
+        totals, blocks = gpu.xp.zeros((groups.size * columns, 1 + formula.terms)), gpu.blocks_for(rows * columns)
+        gpu.launch(source, "sum_groups", blocks, operands, weight, groups.codes, params, rows, columns, totals)
+        return totals
     width = _columns_per_block(first)
     tiles = ceiling_ratio(columns, width)
     parts = min(ceiling_ratio(rows * width, BLOCK_ROWS), max(1, gpu.max_blocks // tiles))
     partials = gpu.xp.empty((parts, columns, 1 + formula.terms), np.float64)
-    source = _program(formula, len(inputs), len(centres), len(params))
-    operands = [*inputs, *(View(centre, "the centres", first.backend) for centre in centres)]
     gpu.launch(source, "sum_cells", parts * tiles, operands, weight, params, rows, columns, width, partials)
     return gpu.merge_partials(partials, 1 + formula.sums)

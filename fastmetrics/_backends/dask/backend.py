@@ -11,7 +11,8 @@ from ..._errors import OptionError
 from ..._formulas.language import Formula, RowFormula
 from ..cpu import selecting
 from ..cpu.backend import CPU
-from ..protocol import Areas, BinaryLabels, Curve, Params, merge_totals
+from ..protocol import Areas, BinaryLabels, Curve, Params
+from ..totals import merge_totals
 from ..view import Array, View
 from .graphs import Graph
 from .ranking import RangeRanker, Sides, sides_of
@@ -79,7 +80,11 @@ def _union(parts: list[Array]) -> Array:
 
 
 def _mapped_block(primitive: str, bfloat16: bool, arguments: tuple[Any, ...], dtype: Any, block: Array) -> Array:
-    return getattr(CPU, primitive)(View(block, "", CPU, bfloat16), *arguments).whole() if len(block) else np.empty(0, dtype)
+    return (
+        getattr(CPU, primitive)(View(block, "", CPU, bfloat16), *arguments).whole()
+        if len(block)
+        else np.empty(0, dtype)
+    )
 
 
 def _reduced(work: Callable[..., Any], views: Sequence[View | None], merge: Callable[[list[Any]], Any]) -> Any:
@@ -103,12 +108,19 @@ class _DaskBackend:
         return array
 
     def sum_cells(
-        self, formula: Formula, inputs: tuple[View, ...], weight: View | None = None, params: Params = (), centres: Any = ()
+        self,
+        formula: Formula,
+        inputs: tuple[View, ...],
+        weight: View | None = None,
+        params: Params = (),
+        centres: Any = (),
     ) -> Array:
         merge = partial(_merged_totals, 1 + formula.sums)
         return _reduced(partial(_sum_block, formula, params, centres), (weight, *inputs), merge)
 
-    def sum_rows(self, formula: RowFormula, target: View, scores: View, weight: View | None = None, *options: Any) -> Array:
+    def sum_rows(
+        self, formula: RowFormula, target: View, scores: View, weight: View | None = None, *options: Any
+    ) -> Array:
         merge = partial(_merged_totals, 1 + formula.row.sums)
         return _reduced(partial(_without_start, "sum_rows", (formula,), options), (target, scores, weight), merge)
 

@@ -8,8 +8,8 @@ The ranges are taken in waves that fit the workers' memory, and the blocks are m
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ import numpy as np
 from ..._formulas.ranking import step_areas
 from ..cpu.backend import CPU
 from ..cpu.ranking.keys import threshold_dtype
-from ..protocol import Areas, BinaryLabels, Curve, counted_discordance
+from ..protocol import Areas, BinaryLabels, Curve
+from ..totals import counted_discordance
 from ..view import Array, View
 from .graphs import Graph, Key
 
@@ -100,7 +101,7 @@ def _split(bounds: list[Any], sides: Sides) -> list[Any]:
     totals, parts = np.zeros((len(bounds) - 1, 2, 2)), list[Sides]([] for _ in bounds[1:])
     for index, side in enumerate(_sorted_between(side, bounds[0], bounds[-1]) for side in sides):
         stop = 0
-        for place, (low, high) in enumerate(zip(bounds, bounds[1:], strict=False)):
+        for place, (low, high) in enumerate(pairwise(bounds)):
             first, start = stop, 0 if low is None else int(side.scores.searchsorted(low, "right"))
             stop = len(side.scores) if high is None else int(side.scores.searchsorted(high))
             totals[place, :, index] = side.total(start, stop), side.total(first, start)
@@ -150,12 +151,15 @@ def _finished(finish: Callable[[Curve], Any], *arguments: Any) -> Any:
     return finish(_range_curve(*arguments))
 
 
-def _wave_bytes() -> float:
-    with suppress(KeyError, ValueError):  # Dask's distributed scheduler is not in use
-        client = sys.modules["distributed"].get_client()
-        limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
-        return MEMORY_SHARE * min(limit or 0 for limit in limits) * len(client.nthreads()) or LOCAL_WAVE_BYTES
-    return LOCAL_WAVE_BYTES
+def _client() -> Any:
+    """The distributed client that is Dask's default scheduler, if one is."""
+    return getattr(dask.base.get_scheduler(), "__self__", None)
+
+
+def _wave_bytes(client: Any) -> float:
+    workers = client.scheduler_info()["workers"].values() if client else ()
+    limit = min((worker["memory_limit"] or 0 for worker in workers), default=0)
+    return MEMORY_SHARE * limit * len(client.nthreads()) if limit else LOCAL_WAVE_BYTES
 
 
 class RangeRanker:
@@ -170,7 +174,8 @@ class RangeRanker:
     def _waves(self, survey: _Survey, finish: Callable[[Curve], Any]) -> Iterator[Any]:
         """The finished ranges, from the highest down, left on the workers. Also adds up `totals`."""
         bounds = [None, *np.unique(np.sort(survey.sample)[SAMPLES_PER_RANGE::SAMPLES_PER_RANGE]), None]
-        width = max(1, int(_wave_bytes() / RANGE_ROWS / (survey.sample.itemsize + 8 * survey.weighted)))
+        client = _client()
+        width = max(1, int(_wave_bytes(client) / RANGE_ROWS / (survey.sample.itemsize + 8 * survey.weighted)))
         for stop in range(len(bounds), 1, -width):
             own, graph = bounds[max(0, stop - width - 1) : stop], Graph()
             splits = [graph.add(partial(_split, own), key) for key in self.blocks(graph)]
@@ -179,7 +184,7 @@ class RangeRanker:
             ranges = [graph.add(partial(_finished, finish, i, own[i]), wave, part) for i, part in enumerate(parts)]
             running, *finished = dask.persist(*graph.delayed([wave, *ranges]))
             self.totals = running.compute()[1][0]
-            if "distributed" in sys.modules:
+            if client:
                 sys.modules["distributed"].wait(finished)  # or the next wave's rows would join this one's
             yield from finished[::-1]
 
@@ -201,7 +206,9 @@ class RangeRanker:
         dtypes = threshold_dtype(View(self.survey.sample, "", CPU)), np.float64, np.float64
 
         def column(index: int, dtype: Any) -> Array:
-            pieces = (dask.array.from_delayed(part[index], (size,), dtype) for part, size in zip(parts, sizes, strict=True))
+            pieces = (
+                dask.array.from_delayed(part[index], (size,), dtype) for part, size in zip(parts, sizes, strict=True)
+            )
             return dask.array.concatenate([np.zeros(2, dtype), *pieces, np.zeros(1, dtype)])
 
         return Curve(*map(column, range(3), dtypes))

@@ -122,12 +122,16 @@ class Multiclass(Task):
             scores = moved(numbers_of(predictions), backend)
             coded = predicted = reshaped(scores, (shape[0], self.columns, prod(shape[1:])))
         codes, weight = self._recoded(labels, backend, is_target=True), weight and for_each_position(weight, shape)
-        return Given(Batch(codes, coded, weight, float(self.first), self.ignored, self.from_logits), shape, labels, predicted)
+        return Given(
+            Batch(codes, coded, weight, float(self.first), self.ignored, self.from_logits), shape, labels, predicted
+        )
 
     def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
         """See `Task`."""
         backend, params = batch.predictions.backend, self.passes[0].params(epsilon_of(batch.predictions))
-        totals, table = backend.classify(batch, self.columns, self.plan.pairs and not groups, self._formula, params, groups)
+        totals, table = backend.classify(
+            batch, self.columns, self.plan.pairs and not groups, self._formula, params, groups
+        )
         return (totals,), table
 
     def _demands(self) -> list[str]:

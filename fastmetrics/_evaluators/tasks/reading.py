@@ -1,5 +1,6 @@
 """Reads the arrays of a batch, of any shape, as positions."""
 
+from collections.abc import Callable
 from math import prod
 from typing import NamedTuple
 
@@ -78,3 +79,9 @@ def for_each_cell(weight: View | None, shape: Shape) -> View | None:
     if weight is None or weight.data.shape == shape:
         return weight
     return weight.holding(weight.backend.xp.broadcast_to(weight.whole()[:, None], shape))
+
+
+def with_views(batch: Batch, change: Callable[[View], View]) -> Batch:
+    """A batch with each of its arrays changed."""
+    weight = None if batch.weight is None else change(batch.weight)
+    return batch._replace(target=change(batch.target), predictions=change(batch.predictions), weight=weight)

@@ -105,4 +105,7 @@ class Regression(Task):
 def outputs_of(batch: Batch) -> list[Values]:
     """The rows of each output."""
     columns = range((*batch.target.shape, 1)[1])
-    return [Values(batch.target.column(i), batch.predictions.column(i), batch.weight and batch.weight.column(i)) for i in columns]
+    return [
+        Values(batch.target.column(i), batch.predictions.column(i), batch.weight and batch.weight.column(i))
+        for i in columns
+    ]

@@ -79,6 +79,9 @@ class Stream:
         _MACHINE.current.streams[_MACHINE.current.device] = self
         return self
 
+    def synchronize(self):
+        _MACHINE.record.waits += 1
+
     def record(self, event=None):
         return _types.SimpleNamespace(stream=self)
 

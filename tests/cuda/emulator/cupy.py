@@ -115,7 +115,7 @@ class ndarray:
     def __getitem__(self, index):
         parts = index if isinstance(index, tuple) else (index,)
         if not any(isinstance(part, ndarray | _np.ndarray | list) for part in parts):
-            return self._part(self._array[(*parts, ...)])
+            return self._part(self._array[parts if any(part is ... for part in parts) else (*parts, ...)])
         _MACHINE.record.waits += any(isinstance(part, ndarray) and part.dtype == bool for part in parts)
         return _allocated(_memory(self)[tuple(map(_memory, parts))])
 
@@ -153,6 +153,18 @@ class ndarray:
     def sum(self, axis=None, dtype=None, out=None, keepdims=False):
         return _allocated(_memory(self).sum(axis, dtype, _memory(out), keepdims))
 
+    def max(self, axis=None):
+        return _allocated(_memory(self).max(axis))
+
+    def argmax(self, axis=None):
+        return _allocated(_memory(self).argmax(axis))
+
+    def transpose(self, *axes):
+        return self._part(self._array.transpose(*axes))
+
+    def __abs__(self):
+        return _allocated(abs(_memory(self)))
+
     def sort(self):
         if not self.flags.c_contiguous:
             raise NotImplementedError("Sorting non-contiguous array is not supported.")
@@ -186,8 +198,20 @@ def asarray(a):
     return _allocated(array)
 
 
-def concatenate(tup):
-    return _allocated(_np.concatenate(_arrays(tup)))
+def broadcast_to(array, shape):
+    return array._part(_np.broadcast_to(_device_array(array), shape))
+
+
+def where(condition, x=None, y=None):
+    return _allocated(_np.where(_device_array(condition), _memory(x), _memory(y)))
+
+
+def isfinite(x, /):
+    return _allocated(_np.isfinite(_device_array(x)))
+
+
+def concatenate(tup, axis=0):
+    return _allocated(_np.concatenate(_arrays(tup), axis))
 
 
 def stack(tup, axis=0):
@@ -225,6 +249,10 @@ def argsort(a, axis=-1, kind=None):
     if kind not in (None, "stable"):
         raise ValueError("kind can only be None or 'stable'")
     return _allocated(_np.ascontiguousarray(_np.argsort(_device_array(a), axis, kind="stable")))
+
+
+def searchsorted(a, v):
+    return _allocated(_np.searchsorted(_device_array(a), _device_array(v)))
 
 
 def from_dlpack(array):

@@ -17,7 +17,7 @@ extern PER_THREAD Index threadIdx, blockIdx;
 extern Index gridDim;
 
 extern "C" {
-double fabs(double), floor(double), log(double), log1p(double), exp(double);
+double fabs(double), floor(double), log(double), log1p(double), exp(double), fmax(double, double);
 void __syncthreads();
 unsigned long long exchange_in_warp(unsigned mask, unsigned long long bits, unsigned source_lane);
 int run_grid(void (*kernel)(void**), void** arguments, unsigned blocks, unsigned threads, int reversed);
@@ -58,6 +58,16 @@ inline double atomicAdd(double* at, double amount) {
     do sum = old + amount;
     while (!__atomic_compare_exchange(at, &old, &sum, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
     return old;
+}
+
+inline unsigned long long atomicMax(unsigned long long* at, unsigned long long value) {
+    unsigned long long old = __atomic_load_n(at, __ATOMIC_RELAXED);
+    while (old < value && !__atomic_compare_exchange_n(at, &old, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
+    return old;
+}
+
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+    return (unsigned __int128)a * b >> 64;
 }
 
 // Each kernel is exported with its signature, against which the stand-in checks its arguments.

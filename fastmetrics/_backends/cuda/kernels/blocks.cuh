@@ -37,19 +37,35 @@ INLINE void merge_lanes(double (&totals)[N], int sums, int lanes) {
 }
 
 // Give each of the first `width` threads the merged totals of every width-th thread from it on.
-// `width` is a power of two. No slot is written twice, so a kernel may call this only once.
+// `width` is a power of two. A kernel may call this only once: nothing guards the slots afterwards.
 template <int N>
 INLINE void merge_block(double (&totals)[N], int sums, int width = 1) {
-    __shared__ double slots[N][BLOCK];
+    constexpr int AT_ONCE = N < 8 ? N : 8;  // shared memory is small
+    __shared__ double slots[AT_ONCE][BLOCK];
     const int thread = threadIdx.x;
-    for (int half = BLOCK / 2; half >= width; half /= 2) {
-        if (thread >= half && thread < 2 * half) {
-            UNROLL for (int i = 0; i < N; i++) slots[i][thread] = totals[i];
+    UNROLL for (int first = 0; first < N; first += AT_ONCE) {
+        if (first > 0) __syncthreads();  // the last round's slots have been read
+        for (int half = BLOCK / 2; half >= width; half /= 2) {
+            if (thread >= half && thread < 2 * half) {
+                UNROLL for (int i = first; i < first + AT_ONCE && i < N; i++) slots[i - first][thread] = totals[i];
+            }
+            __syncthreads();
+            if (thread < half) {
+                UNROLL for (int i = first; i < first + AT_ONCE && i < N; i++) {
+                    totals[i] = merged(totals[i], slots[i - first][thread + half], i < sums);
+                }
+            }
         }
-        __syncthreads();
-        if (thread < half) {
-            UNROLL for (int i = 0; i < N; i++) totals[i] = merged(totals[i], slots[i][thread + half], i < sums);
-        }
+    }
+}
+
+// Merge one row's totals into those of its group, which any block may be adding to.
+template <int N>
+INLINE void add_to_group(double* group_totals, const double (&totals)[N], int sums) {
+    UNROLL for (int i = 0; i < N; i++) {
+        if (totals[i] == 0.0) continue;
+        if (i < sums) atomicAdd(group_totals + i, totals[i]);
+        else atomicMax((u64*)group_totals + i, (u64)__double_as_longlong(totals[i]));
     }
 }
 

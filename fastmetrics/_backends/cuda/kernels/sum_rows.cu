@@ -113,8 +113,9 @@ INLINE void reduce_row(const Matrices& given, const Share& share, const Params& 
 
 #endif
 
-KERNEL sum_rows(Matrices given, Input weight, Params params, i64 rows, i64 columns, i64 lanes, i64 break_ties,
-                double* partials) {
+// With groups, `partials` has a row for each group instead of each block.
+KERNEL sum_rows(Matrices given, Input weight, Input groups, Params params, i64 rows, i64 columns, i64 lanes,
+                i64 break_ties, double* partials) {
     const int depth = BLOCK / (int)lanes, lane = threadIdx.x % (int)lanes;
     double totals[1 + ROW_TERMS] = {};
     for (i64 first = (i64)blockIdx.x * depth; first < rows; first += (i64)gridDim.x * depth) {
@@ -130,7 +131,11 @@ KERNEL sum_rows(Matrices given, Input weight, Params params, i64 rows, i64 colum
             UNROLL for (int i = 0; i < PARAMS; i++) arguments[OWN_SCORES + CELL_TERMS + i] = params.at[i];
             row_formula(arguments, terms + 1);
             accumulate(totals, terms, 1 + ROW_SUMS, read<AsNumber>(column_of(weight), row));
+            if (groups.type != ABSENT) {
+                add_to_group(partials + read<AsLabel>(column_of(groups), row) * (1 + ROW_TERMS), totals, 1 + ROW_SUMS);
+                UNROLL for (int i = 0; i <= ROW_TERMS; i++) totals[i] = 0.0;
+            }
         }
     }
-    write_partials(totals, 1 + ROW_SUMS, partials);
+    if (groups.type == ABSENT) write_partials(totals, 1 + ROW_SUMS, partials);
 }

@@ -1,0 +1,79 @@
+"""Reads an evaluator's batches: counts and reduces multiclass ones, and shelves scores."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..._formulas.language import RowFormula
+from .. import protocol
+from ..protocol import LEADING_PEAKS, LEADING_SUMS, Batch, Groups, Params, Shelf
+from ..view import Array
+from .launching import Gpu, ceiling_ratio, power_of_two, type_code
+from .programs import BLOCK, WARP, program
+from .rows import LANE_CELLS, traced_rows
+
+SHARED_CELLS = 1 << 11
+LAYOUT = ("WEIGHT", "COUNTED", "LEADING_SUMS", "BAD_TARGET", "BAD_PREDICTION", "BAD_WEIGHT", "LEADING_PEAKS")
+
+
+@cache
+def _classify_program(formula: RowFormula | None, params: int) -> str:
+    functions, constants = (
+        traced_rows(formula, params) if formula else ("", {"PARAMS": 0, "ROW_SUMS": 0, "ROW_TERMS": 0})
+    )
+    constants |= {name: getattr(protocol, name) for name in LAYOUT}
+    return program("class_scores.cuh", "classify.cu", generated=functions, SHARED_CELLS=SHARED_CELLS, **constants)
+
+
+@cache
+def _shelve_program() -> str:
+    return program("class_scores.cuh", "shelve.cu")
+
+
+def _operands(batch: Batch) -> tuple[Any, ...]:
+    """A kernel's `Operands`, its ignored target, its positions, and the pixels in an image with their step."""
+    target, scores, weight = batch[:3]
+    pixels = step = 0
+    if len(scores.shape) == 3:
+        pixels, step, scores = scores.shape[2], scores.data.strides[2], scores.holding(scores.data[:, :, 0])
+    return (
+        [target, scores, weight],
+        (batch.ignored,),
+        target.shape[0],
+        pixels,
+        step,
+        int(batch.label),
+        batch.from_logits,
+    )
+
+
+def classify(
+    gpu: Gpu,
+    batch: Batch,
+    classes: int,
+    paired: bool,
+    formula: RowFormula | None = None,
+    params: Params = (),
+    groups: Groups | None = None,
+) -> tuple[Array, Array]:
+    """See `Backend.classify`."""
+    sums, terms = (formula.row.sums, formula.row.terms) if formula else (0, 0)
+    shape, strides = batch.predictions.shape, batch.predictions.data.strides
+    # Neighbouring threads read neighbouring pixels, unless it is the classes that are neighbours in memory.
+    by_class = len(shape) == 3 and (shape[2] == 1 or abs(strides[1]) < abs(strides[2]))
+    lanes = power_of_two(ceiling_ratio(classes, LANE_CELLS), WARP) if by_class else 1
+    blocks = gpu.blocks_for(batch.target.shape[0], BLOCK // lanes)
+    table = gpu.xp.zeros((groups.size if groups else 1, classes * (classes if paired else 3)), np.float64)
+    partials = gpu.partials_for(blocks, groups, LEADING_SUMS + LEADING_PEAKS + terms)
+    others = groups and groups.codes, params, classes, paired, lanes, table, partials
+    gpu.launch(_classify_program(formula, len(params)), "classify", blocks, *_operands(batch), *others)
+    return partials if groups else gpu.merge_partials(partials, LEADING_SUMS + sums), table
+
+
+def shelve(gpu: Gpu, batch: Batch, shelf: Shelf) -> Array:
+    """See `Backend.shelve`."""
+    counts, tags = shelf.counts.copy(), gpu.xp.empty(0, np.float64) if shelf.tags is None else shelf.tags
+    room = *shelf.scores.shape, type_code(shelf.scores), shelf.scores.data.view(np.uint8), tags, counts.view(np.uint64)
+    gpu.launch(_shelve_program(), "shelve", gpu.blocks_for(batch.target.shape[0], BLOCK), *_operands(batch), *room)
+    return counts

@@ -1,0 +1,100 @@
+// Checks and counts a multiclass batch, and reduces a "class" formula over its scores, with no temporaries.
+
+#define SUMS (LEADING_SUMS + ROW_SUMS)
+#define TERMS (LEADING_SUMS + LEADING_PEAKS + ROW_TERMS)
+struct Params { double at[PARAMS + 1]; };
+
+// Neighbouring pixels mostly fall in one cell, so a thread adds to the table only when its cell changes.
+struct Run {
+    double* cell;
+    double weight;
+
+    INLINE void add(double* next, double amount) {
+        if (next != cell) {
+            if (weight != 0.0) atomicAdd(cell, weight);
+            cell = next, weight = 0.0;
+        }
+        weight += amount;
+    }
+};
+
+// Set the formula's terms, for the lanes of a position whose true class is `label`.
+INLINE void apply_formula(const Line& scores, const Lanes& lanes, const Softmax& softmax, i64 label,
+                          const Params& params, double (&terms)[TERMS]) {
+#if ROW_TERMS > 0
+    const double own = lanes.columns ? softmax.of(read<AsNumber>(scores, label)) : 0.0;
+    double cells[CELL_TERMS] = {}, arguments[3 + CELL_TERMS + PARAMS], results[CELL_TERMS], row[ROW_TERMS];
+    UNROLL for (int i = 0; i < PARAMS; i++) arguments[3 + i] = params.at[i];
+    for (i64 column = lanes.lane; column < lanes.columns; column += lanes.count) {
+        arguments[0] = softmax.of(read<AsNumber>(scores, column)), arguments[1] = own;
+        arguments[2] = (double)(column - label);
+        cell_formula(arguments, results);
+        accumulate(cells, results, CELL_SUMS, 1.0);
+    }
+    merge_lanes(cells, CELL_SUMS, lanes.count);
+    arguments[0] = own;
+    UNROLL for (int i = 0; i < CELL_TERMS; i++) arguments[1 + i] = cells[i];
+    UNROLL for (int i = 0; i < PARAMS; i++) arguments[1 + CELL_TERMS + i] = params.at[i];
+    row_formula(arguments, row);
+    UNROLL for (int i = 0; i < ROW_TERMS; i++) terms[LEADING_SUMS + (i < ROW_SUMS ? 0 : LEADING_PEAKS) + i] = row[i];
+#endif
+}
+
+// With groups, `partials` has a row for each group instead of each block.
+KERNEL classify(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 pixel_step, i64 first_label,
+                i64 from_logits, Input groups, Params params, i64 classes, i64 paired, i64 lane_count, double* table,
+                double* partials) {
+    __shared__ double block_table[SHARED_CELLS];
+    const i64 cells = classes * (paired ? classes : 3);
+    const int shared_cells = cells <= SHARED_CELLS && groups.type == ABSENT ? (int)cells : 0;
+    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) block_table[cell] = 0.0;
+    __syncthreads();
+
+    const int depth = BLOCK / (int)lane_count, lane = threadIdx.x % (int)lane_count;
+    double totals[TERMS] = {};
+    Run by_true = {}, by_predicted = {};
+    for (i64 first = (i64)blockIdx.x * depth; first < positions; first += (i64)gridDim.x * depth) {
+        const i64 wanted = first + threadIdx.x / (int)lane_count, position = smaller(wanted, positions - 1);
+        const bool counts = wanted < positions && read<AsNumber>(column_of(given.target), position) != ignored.target;
+        const i64 a = index_of(read<AsLabel>(column_of(given.target), position), first_label, classes);
+        const Line scores = scores_at(given.predictions, position, pixels, pixel_step);
+        double terms[TERMS] = {};
+        i64 b;
+        if (pixels == 0) {
+            b = index_of(read<AsLabel>(scores, 0), first_label, classes);
+        } else {
+            const Lanes lanes = {counts && a < classes ? classes : 0, lane, (int)lane_count};
+            const Best best = best_of(scores, lanes);
+            b = best.all_finite ? best.column : classes;
+            const Softmax softmax = ROW_TERMS > 0 && from_logits ? softmax_of(scores, lanes, best) : Softmax{};
+            apply_formula(scores, lanes, softmax, a, params, terms);
+        }
+        if (!counts || lane != 0) continue;
+
+        const double weight = read<AsNumber>(column_of(given.weight), position);
+        const i64 group = groups.type == ABSENT ? 0 : read<AsLabel>(column_of(groups), position);
+        terms[WEIGHT] = 1.0;
+        terms[SUMS + BAD_TARGET] = a == classes;
+        terms[SUMS + BAD_PREDICTION] = b == classes;
+        terms[SUMS + BAD_WEIGHT] = !(weight >= 0.0 && is_finite(weight));
+        accumulate(totals, terms, SUMS, weight);
+        totals[COUNTED] += 1.0;
+        if (a < classes && b < classes) {
+            double* own_table = shared_cells ? block_table : table + group * cells;
+            by_true.add(own_table + (paired ? a * classes + b : 3 * a + (a != b)), weight);
+            if (!paired && a != b) by_predicted.add(own_table + 3 * b + 2, weight);
+        }
+        if (groups.type != ABSENT) {
+            add_to_group(partials + group * TERMS, totals, SUMS);
+            UNROLL for (int i = 0; i < TERMS; i++) totals[i] = 0.0;
+        }
+    }
+    by_true.add(nullptr, 0.0);
+    by_predicted.add(nullptr, 0.0);
+    __syncthreads();
+
+    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) {
+        if (block_table[cell] != 0.0) atomicAdd(table + cell, block_table[cell]);
+    }
+    if (groups.type == ABSENT) write_partials(totals, SUMS, partials);
+}

@@ -1,0 +1,103 @@
+"""What an evaluator asks of a device, and what it does when a batch is elsewhere or memory runs out."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._summaries import kept, ledger
+
+from ..evaluators.setups import SETUPS, assert_report, computed, weights_for
+from .devices import CupyDevice, Foreign, emulated, imported_as
+from .emulator import cupy as stand_in
+from .emulator.machine import MACHINE
+
+BINARY, DEVICE = SETUPS["binary"], CupyDevice(stand_in)
+
+
+def doubled(setup):
+    return setup.expected(*(np.concatenate([array] * 2) for array in setup.data()))
+
+
+@pytest.mark.parametrize("dtype", ["f4", ml_dtypes.bfloat16], ids=str)
+@pytest.mark.parametrize("name", SETUPS)
+def test_update_never_waits_or_copies_to_the_host(monkeypatch, name, dtype):
+    monkeypatch.setattr(ledger, "MAX_ENTRIES", 3)
+    monkeypatch.setattr(kept, "MAX_SHELF_ROWS", 200)
+    setup = SETUPS[name]
+    with emulated():
+        true, predicted = setup.data()
+        true, predicted, weights = map(DEVICE.put, (true, predicted.astype(dtype), weights_for(60)))
+        evaluator, record = setup.evaluator(), MACHINE.new_record()
+        for batch in range(5):
+            evaluator.update(true, predicted, sample_weight=weights if batch % 2 else None)
+        assert record.launches and (record.waits, record.bytes_to_host) == (0, 0)
+
+
+def test_recoded_labels_and_logits_need_no_wait_and_no_room_for_a_softmax():
+    with emulated():
+        true, logits = DEVICE.put(np.full((2, 40, 50), 7)), DEVICE.put(np.zeros((2, 3, 40, 50), "f4"))
+        for labels, allocations in (([9, 7, 3], 9), ([5, 6, 7], 3)):
+            evaluator = fm.MulticlassEvaluator([fm.log_loss, fm.f1_score], labels=labels, from_logits=True)
+            evaluator.update(true, logits)
+            record = MACHINE.new_record()
+            evaluator.update(true, logits)
+            assert record.waits == 0 and record.allocations <= allocations + 1
+
+
+def test_the_default_binary_update_is_two_launches():
+    with emulated():
+        evaluator, data = fm.BinaryEvaluator(), list(map(DEVICE.put, BINARY.data(4096)))
+        record = MACHINE.new_record()
+        evaluator.update(*data)
+        assert [name for name, _, _ in record.launches] == ["sum_cells", "shelve"]
+
+
+def test_a_host_batch_follows_the_state_and_a_device_batch_is_never_copied_silently():
+    with emulated():
+        on_device, on_host, data = BINARY.evaluator(), BINARY.evaluator(), BINARY.data()
+        on_device.update(*map(DEVICE.put, data))
+        on_device.update(*data)
+        on_host.update(*data)
+        with fm.config_context(fallback="raise"), pytest.raises(RuntimeError, match="first batch"):
+            on_host.update(*map(DEVICE.put, data))
+        with pytest.warns(fm.FallbackWarning, match="first batch"):
+            on_host.update(*map(DEVICE.put, data))
+        assert_report(computed(on_device), doubled(BINARY), DEVICE)
+        assert_report(computed(on_host), doubled(BINARY))
+
+
+def test_another_librarys_batches_are_waited_for_and_get_numpy_back():
+    with emulated():
+        evaluator = BINARY.evaluator()
+        for _ in range(2):
+            record = MACHINE.new_record()
+            evaluator.update(*(Foreign(DEVICE.put(array)) for array in BINARY.data()))
+            assert record.waits == 1  # or that library could reuse the memory before it has been read
+        assert_report(computed(evaluator), doubled(BINARY))
+
+
+@pytest.mark.parametrize("batches", [1, 2])
+@pytest.mark.parametrize("allocations", range(2))
+def test_out_of_device_memory_loses_nothing(allocations, batches):
+    with emulated():
+        evaluator, data = BINARY.evaluator(), list(map(DEVICE.put, BINARY.data()))
+        for _ in range(batches):
+            evaluator.update(*data)
+        MACHINE.allocations_left = allocations
+        with pytest.warns(fm.FallbackWarning, match="out of memory"):
+            evaluator.update(*data)
+        MACHINE.allocations_left = 10**6
+        expected = BINARY.expected(*(np.concatenate([array] * (batches + 1)) for array in BINARY.data()))
+        assert_report(computed(evaluator), expected, DEVICE)
+
+
+def test_without_cupy():
+    with emulated():
+        data = [Foreign(DEVICE.put(array)) for array in BINARY.data()]
+    evaluator = BINARY.evaluator()
+    with imported_as("cupy", None):
+        for _ in range(2):
+            with pytest.warns(fm.FallbackWarning, match="CuPy cannot be imported"):
+                evaluator.update(*data)
+        assert_report(computed(evaluator), doubled(BINARY))

@@ -1,0 +1,216 @@
+"""Merging, saving and moving an evaluator's state, and its size."""
+
+import copy
+import gzip
+import io
+import pickle
+import tracemalloc
+
+import ml_dtypes
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import torch
+
+import fastmetrics as fm
+from fastmetrics._evaluators.saving import FORMAT
+from fastmetrics._summaries import kept
+
+from .saved_states import FOLDER
+from .setups import AREAS, SETUPS, assert_report, computed, fed, named, weights_for
+
+EACH_SETUP = pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
+BINARY = SETUPS["binary"]
+
+
+def joined(*datasets):
+    return [np.concatenate(arrays) for arrays in zip(*datasets, strict=True)]
+
+
+@EACH_SETUP
+def test_merge(device, setup):
+    parts = [setup.data(seed=seed) for seed in range(4)]
+    first, second, empty = fed(setup.evaluator(), device, *parts[0]), setup.evaluator(), setup.evaluator()
+    second.update(*parts[1])
+    assert empty.merge(first).merge(setup.evaluator()).merge(second) is empty
+    empty.update(*map(device.put, parts[2]))
+    first.update(*map(device.put, parts[3]))
+    assert_report(computed(empty), setup.expected(*joined(*parts[:3])), device)
+    assert_report(computed(first), setup.expected(*joined(parts[0], parts[3])), device)
+    assert_report(computed(second), setup.expected(*parts[1]))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        fm.BinaryEvaluator(threshold=0.4),
+        fm.BinaryEvaluator([fm.f1_score]),
+        fm.BinaryEvaluator(from_logits=True),
+        fm.RegressionEvaluator(),
+    ],
+    ids=repr,
+)
+def test_evaluators_configured_differently(other):
+    for combine in (fm.BinaryEvaluator().merge, lambda other: fm.BinaryEvaluator().load_state_dict(other.state_dict())):
+        with pytest.raises(ValueError, match="configured alike"):
+            combine(other)
+
+
+def test_merging_two_negative_labels_changes_nothing():
+    first, second = fm.BinaryEvaluator(), fm.BinaryEvaluator()
+    first.update([0, 1], [0.1, 0.9])
+    second.update([-1, 1], [0.1, 0.9])
+    before = first.state_dict()
+    with pytest.raises(ValueError, match="must be binary"):
+        first.merge(second)
+    assert first.state_dict() == before
+
+
+@EACH_SETUP
+def test_a_state_survives_torch_and_goes_on_in_either_place(device, setup):
+    first, second, file = setup.data(), setup.data(seed=1), io.BytesIO()
+    torch.save([fed(setup.evaluator(), device, *first).state_dict(), setup.evaluator().state_dict()], file)
+    saved, blank = torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+    for put, where in ((device.put, device), (np.asarray, None)):
+        evaluator = setup.evaluator()
+        evaluator.load_state_dict(blank)
+        evaluator.load_state_dict(saved)
+        assert_report(computed(evaluator), setup.expected(*first))
+        evaluator.update(*map(put, second))
+        assert_report(computed(evaluator), setup.expected(*joined(first, second)), where)
+
+
+@EACH_SETUP
+def test_copies_are_independent_and_batches_are_not_referenced(setup):
+    evaluator, data = setup.evaluator(), setup.data()
+    evaluator.update(*data)
+    for array in data:
+        array.fill(0)
+    for clone in (pickle.loads(pickle.dumps(evaluator)), copy.copy(evaluator), copy.deepcopy(evaluator)):
+        assert_report(computed(clone), setup.expected(*setup.data()))
+        clone.update(*setup.data(seed=1))
+    for value in computed(evaluator).values():
+        for array in value if isinstance(value, tuple) else [value]:
+            if isinstance(array, np.ndarray):
+                array.fill(0)
+    assert_report(computed(evaluator), setup.expected(*setup.data()))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_states_saved_by_earlier_releases(version):
+    entries = pickle.loads(gzip.decompress((FOLDER / f"format-{version}.pickle.gz").read_bytes()))
+    assert len({type(pickle.loads(pickled)) for pickled, _, _ in entries}) == 4
+    for pickled, saved, report in entries:
+        evaluator = pickle.loads(pickled)
+        assert_report(computed(evaluator), report)
+        evaluator.reset()
+        evaluator.load_state_dict(saved)
+        assert_report(computed(evaluator), report)
+
+
+def _with_flipped_bit(saved):
+    chunks = saved["state"]["kept"]["shelves"][0]["scores"]["data"]
+    chunks[0] = bytes([chunks[0][0] ^ 1]) + chunks[0][1:]
+    return saved
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (_with_flipped_bit, "damaged"),
+        (lambda saved: saved | {"format": FORMAT + 1}, "newer"),
+        (lambda saved: saved | {"state": None}, "damaged"),
+        (lambda saved: {key: saved[key] for key in ("format", "checksum")}, "damaged"),
+        (lambda saved: {}, "no format version"),
+        (lambda saved: [saved], "not a fastmetrics state"),
+    ],
+)
+def test_a_damaged_or_newer_state(damage, message):
+    evaluator = fm.BinaryEvaluator()
+    evaluator.update(*BINARY.data())
+    before = evaluator.state_dict()
+    with pytest.raises(ValueError, match=message):
+        evaluator.load_state_dict(damage(evaluator.state_dict()))
+    assert evaluator.state_dict() == before
+
+
+@pytest.mark.parametrize("weighted", [False, True], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize("dtype", ["f2", ml_dtypes.bfloat16, "f4", "i8"], ids=str)
+@pytest.mark.parametrize("name", ["curves", "multilabel"])
+def test_compacted_scores_rank_the_same(device, monkeypatch, name, dtype, weighted):
+    monkeypatch.setattr(kept, "MAX_SHELF_ROWS", 700)
+    monkeypatch.setattr(kept, "BINNED_ROWS", 900)
+    setup, n = SETUPS[name], 2500
+    metrics = setup.metrics if name == "curves" else named(AREAS) | named(AREAS, average="micro")
+    (true, scores), weights = setup.data(n), weights_for(n) if weighted else None
+    scores, evaluator = (scores * 64 - 20).astype(dtype), setup.evaluator(metrics, ignore_index=9)
+    evaluator.update(device.put(np.full_like(true[:9], 9)), device.put(scores[:9]))
+    fed(evaluator, device, true, scores, weights, edges=[1000, 1100, 2400]).compute()
+    saved = evaluator.state_dict()["state"]["kept"]
+    assert saved["bins" if scores.itemsize == 2 else "runs"]
+    expected = setup.expected(true, scores, weights, metrics)
+    assert_report(evaluator.compute(), expected, device)
+    doubled = pickle.loads(pickle.dumps(evaluator)).merge(evaluator).compute()
+    assert weighted or evaluator.compute()["roc_auc_score"] == doubled["roc_auc_score"] == expected["roc_auc_score"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "make_scores", "most_bytes"),
+    [
+        (fm.log_loss, lambda scores: scores, 50_000),
+        (fm.roc_auc_score, lambda scores: scores, 4 * 6e6 * 1.13),
+        (fm.roc_auc_score, lambda scores: scores.round(3), 3e6),
+        (fm.roc_auc_score, lambda scores: scores.astype(ml_dtypes.bfloat16), 3e6),
+    ],
+    ids=["sums", "distinct", "repeated", "bfloat16"],
+)
+def test_the_size_of_the_state(metric, make_scores, most_bytes):
+    rng = np.random.default_rng(0)
+    true, scores = rng.integers(2, size=(600, 10_000)), make_scores(rng.random((600, 10_000), "f4"))
+
+    def streamed():
+        evaluator = fm.BinaryEvaluator([metric])
+        for batch in zip(true, scores, strict=True):
+            evaluator.update(*batch)
+        return evaluator
+
+    streamed()  # compiles
+    tracemalloc.start()
+    evaluator = streamed()
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert max(held, len(pickle.dumps(evaluator))) < most_bytes
+    assert evaluator.compute()[metric.__name__] == pytest.approx(metric(true.ravel(), scores.ravel()), rel=1e-13)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [list, pd.Series, pd.Categorical, pd.array, pl.Series, pa.array, lambda x: pa.chunked_array([x[:9], x[9:]])],
+)
+def test_columns_as_batches(column):
+    true, scores = BINARY.data()
+    for labels, positive in ((true, 1), (np.array(["no", "yes"])[true], "yes")):
+        evaluator = fm.BinaryEvaluator(pos_label=positive)
+        for part in (slice(0), slice(20), slice(20, None)):
+            evaluator.update(column(labels[part]), column(scores[part]), sample_weight=column(weights_for(60)[part]))
+        assert_report(evaluator.compute(), fm.BinaryEvaluator().evaluate(true, scores, sample_weight=weights_for(60)))
+
+
+def test_frames_and_tensors_as_batches():
+    true, scores = SETUPS["multiclass"].data()
+    evaluator = fm.MulticlassEvaluator([fm.log_loss, fm.confusion_matrix], labels=4)
+    expected = evaluator.evaluate(true, scores)
+    assert_report(evaluator.evaluate(pl.Series(true), pl.DataFrame(scores)), expected)
+    evaluator.update(torch.tensor(true), torch.tensor(scores, dtype=torch.bfloat16, requires_grad=True))
+    loss, matrix = evaluator.compute().values()
+    assert_report({"log_loss": loss, "confusion_matrix": matrix.numpy()}, expected)
+
+
+def test_a_report_is_a_read_only_table_of_text():
+    report = fm.BinaryEvaluator({"<b>$x": fm.f1_score, "matrix": fm.confusion_matrix}).evaluate([0, 1], [0.1, 0.9])
+    assert str(report) == "<b>$x   1\nmatrix  [[1 0]\n         [0 1]]"
+    assert "&lt;b&gt;$x" in report._repr_html_() and "<b>" not in report._repr_html_()
+    with pytest.raises(TypeError):
+        report["matrix"] = None
