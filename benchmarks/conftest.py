@@ -59,6 +59,22 @@ TABLES = {
     "headline": headline,
     "shapes": relative("Scores", "Times the usual"),
     "growth": relative("100 million rows", "Times 10 million"),
+    "decisions": relative("Call", "Times one ROC AUC"),
+    "evaluators": lambda row: {
+        "Call": row["title"],
+        "ms": milliseconds(row["seconds"]["ours"]),
+        "Beside": row["beside"],
+        "Its ms": milliseconds(row["seconds"]["other"]),
+        "Ours over it": f"{row['seconds']['ours'] / row['seconds']['other']:.3g}",
+    },
+    "scale": lambda row: {"Run": row["title"], "Seconds": f"{row['seconds']:.1f}", "Memory": row["memory"]},
+    "inputs": relative("Input", "Times the usual"),
+    "sizes": lambda row: {
+        "Call": row["title"],
+        "ms": milliseconds(row["seconds"]["ours"]),
+        "Fastest peer": fastest_peer(row)[0],
+        "Lead over it": f"{fastest_peer(row)[1] / row['seconds']['ours']:.1f}",
+    },
     "memory": lambda row: {"Call": row["title"], "MB": f"{row['bytes'] / 1e6:.1f}"},
     "start-up": lambda row: {
         "Process": row["title"],

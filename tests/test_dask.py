@@ -27,7 +27,7 @@ REFUSED = {"metric_at_thresholds"}  # with another library's function
 
 @pytest.fixture(autouse=True)
 def in_this_thread():
-    with dask.config.set(scheduler="synchronous"):
+    with dask.config.set({"scheduler": "synchronous", "dataframe.convert-string": False}):
         yield
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -45,6 +45,10 @@ class View:
     backend: Backend
     bfloat16: bool = False
     categories: Array | None = None
+
+    def __bool__(self) -> Literal[True]:
+        """So that ``view and ...`` asks only whether an optional view is there."""
+        return True
 
     @property
     def shape(self) -> tuple[int, ...]:

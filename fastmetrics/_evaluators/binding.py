@@ -52,8 +52,10 @@ def _builtin(value: Any) -> Any:
 
 
 def _unwrapped(metric: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
-    function, options = (metric.func, metric.keywords) if isinstance(metric, partial) else (metric, {})
-    if REGISTRY.get(getattr(function, "__name__", "")) is not function or getattr(metric, "args", ()):
+    function, positional, options = (
+        (metric.func, metric.args, metric.keywords) if isinstance(metric, partial) else (metric, (), {})
+    )
+    if positional or function not in REGISTRY.values():
         raise OptionError(
             f"Each metric must be a fastmetrics function, or a partial of one by keyword, not {metric!r}."
         )
@@ -64,7 +66,7 @@ def _unwrapped(metric: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
 
 def _bound(metric: Any, task: Task) -> Bound:
     function, options = _unwrapped(metric)
-    parameters, implied = inspect.signature(function).parameters, {}
+    parameters, implied = inspect.signature(function).parameters, dict[str, Any]()
     if task.NAME != "binary":
         implied = {name: value for name, value in [("average", "macro"), ("multi_class", "ovr")] if name in parameters}
     if "labels" in parameters and _SCORE_PARAMETERS & parameters.keys():

@@ -128,20 +128,18 @@ def _run(resample: Callable[[int], Array], seeds: list[int], batch: Batch, progr
     with _progress_bar(len(seeds)) if progress else nullcontext() as bar, config_context(num_threads=threads):
         for start in range(1, len(seeds) + 1, step):
             results += run_tasks(alone, seeds[start : start + step])
-            if progress:
+            if bar is not None:
                 bar.update(len(results) - bar.n)
     return np.array(results)
 
 
 def _interval(estimate: float, samples: Array, confidence_level: float) -> Interval:
     samples = samples[~np.isnan(samples)]
+    if not len(samples):
+        return Interval(estimate, nan, nan, nan)
     with np.errstate(invalid="ignore"):
-        ends = (
-            np.quantile(samples, [(1 - confidence_level) / 2, (1 + confidence_level) / 2])
-            if len(samples)
-            else [nan] * 2
-        )
-        return Interval(estimate, *map(float, ends), float(samples.std(ddof=1)) if len(samples) > 1 else nan)
+        low, high = np.quantile(samples, [(1 - confidence_level) / 2, (1 + confidence_level) / 2]).tolist()
+        return Interval(estimate, low, high, float(samples.std(ddof=1)) if len(samples) > 1 else nan)
 
 
 def _seeds(random_state: Any, count: int) -> list[int]:
@@ -180,4 +178,5 @@ def bootstrap(
     if any(dropped.values()):
         counted = ", ".join(f"{count} for {name}" for name, count in dropped.items() if count)
         warn(f"Of {n_resamples} resamples, the undefined ones were left out: {counted}.", UndefinedMetricWarning)
-    return {name: _interval(*pair, confidence_level) for name, *pair in zip(metrics, estimates, samples, strict=True)}
+    columns = zip(metrics, estimates, samples, strict=True)
+    return {name: _interval(estimate, own, confidence_level) for name, estimate, own in columns}

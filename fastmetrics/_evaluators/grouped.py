@@ -13,7 +13,7 @@ from .._summaries.counts import outcomes_by_class, require_table_fits
 from .._summaries.problems import Problem
 from .._summaries.quantiles import quantiles_by_group
 from .._summaries.sums import Domain, Sums, share
-from .one_shot import Traced
+from .one_shot import Traced, fetched
 from .plan import Request
 from .sources import Summaries
 from .stand_ins import KeptDecisions, thresholded
@@ -49,8 +49,7 @@ class GroupSummaries(Summaries):
         self.batch, self.groups, self.backend = given.batch, groups, given.batch.target.backend
         cells = (*self.batch.target.shape, 1)[1] * len(task.passes[0].layout.names) + 3 * task.columns
         require_table_fits(groups.size, cells, "groups by totals")
-        totals, table = task.summarise(self.batch, groups)
-        totals, table = list(map(self.backend.to_host, totals)), None if table is None else self.backend.to_host(table)
+        totals, table = fetched(task, self.batch, groups)
         check_now(task, given, totals[0])
         super().__init__(task, totals, table, None, lambda: outputs_of(self.batch), "f")
         self._tables: dict[int | None, Array] = {}

@@ -134,7 +134,7 @@ def evaluate_by(task: Task, metrics: dict[str, Bound], given: Given, data: Array
     source = GroupSummaries(task, given, groups)
     source.require_weight()
     with undefined_as_nan(), np.errstate(divide="ignore", invalid="ignore"):
-        columns = {name: _all_at_once(metric, source) for name, metric in metrics.items()}
+        columns: dict[str, Array] = {name: _all_at_once(metric, source) for name, metric in metrics.items()}
         if left := [name for name, column in columns.items() if column is None]:
             columns |= zip(left, _one_at_a_time([metrics[name] for name in left], source), strict=True)
     values = {name: np.where(source.are_weighed, column, nan) for name, column in columns.items()}

@@ -2,7 +2,7 @@
 
 from sys import maxsize
 
-from .._backends.protocol import Batch, BinaryLabels
+from .._backends.protocol import Batch, BinaryLabels, Groups
 from .._backends.view import Array, View
 from .._summaries.kept import Kept
 from .._summaries.problems import Labelled, Problem, Ranker, labelled
@@ -27,10 +27,15 @@ def ranker_of(task: Task, batch: Batch) -> Ranker | None:
     return shelved(task, for_ranking(task, batch), task.plan.one_against_one)
 
 
+def fetched(task: Task, batch: Batch, groups: Groups | None = None) -> tuple[list[Array], Array | None]:
+    """A batch's totals and table, on the host."""
+    (totals, table), backend = task.summarise(batch, groups), batch.target.backend
+    return list(map(backend.to_host, totals)), None if table is None else backend.to_host(table)
+
+
 def summaries_with(task: Task, batch: Batch, ranker: Ranker | None = None) -> Summaries:
     """The summaries of a batch, unchecked."""
-    (totals, table), backend = task.summarise(batch), batch.target.backend
-    totals, table = list(map(backend.to_host, totals)), None if table is None else backend.to_host(table)
+    totals, table = fetched(task, batch)
     return Summaries(task, totals, table, ranker, lambda: outputs_of(batch), batch.weight and batch.weight.kind)
 
 

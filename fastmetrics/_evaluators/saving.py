@@ -149,7 +149,7 @@ def state_of(saved: Saved, task: Task) -> State:
         tuple(_loaded_ledger(*pair) for pair in zip(content["ledgers"], (p.layout for p in task.passes), strict=False)),
         _unpacked(content["table"]),
         content["kept"] and _loaded_kept(content["kept"], task),
-        (Batch(*rows),) if rows else (),
+        (Batch(rows[0], rows[1], rows[2]),) if rows else (),
         content["negative"],
         content["weight_kind"],
     )

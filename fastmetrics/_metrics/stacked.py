@@ -35,7 +35,8 @@ def averaged_ratio(ratio: ratios.Ratio, outcomes: Array, average: str, zero_divi
     """As `ratios.class_ratio` gives it inside `undefined_as_nan`."""
     tn, fp, fn, tp = np.moveaxis(outcomes.sum(axis=1, keepdims=True) if average == "micro" else outcomes, -1, 0)
     stand_in = zero_division if zero_division != "warn" else nan if tp.shape[1] == 1 else 0.0
-    scores = quotient(*(weigh_outcomes(tn, fp, fn, tp, mix) for mix in (ratio.above, ratio.below)), stand_in)
+    above, below = (weigh_outcomes(tn, fp, fn, tp, mix) for mix in (ratio.above, ratio.below))
+    scores = quotient(above, below, stand_in)
     counted, scores = ~np.isnan(scores), np.nan_to_num(scores)
     plain, support = quotient(scores.sum(axis=1), counted.sum(axis=1)), (tp + fn) * counted
     return quotient((scores * support).sum(axis=1), support.sum(axis=1), plain) if average == "weighted" else plain

@@ -190,8 +190,8 @@ class Scores:
         """One column's scores on the rows of two classes, with the first class as 1."""
         if self.scores.is_lazy:  # its rows cannot be gathered, only filtered
             codes = self._codes([positive, negative]).values()
-            pair = (array[codes < 2] for array in (codes == 0, self.scores.column(column).values()))
-            return Scores.of(*pair, None, self.scores.name)
+            true, scores = (array[codes < 2] for array in (codes == 0, self.scores.column(column).values()))
+            return Scores.of(true, scores, None, self.scores.name)
         groups, xp = self._rows_by_class, self.backend.xp
         rows = xp.concatenate([groups[positive], groups[negative]])
         is_positive = View(xp.arange(len(rows)) < len(groups[positive]), self.true.name, self.backend)

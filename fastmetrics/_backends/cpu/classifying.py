@@ -99,7 +99,7 @@ def classify(
         own = np.zeros((size, 1 + terms))
         for span, predicted, piece in _predictions(batch.predictions, rows):
             target, weights, codes = (view and readable(view, view.data[span]) for view in views)
-            kept = formula and np.empty((2, len(target)), np.int32)
+            kept: Array = np.empty((2, len(predicted)), np.int32) if formula else None
             count = _tally(target, predicted, weights, codes, setting, table, leading, kept)
             if formula and piece and count:
                 scores, best, weights, codes = _only(kept[0, :count], piece.as_rows(), predicted, weights, codes)

@@ -56,6 +56,10 @@ class _Survey(NamedTuple):
     has_negative_weight: bool
 
 
+def _only(mask: Array, scores: Array, weights: Array | None) -> Side:
+    return Side(np.compress(mask, scores), None if weights is None else np.compress(mask, weights))
+
+
 def sides_of(labels: BinaryLabels, scores: View, weight: View | None) -> Sides | None:
     """A block's rows that have weight, or None if any row is invalid."""
     classes, values = labels.view.values(), scores.values()
@@ -67,7 +71,7 @@ def sides_of(labels: BinaryLabels, scores: View, weight: View | None) -> Sides |
     if values.dtype.itemsize != 8:
         values = values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)
     masks = [mask if weights is None else mask & (weights != 0) for mask in (is_positive, ~is_positive)]
-    return [Side(np.compress(mask, values), None if weights is None else np.compress(mask, weights)) for mask in masks]
+    return [_only(mask, values, weights) for mask in masks]
 
 
 def _surveyed(seed: int, sides: Sides | None) -> _Survey | None:
@@ -89,7 +93,7 @@ def _joined_surveys(parts: list[_Survey | None]) -> _Survey | None:
 
 def _sorted_between(side: Side, low: Any, high: Any) -> Side:
     inside = (side.scores >= low if low is not None else True) & (side.scores < high if high is not None else True)
-    scores, weights = (array if inside is True or array is None else np.compress(inside, array) for array in side)
+    scores, weights = side if inside is True else _only(inside, *side)
     return Side(np.sort(scores), None) if weights is None else Side(scores, weights).part(np.argsort(scores))
 
 
@@ -193,9 +197,12 @@ class RangeRanker:
         if self.survey is None:
             return None
         parts = dask.compute(*self._waves(self.survey, partial(_range_areas, not self.survey.weighted)))
-        discordance, precision_sum = map(sum, zip(*parts, strict=True))
-        discordance = float(discordance) if self.survey.weighted else discordance
-        return Areas(*self.totals.tolist(), discordance, precision_sum, self.survey.has_negative_weight)
+        (positives, negatives), discordance = self.totals.tolist(), sum(part[0] for part in parts)
+        discordance, precision_sum = (
+            float(discordance) if self.survey.weighted else discordance,
+            sum(part[1] for part in parts),
+        )
+        return Areas(positives, negatives, discordance, precision_sum, self.survey.has_negative_weight)
 
     def curve(self) -> Curve | None:
         """See `Backend.rank_curve`. The curve stays on the workers."""

@@ -74,9 +74,9 @@ def for_each_position(view: View, shape: Shape) -> View:
     return view.holding(view.backend.xp.repeat(view.whole(), prod(shape[1:])))
 
 
-def for_each_cell(weight: View | None, shape: Shape) -> View | None:
+def for_each_cell(weight: View, shape: Shape) -> View:
     """Weights as a vector, or as a matrix like the target's, without a copy."""
-    if weight is None or weight.data.shape == shape:
+    if weight.data.shape == shape:
         return weight
     return weight.holding(weight.backend.xp.broadcast_to(weight.whole()[:, None], shape))
 

@@ -90,6 +90,7 @@ class ndarray:
     __and__, __or__ = _elementwise(_operator.and_), _elementwise(_operator.or_)
     __lshift__, __rshift__ = _elementwise(_operator.lshift), _elementwise(_operator.rshift)
     __truediv__, __floordiv__ = _elementwise(_operator.truediv), _elementwise(_operator.floordiv)
+    __mod__ = _elementwise(_operator.mod)
     __eq__, __ne__ = _elementwise(_operator.eq), _elementwise(_operator.ne)
     __lt__, __le__ = _elementwise(_operator.lt), _elementwise(_operator.le)
     __gt__, __ge__ = _elementwise(_operator.gt), _elementwise(_operator.ge)
