@@ -4,8 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import fastmetrics as fm
 from fastmetrics._backends.cpu.backend import CPU
-from fastmetrics._formulas.language import exp, formula, log, log1p
+from fastmetrics._formulas.language import exp, formula, log, log1p, log_ratio
 from fastmetrics._inputs.arrays import as_view
 
 
@@ -38,6 +39,34 @@ def test_within_two_ulp(name):
     x = arguments(name)
     exact = getattr(np, name)(x.astype(np.longdouble))
     assert (abs(evaluate(x)[name] - exact) <= 2 * np.spacing(abs(exact.astype(float)))).all()
+
+
+@formula(sums=2)
+def ratio(position, a, b):
+    return True, log_ratio(a, b, a - b)
+
+
+def test_log_ratio_within_three_ulp():
+    rng = np.random.default_rng(0)
+    a, far = rng.integers(30 << 52, 0x7FF0 << 48, (2, 300_000)).view(float)
+    for b in (far, a * rng.uniform(0.3, 1, len(a)), a * (1 - 2 ** rng.uniform(-53, -1, len(a)))):
+        gaps, low = abs(a.astype(np.longdouble) - b), np.minimum(a, b)
+        exact = np.sign(a - b) * np.log1p(gaps / low)
+        for pair, sign in (((a, b), 1), ((b, a), -1)):
+            (ours,) = CPU.select(ratio, tuple(as_view(x, "x") for x in pair))
+            assert (abs(ours - sign * exact) <= 3 * np.spacing(abs(exact.astype(float)))).all()
+
+
+@pytest.mark.parametrize("error", [0.5, 1e-2, 1e-3, 1e-9, 1 - 1e-15])
+def test_log_loss_keeps_its_digits_when_logarithms_are_shared(error):
+    p = 1 - error * np.random.default_rng(0).uniform(1 - 1e-16 / (1 - error), 1, 10_007)
+    loss = fm.log_loss(np.ones(len(p)), p, labels=[0, 1])
+    assert loss == pytest.approx(float(-np.log(p.astype(np.longdouble)).mean()), rel=2e-14, abs=0)
+
+
+def test_64_bit_integers_are_rounded_correctly():
+    x = np.random.default_rng(0).integers(-(2**63), 2**63, 64_000) >> np.arange(64_000) % 64
+    np.testing.assert_array_equal(evaluate(x)["identity"], x.astype(float))
 
 
 def test_exp_at_its_ends():

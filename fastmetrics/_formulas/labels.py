@@ -19,6 +19,12 @@ def matches(true: Value, predicted: Value) -> Terms:
     return true == predicted, true != predicted, where(is_plain(true) & is_plain(predicted), 0.0, 1.0)
 
 
+@formula(sums=2, peaks=1)
+def integer_matches(true: Value, predicted: Value) -> Terms:
+    """`matches` with the one test that integers need: two can round to the same float only if both are large."""
+    return true == predicted, true != predicted, abs(true) >= EXACT_LIMIT
+
+
 @formula(sums=0, peaks=4)
 def extent(label: Value) -> Terms:
     """The label and its negative, each shifted to be positive; its size; and whether it has a fraction."""

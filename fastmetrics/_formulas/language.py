@@ -136,6 +136,23 @@ def log1p(x: Value) -> Value:
 
 
 @_primitive
+def log_ratio(a: Value, b: Value, gap: Value) -> Value:
+    """log(a / b) for finite numbers above 2**-1000. `gap` is a - b, perhaps from before they were rounded."""
+    is_near = abs(gap) < 0.5 * b
+    return np.where(is_near, np.log1p(np.where(is_near, gap, 0.0) / b), np.log(a) - np.log(b))
+
+
+@_primitive
+def surprise(probability: Value) -> Value:
+    """Minus the logarithm of a number from 2**-60 to 1, or NaN for NaN.
+
+    It must be a whole term of a sum, and a formula may have only one, so that a back end can
+    multiply several rows' probabilities and take one logarithm for them all.
+    """
+    return -np.log(probability)
+
+
+@_primitive
 def exp(x: Value) -> Value:
     """The exponential."""
     return np.exp(x)

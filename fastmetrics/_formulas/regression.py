@@ -14,13 +14,13 @@ from .language import (
     formula,
     is_finite,
     log,
-    log1p,
+    log_ratio,
     only_if,
     shared,
     where,
 )
 
-LN2 = 0.6931471805599453
+TINY, LIFT, LOG_LIFT = 2.0**-999, 2.0**100, 69.31471805599453
 EPSILON = 2.0**-52
 GOLDEN_FRACTION = 0.6180339887498949
 
@@ -50,23 +50,12 @@ def relative_error(true: Value, predicted: Value) -> Terms:
     return (abs(true - predicted) / at_least(abs(true), EPSILON),)
 
 
-@shared
-def _log_growth(gap: Value, base: Value) -> Value:
-    """log((base + gap) / base): one logarithm, which does not cancel as a difference of two would.
-
-    A ratio that might overflow is first scaled down by a power of two. The 1 added is then negligible.
-    """
-    huge, vast = gap * 2.0**-900 > base, gap * 2.0**-900 > base * 2.0**800
-    down, up = where(vast, 2.0**-750, where(huge, 2.0**-400, 1.0)), where(vast, 2.0**750, where(huge, 2.0**400, 1.0))
-    return log1p((gap * down) / (base * up)) + where(vast, 1500 * LN2, where(huge, 800 * LN2, 0.0))
-
-
 @formula(sums=1)
 def squared_log_error(true: Value, predicted: Value) -> Terms:
-    """(log(1 + true) - log(1 + predicted))²."""
-    lower, gap = at_most(true, predicted), abs(true - predicted)
-    error = _log_growth(gap, 1.0 + lower)
-    return (only_if((lower > -1.0) & is_finite(gap), error * error),)
+    """(log(1 + true) - log(1 + predicted))², by one logarithm, which does not cancel as two would."""
+    gap = true - predicted
+    error = log_ratio(1.0 + true, 1.0 + predicted, gap)
+    return (only_if((at_most(true, predicted) > -1.0) & is_finite(gap), error * error),)
 
 
 @formula(sums=1)
@@ -117,8 +106,10 @@ def gamma_deviance(true: Value, predicted: Value) -> Terms:
 
 @shared
 def _log_ratio(a: Value, b: Value) -> Value:
-    """log(a / b) for positive numbers."""
-    return where(a < b, -1.0, 1.0) * _log_growth(abs(a - b), at_most(a, b))
+    """log(a / b) for any positive numbers: tiny ones are scaled up first."""
+    lift_a, lift_b = where(a < TINY, LIFT, 1.0), where(b < TINY, LIFT, 1.0)
+    a, b = a * lift_a, b * lift_b
+    return log_ratio(a, b, a - b) + (lift_b - lift_a) * (LOG_LIFT / LIFT)
 
 
 @formula(sums=1)

@@ -3,7 +3,20 @@
 Binary formulas are given 1 or 0 for the row's class, and must answer NaN to a NaN score.
 """
 
-from .language import RowFormula, Terms, Value, at_least, at_most, formula, is_finite, log, only_if, shared, where
+from .language import (
+    RowFormula,
+    Terms,
+    Value,
+    at_least,
+    at_most,
+    formula,
+    is_finite,
+    log,
+    only_if,
+    shared,
+    surprise,
+    where,
+)
 
 # Multiplying by this and subtracting twice rounds a float64 to the 11 significant bits of a float16.
 SPLITTER_16 = 2.0**42 + 1.0
@@ -18,14 +31,14 @@ def _is_probability(score: Value) -> Value:
 
 
 @shared
-def _surprise(probability: Value, epsilon: Value) -> Value:
-    return -log(at_most(at_least(probability, epsilon), 1.0 - epsilon))
+def _clipped(probability: Value, epsilon: Value) -> Value:
+    return at_most(at_least(probability, epsilon), 1.0 - epsilon)
 
 
 @formula(sums=1)
 def binary_log_loss(positive: Value, score: Value, epsilon: Value) -> Terms:
     """Minus the logarithm of the probability given to the true class."""
-    return (only_if(_is_probability(score), _surprise(where(positive != 0.0, score, 1.0 - score), epsilon)),)
+    return (surprise(only_if(_is_probability(score), _clipped(where(positive != 0.0, score, 1.0 - score), epsilon))),)
 
 
 @formula(sums=1)
@@ -55,7 +68,7 @@ def _probability(score: Value, own: Value, offset: Value, epsilon: Value) -> Ter
 
 @formula(sums=1, peaks=1)
 def _row_log_loss(own: Value, total: Value, epsilon: Value) -> Terms:
-    return only_if(is_finite(own), _surprise(own, epsilon)), abs(total - 1.0)
+    return only_if(is_finite(own), -log(_clipped(own, epsilon))), abs(total - 1.0)
 
 
 #: The loss, and how far the row's sum is from 1.
@@ -129,7 +142,7 @@ top_k = RowFormula("class", _outranks, _row_top_k)
 
 @formula(sums=2)
 def _marked_log_loss(true: Value, score: Value, epsilon: Value) -> Terms:
-    return true * _surprise(score, epsilon), only_if(_is_probability(score), score)
+    return -true * log(_clipped(score, epsilon)), only_if(_is_probability(score), score)
 
 
 @formula(sums=2)

@@ -78,7 +78,8 @@ class Decisions:
             right, wrong, wrong_cells, _ = self.row_sums(formulas.row_matches).terms()
             return Matches(right, wrong, wrong_cells / self.n_columns)
         if self.true.is_numeric and self.predicted.is_numeric:
-            right, wrong, odd = sum_cells(formulas.matches, (self.true, self.predicted), self.weight).terms()
+            formula = formulas.matches if "f" in (self.true.kind, self.predicted.kind) else formulas.integer_matches
+            right, wrong, odd = sum_cells(formula, (self.true, self.predicted), self.weight).terms()
             if not odd:
                 return Matches(right, wrong, wrong)
         return self._matches_by_class()

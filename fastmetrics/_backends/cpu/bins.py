@@ -7,7 +7,7 @@ from ..view import Array, View
 from .compiling import kernel
 from .elements import as_label, weight_at, widen
 from .pieces import Rows, pieces, split_rows
-from .ranking.partition import INVALID, label_arguments, row_flags
+from .ranking.slots import INVALID, label_arguments, row_flags
 from .threads import run_tasks
 
 BLOCK = 4096  # rows are added up in blocks, so that rounding errors hardly grow with their number

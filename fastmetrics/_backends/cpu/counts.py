@@ -14,7 +14,7 @@ from .intrinsics import choose
 from .pieces import Rows, pieces, split_rows
 from .threads import run_tasks
 
-BATCH = 128  # rows are checked with vectors a batch at a time, then counted one by one
+BATCH = 128  # rows are checked with vectors a batch at a time, then counted one by one; fewer than 256
 AHEAD = 512  # how many rows ahead the inputs are prefetched
 # Rows in turn go to separate copies of a small table, so that a common cell is not a queue.
 COPIES = 4
@@ -37,6 +37,17 @@ def _index_of(label: Any, low: Any, size: Any) -> Any:
     return of_integer if isinstance(label, types.Integer) else of_float
 
 
+def _offset(label: Any, low: int) -> Any:
+    """label - low as uint64 if that is a whole number below 2**32, and otherwise something larger."""
+
+
+@overload(_offset, strict=False, jit_options=INLINE)
+def _offset_of(label: Any, low: Any) -> Any:
+    if isinstance(label, types.Integer):
+        return lambda label, low: np.uint64(label - low)
+    return lambda label, low: np.uint64(index_of(label, low, 2**32))
+
+
 @kernel
 def _count_pairs(
     first: Array, second: Array, weights: Array, window: tuple[int, int, int, int], counts: Array, sums: Array
@@ -47,19 +58,20 @@ def _count_pairs(
         fetch_ahead(first, start + AHEAD, BATCH)
         fetch_ahead(second, start + AHEAD, BATCH)
         size = min(BATCH, first.size - start)
-        # Packed side by side, one sum counts the ones in each vector and the rows with two ones.
-        ones = highest_a = highest_b = 0
+        # Once the high halves are known to be zero, the rest is 32-bit work, which fits twice as many in a vector.
+        far, highest_a, highest_b, ones = np.uint64(0), np.uint32(0), np.uint32(0), np.uint32(0)
         for i in range(size):
-            a = index_of(as_label(first[np.uint64(start + i)]), first_low, height)
-            b = index_of(as_label(second[np.uint64(start + i)]), second_low, width)
-            highest_a, highest_b = max(highest_a, a), max(highest_b, b)
-            ones += a + (b << 16) + ((a & b) << 32)
-            cells[i] = np.uint32(a) * np.uint32(width) + np.uint32(b)
-        if highest_a == height or highest_b == width:
+            wide_a = _offset(as_label(first[np.uint64(start + i)]), first_low)
+            wide_b = _offset(as_label(second[np.uint64(start + i)]), second_low)
+            far, a, b = far | wide_a | wide_b, np.uint32(wide_a), np.uint32(wide_b)
+            highest_a, highest_b = choose(a > highest_a, a, highest_a), choose(b > highest_b, b, highest_b)
+            ones = np.uint32(ones + a + (b << 8) + ((a & b) << 16))  # for bits: those of each vector, and of both
+            cells[i] = a * np.uint32(width) + b
+        if far >> np.uint64(32) or highest_a >= height or highest_b >= width:
             counts[0, -1] = 1
             return
         if weights is None and highest_a == 1 and highest_b == 1:
-            in_a, in_b, in_both = ones & 0xFFFF, ones >> 16 & 0xFFFF, ones >> 32
+            in_a, in_b, in_both = np.int64(ones & 0xFF), np.int64(ones >> 8 & 0xFF), np.int64(ones >> 16)
             counts[0, 0] += size - in_a - in_b + in_both
             counts[0, 1] += in_b - in_both
             counts[0, width] += in_a - in_both

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from ..._formulas.language import INLINE, weighed
+from ..._formulas.language import INLINE
 from . import maths  # noqa: F401  (implements the formulas' primitives)
 from .intrinsics import as_float32, choose, prefetch
 
@@ -72,6 +72,21 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
     return cgutils.get_item_pointer(context, builder, kind, array, [index], boundscheck=context.enable_boundscheck)
 
 
+def to_float(context: Any, builder: Any, value: Any, dtype: Any) -> Any:
+    """A number as float64, in the ways that vectorise well."""
+    double, features = ir.DoubleType(), context.codegen().magic_tuple()[2]
+    if isinstance(dtype, types.Boolean):
+        return builder.select(value, double(1.0), double(0.0))
+    if dtype != types.int64 or "+sse2" not in features or "+avx512dq" in features:
+        return context.cast(builder, value, dtype, types.float64)
+    # x86 converts these one by one unless it has AVX-512, so each half goes into a float's mantissa instead.
+    word = value.type
+    high = builder.xor(builder.lshr(value, word(32)), word(0x4530000080000000))  # 2**84 + 2**63 + the high half
+    low = builder.or_(builder.and_(value, word(2**32 - 1)), word(0x4330000000000000))  # 2**52 + the low half
+    high = builder.fsub(builder.bitcast(high, double), double(2.0**84 + 2.0**63 + 2.0**52))
+    return builder.fadd(high, builder.bitcast(low, double))
+
+
 @intrinsic
 def load(_: Any, arrays: Any, index: Any) -> Any:
     """One element, as float64, from each of a tuple of vectors of any dtypes."""
@@ -84,7 +99,7 @@ def load(_: Any, arrays: Any, index: Any) -> Any:
             if widener := _widener(kind.dtype):
                 values.append(context.compile_internal(builder, widener, types.float64(kind.dtype), [element]))
             else:
-                values.append(context.cast(builder, element, kind.dtype, types.float64))
+                values.append(to_float(context, builder, element, kind.dtype))
         return context.make_tuple(builder, result, values)
 
     return result(arrays, types.int64), generate
@@ -104,14 +119,10 @@ def store(_: Any, arrays: Any, index: Any, values: Any) -> Any:
 
 
 def _peak(builder: Any, total: Any, term: Any) -> Any:
-    """The larger of two values, compared as unsigned integers: that vectorises, and puts NaN on top."""
+    """The larger of two values, compared as integers: that vectorises, and puts NaN on top."""
     word = ir.IntType(64)
-    old = builder.bitcast(total, word)
-    if term.type != total.type:  # a truth value, whose peak only ever holds the bits of 0.0 or 1.0
-        new = builder.and_(builder.sext(term, word), builder.bitcast(total.type(1.0), word))
-        return builder.bitcast(builder.or_(old, new), total.type)
-    new = builder.and_(builder.bitcast(term, word), word(2**63 - 1))
-    return builder.bitcast(builder.select(builder.icmp_unsigned(">", new, old), new, old), total.type)
+    old, new = builder.bitcast(total, word), builder.and_(builder.bitcast(term, word), word(2**63 - 1))
+    return builder.bitcast(builder.select(builder.icmp_signed(">", new, old), new, old), total.type)
 
 
 @intrinsic
@@ -125,9 +136,9 @@ def accumulate(_: Any, totals: Any, terms: Any, weight: Any, sums: Any) -> Any:
         results = []
         for index, kind in enumerate(terms):
             total = builder.extract_value(arguments[0], index)
-            term = builder.extract_value(arguments[1], index)
+            term = to_float(context, builder, builder.extract_value(arguments[1], index), kind)
             if index < sums.literal_value:
-                term = builder.fmul(context.cast(builder, term, kind, types.float64), arguments[2])
+                term = builder.fmul(term, arguments[2])
                 results.append(builder.fadd(total, term, flags=("reassoc",)))
             else:
                 results.append(_peak(builder, total, term))
@@ -136,23 +147,6 @@ def accumulate(_: Any, totals: Any, terms: Any, weight: Any, sums: Any) -> Any:
     if isinstance(sums, types.IntegerLiteral) and len(totals) == len(terms):
         return totals(totals, terms, types.float64, sums), generate
     return None
-
-
-@intrinsic
-def _weigh_each(_: Any, terms: Any, counts: Any, weight: Any) -> Any:
-    result = types.Tuple([types.float64] * len(terms))
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = zip(cgutils.unpack_tuple(builder, arguments[0], len(terms)), terms, strict=True)
-        products = [builder.fmul(context.cast(builder, *value, types.float64), arguments[2]) for value in values]
-        return context.make_tuple(builder, result, [builder.select(arguments[1], x, x.type(0.0)) for x in products])
-
-    return result(terms, types.boolean, types.float64), generate
-
-
-@overload(weighed, strict=False, jit_options=INLINE)
-def _weighed(terms: Any, counts: Any, weight: Any) -> Any:
-    return lambda terms, counts, weight: _weigh_each(terms, counts, weight)
 
 
 def fetch_ahead(array: Any, start: Any, count: Any) -> None:

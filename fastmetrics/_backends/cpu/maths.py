@@ -16,6 +16,7 @@ from .intrinsics import as_float64, as_int64, choose, multiply_add
 
 MANTISSA_BITS = 52
 EXPONENT_BIAS = 1023
+SIGN, EXPONENT_AND_SIGN = -(2**63), -(2**MANTISSA_BITS)
 SMALLEST_NORMAL = 2.0**-1022
 SQRT_HALF_BITS = int(np.float64(sqrt(0.5)).view(np.int64))
 # ln 2 in two parts. The first has few enough bits that its product with any exponent is exact.
@@ -26,16 +27,11 @@ ROUNDER = 1.5 * 2.0**MANTISSA_BITS
 ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
 EXP_LIMIT = 800.0  # exp has reached 0 or infinity well before this
 
-# (2 atanh(s) / s - 2) / s**2 as a polynomial in s**2, interpolated at the Chebyshev nodes of [0, 0.02944].
+# (2 atanh(s) / s - 2) / s**2 as a polynomial in s**2, interpolated at the Chebyshev nodes of [0, 0.0405].
 ATANH_FIT = (
-    0.666666666666667,
-    0.3999999999989945,
-    0.28571428626001427,
-    0.22222211130560726,
-    0.18182889433757515,
-    0.15331711346672997,
-    0.14616576421644387,
-)
+    0.6666666666666696, 0.3999999999929388, 0.2857142884986201, 0.2222218112856853,
+    0.18184697986234472, 0.1528157284825945, 0.15137730825316933,
+)  # fmt: skip
 # The Taylor series of (exp(x) - 1) / x, in two halves.
 EXP_LOW, EXP_HIGH = (tuple(1.0 / factorial(k) for k in range(first, first + 7)) for first in (1, 8))
 
@@ -83,6 +79,17 @@ def _log1p(x: Any) -> Any:
     return _log_of_parts(exponent, multiply_add(x, scale, scale - 1.0))
 
 
+def _log_ratio(a: Any, b: Any, gap: Any) -> Any:
+    # The difference of two floats' bits is their ratio's logarithm to within 0.09, so it gives the nearest power of
+    # two without a division. With b scaled by that, log(a / b) = 2 atanh((a - b) / (a + b)) needs only one.
+    shift = (as_int64(a) - as_int64(b) + (1 << MANTISSA_BITS - 1)) & EXPONENT_AND_SIGN
+    quarter_b = as_float64(as_int64(b) + shift - (2 << MANTISSA_BITS))  # quarters cannot overflow when added
+    s = choose(shift == 0, 0.25 * gap, multiply_add(a, 0.25, -quarter_b)) / multiply_add(a, 0.25, quarter_b)
+    k = as_float64(np.int64(np.uint64(shift ^ SIGN) >> np.uint64(MANTISSA_BITS)) + ROUNDER_BITS) - (ROUNDER + 2048.0)
+    rest = multiply_add(s * (s * s), _seven_terms(ATANH_FIT, s * s), k * LN2_LOW)
+    return multiply_add(k, LN2_HIGH, multiply_add(s, 2.0, rest))
+
+
 def _exp(x: Any) -> Any:
     x = at_most(at_least(x, -EXP_LIMIT), EXP_LIMIT)
     rounded = multiply_add(x, 1.0 / (LN2_HIGH + LN2_LOW), ROUNDER)
@@ -110,4 +117,5 @@ _implement(language.where, _where)
 _implement(language.floor, _floor)
 _implement(language.log, _log)
 _implement(language.log1p, _log1p)
+_implement(language.log_ratio, _log_ratio)
 _implement(language.exp, _exp)

@@ -14,9 +14,10 @@ from .compiling import Kernel, kernel
 from .elements import accumulate, load, weight_at
 from .intrinsics import prefetch
 from .pieces import PIECE_CELLS, Rows, pieces, readable, split_rows, whole
+from .terms import set_aside, settled, total_surprise
 from .threads import run_tasks
 
-BLOCK = 4096  # rows are added up in blocks, so that rounding errors hardly grow with their number
+BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow with their number
 GROUPS_AHEAD = 16  # how many rows ahead a group's totals are prefetched
 
 
@@ -34,14 +35,19 @@ def _summer(formula: Formula) -> Kernel:
 
     def sum_cells(inputs: tuple[Array, ...], weights: Array, params: Params, centres: Array, totals: Array) -> None:
         rows = inputs[0].size // len(totals)  # the columns lie one after another
+        aside, place = np.empty((2, BLOCK)), -1
         for column in range(len(totals)):
             constants = load(centres, column) + params
             for start in range(0, rows, BLOCK):
-                block = zeros
-                for row in range(start, min(start + BLOCK, rows)):
-                    terms = function(*(load(inputs, column * rows + row) + constants))
-                    block = accumulate(block, (1.0,) + terms, weight_at(weights, row), sums)
+                block, size = zeros, min(BLOCK, rows - start)
+                for i in range(size):
+                    weight = weight_at(weights, start + i)
+                    results = function(*(load(inputs, column * rows + start + i) + constants))
+                    terms, place = set_aside((1.0,) + results, weight, aside, i)
+                    block = accumulate(block, terms, weight, sums)
                 fold(totals, column, block, sums)
+                if place >= 0:
+                    totals[column, place] += total_surprise(aside, size)
 
     return kernel(sum_cells, function)
 
@@ -58,7 +64,7 @@ def _group_summer(formula: Formula) -> Kernel:
             prefetch(totals, groups[min(row + GROUPS_AHEAD, groups.size - 1)] * columns * len(zeros), 0)
             for column in range(columns):
                 terms = function(*(load(inputs, row * columns + column) + load(centres, column) + params))
-                cell = accumulate(zeros, (1.0,) + terms, weight_at(weights, row), sums)
+                cell = accumulate(zeros, (1.0,) + settled(terms), weight_at(weights, row), sums)
                 fold(totals, groups[row] * columns + column, cell, sums)
 
     return kernel(sum_groups, function)

@@ -11,6 +11,8 @@ _PRIMITIVES = {
     "floor": "floor({})",
     "log": "log({})",
     "log1p": "log1p({})",
+    "log_ratio": "log_ratio({}, {}, {})",
+    "surprise": "-log({})",
     "exp": "exp({})",
 }
 

@@ -1,8 +1,8 @@
 """Exact ranking without a full sort.
 
 1. `keys`: scores become unsigned keys that rise as the score falls. A cell is a key's leading 16 bits.
-2. `partition`: one pass counts rows by cell and label, and a second moves the keys into buckets,
-   each holding its negatives and then its positives.
+2. `partition`: the keys move into buckets, each holding its negatives and then its positives. Short
+   keys in few cells take one pass (`chains`). Others take one to count the cells and one to move.
 3. Each bucket is reduced to its runs of equal keys (see `runs`), in the cache:
    - by `bitmap`, when keys have 32 bits and cells are well filled. A bucket is then one cell, and
      only the low 16 bits of each key are stored, which halves the memory traffic;

@@ -18,8 +18,9 @@ from ..intrinsics import add_in_any_order, choose, prefetch
 from ..pieces import Rows, even_split, pieces
 from ..threads import run_tasks
 from .keys import key_dtype, key_of
-from .partition import AHEAD, BATCH, INVALID, label_arguments, parts_of, row_flags, storage
+from .partition import parts_of
 from .runs import ONE, Runs, make_runs
+from .slots import AHEAD, BATCH, INVALID, label_arguments, row_flags, storage
 from .sorting import SORT_ROWS, make_room
 from .sweep import DISCORDANCE, FP, PRECISION_SUM, TP, areas_by_sorting
 

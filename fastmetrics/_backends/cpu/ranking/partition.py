@@ -5,27 +5,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._formulas.language import is_finite, shared
 from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..compiling import Kernel, kernel
-from ..elements import CACHE_LINE, as_label, fetch_ahead, weight_at, widen
+from ..elements import CACHE_LINE, as_label, weight_at
 from ..intrinsics import choose, prefetch
 from ..pieces import Rows, even_split, pieces, whole
 from ..threads import run_tasks, thread_count
+from .chains import MAX_CHAINS, OVERFLOW, Chains, chained, unchain
 from .keys import CELLS, cell_of, key_dtype, key_of, own_cell_of
 from .runs import ONE
+from .slots import (
+    BATCH,
+    INVALID,
+    NEGATIVE_WEIGHT,
+    SLOTS,
+    UNWANTED,
+    fetch_inputs,
+    label_arguments,
+    row_flags,
+    slot_of,
+    storage,
+)
 
-BATCH = 64  # rows are classified with vectors a batch at a time, then counted or moved one by one
-AHEAD = 1024  # how many rows ahead the inputs are prefetched
 SINGLE_BUCKET_ROWS = 1 << 16  # below this a histogram costs more than it saves
 BUCKET_ROWS = 1 << 14
 MIN_CELL_ROWS = 256  # with fewer rows in the average cell, clearing and counting bitmaps dominates
 MIN_PART_ROWS = 1 << 17
 MAX_PARTS = 32  # each part has a histogram of its own, so this bounds the memory
 MAX_PART_ROWS = 1 << 31  # a part's counts must fit in 32 bits
-UNWANTED = CELLS  # the cell of rows with zero weight
-INVALID, NEGATIVE_WEIGHT = 1, 2  # flags
 
 
 class Route(NamedTuple):
@@ -47,27 +55,6 @@ class Buckets(NamedTuple):
     route: Route | None = None  #: None for a small input, whose positives lie in reverse order
 
 
-@shared
-def row_flags(label: Any, score: Any, weight: float, positive: int, negative: int, strict: bool) -> Any:
-    """Whether a row is `INVALID`, and whether it has a `NEGATIVE_WEIGHT`."""
-    expected = (label == positive) | (label == negative) | (not strict)
-    valid = expected & is_finite(widen(score)) & is_finite(weight)
-    return np.int32((not valid) * INVALID | (weight < 0.0) * NEGATIVE_WEIGHT)
-
-
-@shared
-def _slot(label: Any, cell: Any, weight: float, positive: int) -> Any:
-    """Twice the row's cell, plus one for a positive."""
-    return np.uint32(2 * choose(weight == 0.0, np.uint32(UNWANTED), cell) + (label == positive))
-
-
-@shared
-def _fetch_inputs(labels: Array, scores: Array, weights: Array, start: int) -> None:
-    fetch_ahead(labels, start + AHEAD, BATCH)
-    fetch_ahead(scores, start + AHEAD, BATCH)
-    fetch_ahead(weights, start + AHEAD, BATCH)
-
-
 def _counter(cell: Callable[[Any], Any]) -> Kernel:
     def count_slots(
         labels: Array, scores: Array, weights: Array, positive: int, negative: int, strict: bool, counts: Array
@@ -75,13 +62,13 @@ def _counter(cell: Callable[[Any], Any]) -> Kernel:
         slots = np.empty(BATCH, np.uint32)
         flags = np.int32(0)
         for start in range(0, scores.size, BATCH):
-            _fetch_inputs(labels, scores, weights, start)
+            fetch_inputs(labels, scores, weights, start)
             size = min(BATCH, scores.size - start)
             for i in range(size):
                 row = np.uint64(start + i)
                 label, score, weight = as_label(labels[row]), scores[row], weight_at(weights, row)
                 flags = np.int32(flags | row_flags(label, score, weight, positive, negative, strict))
-                slots[i] = _slot(label, cell(score), weight, positive)
+                slots[i] = slot_of(label, cell(score), weight, positive)
             if flags & INVALID:
                 break
             for i in range(size):
@@ -102,12 +89,12 @@ def _scatter(
 ) -> None:  # fmt: skip
     slots, batch_keys = np.empty(BATCH, np.uint32), np.empty(BATCH, keys.dtype)
     for start in range(0, scores.size, BATCH):
-        _fetch_inputs(labels, scores, weights, start)
+        fetch_inputs(labels, scores, weights, start)
         size = min(BATCH, scores.size - start)
         for i in range(size):
             row = np.uint64(start + i)
             score = scores[row]
-            slots[i] = _slot(as_label(labels[row]), cell_of(score), weight_at(weights, row), positive)
+            slots[i] = slot_of(as_label(labels[row]), cell_of(score), weight_at(weights, row), positive)
             batch_keys[i] = key_of(score, keys)
         for i in range(size):
             if weights is not None and slots[i] >= 2 * UNWANTED:
@@ -149,18 +136,6 @@ def _split(
     return flags
 
 
-def label_arguments(labels: BinaryLabels) -> tuple[int, int, bool]:
-    """The positive label, the negative one, and whether any other is an error."""
-    return labels.positive, labels.negative or 0, labels.negative is not None
-
-
-def storage(rows: int, dtype: Any, weight: View | None) -> tuple[Array, Array | None]:
-    """Room for keys and weights. NumPy allocates it, because it asks for huge pages."""
-    if weight is None:
-        return np.empty(rows, dtype), None
-    return np.empty(rows, dtype), np.empty(rows, np.float32 if key_dtype(weight) is np.uint32 else np.float64)
-
-
 def parts_of(rows: int) -> list[Rows]:
     """Share some rows between the threads."""
     parts = min(thread_count(), MAX_PARTS, max(1, rows // MIN_PART_ROWS))
@@ -172,7 +147,7 @@ def histogram(
 ) -> tuple[list[Rows], Array, int]:
     """Count the rows of each part by slot. Returns the parts, their counts and the flags."""
     parts = parts_of(scores.shape[0])
-    counts = np.zeros((len(parts), 2 * (UNWANTED + 1)), np.uint32)
+    counts = np.zeros((len(parts), SLOTS), np.uint32)
 
     def count(part: int) -> int:
         flags = 0
@@ -191,11 +166,25 @@ def _group_cells(sizes: Array) -> Array:
     return np.flatnonzero((np.diff(starts // BUCKET_ROWS, prepend=-1) > 0) | (sizes >= BUCKET_ROWS))
 
 
+def _first_pass(labels: BinaryLabels, scores: View, weight: View | None) -> tuple[list[Rows], Array, int, list[Chains]]:
+    """As `histogram`, and the chains of each part if the keys are short and their cells few."""
+    if key_dtype(scores) is np.uint32:
+        parts = parts_of(scores.shape[0])
+        counts = np.zeros((len(parts), SLOTS), np.uint32)
+        done = run_tasks(lambda part: chained(labels, scores, weight, parts[part], counts[part]), range(len(parts)))
+        flags = int(np.bitwise_or.reduce([flags for _, flags in done]))
+        # The route must not depend on the parts, so the limit on each one's chains holds for all together.
+        if flags & INVALID or not (flags & OVERFLOW or np.count_nonzero(counts.any(axis=0)) > MAX_CHAINS):
+            return parts, counts, flags, [chains for chains, _ in done]
+        del done
+    return *histogram(count_by_cell, labels, scores, weight), []
+
+
 def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Buckets | None:
     """Partition the rows that have weight, or return None if any row is invalid."""
     if scores.shape[0] <= SINGLE_BUCKET_ROWS:
         return _single_bucket(labels, scores, weight)
-    parts, counts, flags = histogram(count_by_cell, labels, scores, weight)
+    parts, counts, flags, chains = _first_pass(labels, scores, weight)
     if flags & INVALID:
         return None
     counts = counts[:, : 2 * CELLS]
@@ -205,7 +194,7 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
     slots = (2 * cells[:, None] + (0, 1)).ravel()
     sizes = counts.take(slots, axis=1).T.astype(np.int64).reshape(len(cells), 2, -1)
     half_of = np.empty(2 * CELLS, np.uint32)
-    by_cell = key_dtype(scores) is np.uint32 and scores.shape[0] >= MIN_CELL_ROWS * len(cells)
+    by_cell = bool(chains) and scores.shape[0] >= MIN_CELL_ROWS * len(cells)
     if by_cell:
         half_of[slots] = np.arange(len(slots))
     else:
@@ -214,10 +203,14 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
         half_of[slots] = 2 * np.repeat(np.arange(len(firsts)), 2 * np.diff(firsts, append=len(cells))) + slots % 2
     starts = (np.cumsum(sizes) - sizes.ravel()).reshape(-1, len(parts))
     edges = np.append(starts[:, 0], sizes.sum())
+    chains = chains if by_cell else []  # frees them
     keys, weights = storage(edges[-1], np.uint16 if by_cell else key_dtype(scores), weight)
 
     def move(part: int) -> None:
         cursors = starts[:, part].astype(np.uint64)
+        if by_cell:
+            unchain(chains[part], half_of, cursors, keys, weights)
+            return
         for piece in pieces((labels.view, scores, weight), parts[part]):
             _scatter(*piece, labels.positive, half_of, cursors, keys, weights)
 
@@ -232,11 +225,11 @@ def _gather(
 ) -> None:
     slots = np.empty(BATCH, np.uint32)
     for start in range(0, scores.size, BATCH):
-        _fetch_inputs(labels, scores, None, start)
+        fetch_inputs(labels, scores, None, start)
         size = min(BATCH, scores.size - start)
         for i in range(size):
             row = np.uint64(start + i)
-            slots[i] = _slot(as_label(labels[row]), cell_of(scores[row]), 1.0, positive)
+            slots[i] = slot_of(as_label(labels[row]), cell_of(scores[row]), 1.0, positive)
         for i in range(size):
             half = half_of[slots[i]]
             place = cursors[half]

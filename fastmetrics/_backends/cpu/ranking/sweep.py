@@ -13,8 +13,9 @@ from ..intrinsics import add_in_any_order, take_ticket
 from ..threads import run_tasks, thread_count
 from .bitmap import bitmap_walker
 from .keys import CELLS, score_of, threshold_dtype
-from .partition import INVALID, Buckets, count_by_score, histogram, partition
+from .partition import Buckets, count_by_score, histogram, partition
 from .runs import ONE, Runs, make_runs, total
+from .slots import INVALID
 from .sorting import SORT_ROWS, make_room, sorting_walker
 
 MAX_THREADS = 16  # each has about 2 MB of scratch

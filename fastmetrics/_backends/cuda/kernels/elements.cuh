@@ -189,3 +189,9 @@ INLINE void decode(const Pack& pack, int type, Value (&values)[PACK]) {
 #define UNBOUNDED __longlong_as_double(0x7FF0000000000000LL)
 
 INLINE bool is_finite(double value) { return fabs(value) < UNBOUNDED; }
+
+// The formula language's primitive of this name. Only a ratio that may overflow takes two logarithms.
+INLINE double log_ratio(double a, double b, double gap) {
+    const double growth = fabs(gap) / (gap < 0.0 ? a : b);
+    return is_finite(growth) ? (gap < 0.0 ? -1.0 : 1.0) * log1p(growth) : log(a) - log(b);
+}
