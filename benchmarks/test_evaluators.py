@@ -57,17 +57,25 @@ def test_batches_against_one_call(benchmark, record, library):
 @pytest.mark.parametrize("validates", [True, False])
 def test_update_against_torchmetrics(benchmark, record, validates):
     torch, peer = pytest.importorskip("torch"), pytest.importorskip("torchmetrics")
-    true, scores = map(torch.from_numpy, data.scores(BATCH))
+    true, scores = (torch.from_numpy(array).split(BATCH) for array in data.scores(100 * BATCH))
     names = "AUROC AveragePrecision Accuracy Precision Recall Specificity F1Score"  # it has no log loss
     collection = peer.MetricCollection(
         [getattr(peer, name)("binary", validate_args=validates) for name in names.split()]
     )
     evaluator = fm.BinaryEvaluator()
-    ours, theirs = partial(evaluator.update, true, scores), partial(collection.update, scores, true)
+
+    def ours():
+        evaluator.reset()
+        return list(map(evaluator.update, true, scores))
+
+    def theirs():
+        collection.reset()
+        return list(map(collection.update, scores, true))
+
     ours(), theirs()
     assert agree(collection.compute()["BinaryAUROC"].item(), evaluator.compute()["roc_auc_score"], 1e-5)
     beside = "MetricCollection" + ", unchecked" * (not validates)
-    measure(benchmark, record, "update, 4,096-row tensors", ours, beside, theirs, 2000)
+    measure(benchmark, record, "100 updates with tensors of 4,096 rows", ours, beside, theirs)
 
 
 def test_segmentation(benchmark, record):

@@ -5,9 +5,9 @@ from functools import reduce
 import numpy as np
 import pytest
 
+from fastmetrics._backends.common import exact_discordance
 from fastmetrics._backends.cpu.backend import CPU
 from fastmetrics._backends.protocol import Curve
-from fastmetrics._backends.totals import exact_discordance
 from fastmetrics._formulas import regression
 from fastmetrics._rows.decisions import Decisions
 from fastmetrics._rows.scores import Scores

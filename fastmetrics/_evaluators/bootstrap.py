@@ -71,6 +71,7 @@ class _Model:
         self.task, self.batch = task, given.batch
         self.whole = summaries_of(task, given)
         self._orders: dict[Problem, _Ordered] = {}
+        self._only_ranks = task.NAME == "binary" and not task.plan.sums
         self._traced = Traced(task, self.batch) if task.plan.ranking else None
 
     def _ordered(self, problem: Problem) -> _Ordered:
@@ -86,6 +87,8 @@ class _Model:
             counts = own.astype(np.float64) * (counts[:, None] if len(own.shape) > 1 else counts)
         weight = View(counts, "sample_weight", self.batch.target.backend)
         ranker = _Reweighted(self._ordered, weight.holding(counts.reshape(-1)))
+        if self._only_ranks:  # the totals are then never read, and an empty side shows in the areas
+            return Summaries(self.task, self.whole.totals, None, ranker, list, "f")
         return summaries_with(self.task, self.batch._replace(weight=weight), ranker)
 
 

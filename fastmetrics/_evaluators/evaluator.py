@@ -2,24 +2,24 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from functools import reduce
+from functools import partial, reduce
 from reprlib import repr as brief
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from .._backends.cpu.backend import CPU
+from .._backends.cpu.staging import Stage
 from .._backends.protocol import Backend
 from .._backends.view import View
 from .._distributed.ranks import on_every_rank
 from .._errors import OptionError
-from .._inputs.arrays import ArrayLike, any_view, is_dask
+from .._inputs.arrays import ArrayLike, any_view, is_dask, plain_view
+from .._inputs.devices import device_of
 from .._inputs.placement import computed, run_where
 from . import saving
 from .binding import Metrics, bind, metrics_of, tried
 from .bootstrap import bootstrap
 from .groups import evaluate_by
-from .homes import ON_HOST, home_of, run_at_home, run_batch
+from .homes import home_of, run_at_home, run_batch
 from .one_shot import summaries_of
 from .report import Report
 from .sources import Summaries
@@ -43,6 +43,7 @@ class Evaluator:
         """Forget every batch, and the device of the first."""
         self._state = State()
         self._home: Any = None
+        self._stage: Stage | None = None
 
     def _read(self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, backend: Backend | None) -> Given | None:
         """A batch on a back end, or else on that of its predictions. None if it is empty."""
@@ -71,21 +72,32 @@ class Evaluator:
         A wrong shape, or a bad value on the host, raises a `ValueError` and leaves the state as it
         was. On a GPU this never waits for the device, so a bad value there raises from `compute`.
         """
-
-        def add(predictions: ArrayLike, backend: Backend) -> None:
-            given = self._read(y_true, predictions, sample_weight, backend)
-            if given is None:
-                self._state = self._state._replace(batches=self._state.batches + 1)
+        if self._stage is not None and sample_weight is None:
+            true, predicted = plain_view(y_true, "y_true"), plain_view(y_pred, "y_pred")
+            if true and predicted and self._stage.take(true, predicted):
                 return
-            home = home_of(y_pred, backend) if self._home is None else self._home
-            self._state, self._home = self._state.moved(self._task, backend).added(self._task, given), home
-
-        if self._home is ON_HOST and type(y_pred) is np.ndarray:
-            add(y_pred, CPU)
-        elif is_dask(y_pred):
+        if is_dask(y_pred):
             raise OptionError("update takes a batch that is in memory. Pass a Dask collection to evaluate instead.")
-        else:
-            run_batch(self._home, y_pred, add)
+        run_batch(self._home, y_pred, partial(self._add, y_true, y_pred, sample_weight))
+
+    def _add(
+        self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, placed: ArrayLike, backend: Backend
+    ) -> None:
+        given = self._read(y_true, placed, weights, backend)
+        if given is None:
+            self._state = self._state._replace(batches=self._state.batches + 1)
+            return
+        home = home_of(y_pred, backend) if self._home is None else self._home
+        state = self._with_stage().moved(self._task, backend).added(self._task, given)
+        stage = self._task.stage_after(given, state.negative) if backend is CPU and device_of(home) is None else None
+        self._state, self._home, self._stage = state, home, stage
+
+    def _with_stage(self) -> State:
+        """The state with any rows that are waiting in the stage."""
+        if self._stage is None or not self._stage.size:
+            return self._state
+        labels, scores = self._stage.rows()
+        return self._state.added(self._task, self._task.read(labels, scores, None, CPU))
 
     def _values(self, source: Summaries | None) -> tuple[Any, ...]:
         if source is None or not source.totals:
@@ -107,6 +119,7 @@ class Evaluator:
         if self._state.backend.is_queued:
             state, task = self._state, self._task
             self._state = run_at_home(self._home, None, lambda backend: [state.moved(task, backend).checked(task)])[0]
+        self._state, self._stage = self._with_stage(), None
         return self._state.checked(self._task)
 
     def compute(self, *, sync: bool = False, process_group: Any = None) -> Report:
@@ -259,7 +272,7 @@ class Evaluator:
 
     def load_state_dict(self, d: dict[str, Any]) -> None:
         """Replace the state by one saved from an evaluator that is configured alike. It follows the next batch."""
-        self._state, self._home = self._loaded(d), None
+        self._state, self._home, self._stage = self._loaded(d), None, None
 
     def __getstate__(self) -> dict[str, Any]:
         return self.state_dict()

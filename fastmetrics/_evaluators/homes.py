@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._backends.cpu.backend import CPU
 from .._backends.protocol import Backend
 from .._backends.view import Array
@@ -11,7 +13,7 @@ from .._inputs.arrays import ArrayLike, any_view
 from .._inputs.devices import device_of, is_cupy_array, is_tensor
 from .._inputs.placement import from_fallback, map_arrays, report_fallback, run_where
 
-ON_HOST = object()  # the home of NumPy's arrays, and of whatever else gets NumPy's back
+ON_HOST = np.empty(1)  # the home of NumPy's arrays, and of whatever else gets NumPy's back
 
 
 class _Foreign:

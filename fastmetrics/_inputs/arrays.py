@@ -15,7 +15,7 @@ from .._backends.view import Deferred, View, moved_array
 from .._errors import OptionError
 from . import tables
 from .checks import refuse_missing
-from .devices import device_view
+from .devices import device_view, is_tensor
 
 ArrayLike = Any
 
@@ -97,15 +97,29 @@ def host_view(data: ArrayLike, name: str) -> View:
     raise OptionError(f"{name} must be an array or a list, not {type(data).__name__}.")
 
 
+def plain_view(data: ArrayLike, name: str) -> View | None:
+    """View a NumPy array, or a host tensor that needs no conversion. Small batches notice the longer way."""
+    if type(data) is not np.ndarray:
+        if not (is_tensor(data) and data.device.type == "cpu"):
+            return None
+        try:
+            data = data.numpy()
+        except (TypeError, RuntimeError):  # such as bfloat16, or a gradient
+            return None
+    return View(data, name, CPU) if data.ndim and data.dtype.kind != "V" else None
+
+
 def any_view(data: ArrayLike, name: str) -> View:
     """View an array of any number of dimensions where it lies."""
-    if type(data) is np.ndarray and data.ndim and data.dtype.kind != "V":
-        return View(data, name, CPU)
+    if type(data) is View and data.data.shape:
+        return data
     if is_dask(data):
         from .collections import lazy_view  # which imports Dask
 
         data = lazy_view(data, name)
-    view = data if isinstance(data, View) else device_view(data, name) or host_view(data, name)
+    view = (
+        data if isinstance(data, View) else plain_view(data, name) or device_view(data, name) or host_view(data, name)
+    )
     if not view.data.shape:
         raise OptionError(f"{name} must be an array or a list, not a single value.")
     return view

@@ -17,7 +17,7 @@ from .problems import Labelled, Problem, labelled, leading_ones
 from .ranks import Ranks
 
 MIN_SHELF_CELLS = 1 << 14
-MAX_SHELF_ROWS = 1 << 19  # and as many rows come between attempts to compact; 16-bit ones would fill the bins' room
+MAX_SHELF_ROWS = 1 << 20  # and as many rows come between attempts to compact
 BINS = 1 << 16
 BINNED_ROWS = 1 << 22  # at a time
 RUN_BYTES = 24

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._backends.common import merge_totals
 from .._backends.protocol import WEIGHT, Backend
-from .._backends.totals import merge_totals
 from .._backends.view import Array, moved_array
 
 MAX_ENTRIES = 128

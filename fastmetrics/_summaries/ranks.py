@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._backends.common import counted_discordance
 from .._backends.protocol import Areas, Backend, BinaryLabels, Curve, Params
-from .._backends.totals import counted_discordance
 from .._backends.view import Array, View, moved_array
 from .._formulas import ranking
 from .._formulas.language import Formula

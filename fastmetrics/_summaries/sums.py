@@ -6,7 +6,7 @@ from math import isfinite
 
 import numpy as np
 
-from .._backends.totals import merge_totals
+from .._backends.common import merge_totals
 from .._backends.view import Array, View
 from .._errors import is_undefined_nan
 from .._formulas.language import Formula

@@ -25,7 +25,7 @@ def _evaluators():
     evaluator = SETUPS["multiclass"].evaluator(named("roc_auc_score", multi_class="ovo"))
     evaluator.update(*SETUPS["multiclass"].data())
     yield evaluator
-    evaluator, (true, scores) = fm.BinaryEvaluator(pos_label="yes"), SETUPS["binary"].data(600_000)
+    evaluator, (true, scores) = fm.BinaryEvaluator(pos_label="yes"), SETUPS["binary"].data(1_100_000)
     for dtype in (ml_dtypes.bfloat16, "f2", "f4"):  # bins of both kinds, and runs
         evaluator.update(np.array(["no", "yes"])[true], scores.astype(dtype))
     yield evaluator

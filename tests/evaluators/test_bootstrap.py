@@ -7,6 +7,7 @@ import pytest
 import scipy.stats
 
 import fastmetrics as fm
+from fastmetrics._backends.common import STRATUM
 from fastmetrics._backends.cpu.backend import CPU
 from fastmetrics._errors import undefined_as_nan
 from fastmetrics._evaluators import bootstrap
@@ -65,14 +66,15 @@ def test_whole_images_are_drawn(device):
     assert_like_naive(device, evaluator, rng.integers(4, size=(6, 4, 5)), [rng.normal(size=(6, 3, 4, 5))])
 
 
-def test_runs_that_span_the_sweeps_blocks(device):
-    true, scores = BINARY.data(3000)
+def test_several_strata_and_runs_that_span_blocks(device):
+    true, scores = BINARY.data(STRATUM + 3000)
     assert_like_naive(device, fm.BinaryEvaluator(named(AREAS)), true, [np.minimum(scores, 0.5)])
 
 
 def test_draws_are_uniform_and_independent():
     draws = np.array([CPU.draw(50_000, seed) for seed in bootstrap._seeds(0, 4)])
     assert (draws.sum(axis=1) == 50_000).all() and abs(np.corrcoef(draws) - np.eye(4)).max() < 0.02
+    assert scipy.stats.chisquare(draws.sum(axis=0).reshape(50, -1).sum(axis=1)).pvalue > 0.01
     shares = np.bincount(draws.ravel())[:5] / draws.size
     np.testing.assert_allclose(shares, scipy.stats.poisson.pmf(range(5), 1), atol=0.004)
 

@@ -150,6 +150,18 @@ def test_the_bad_batch_is_remembered_across_folds(gpu, monkeypatch, bad_batch):
         evaluator.compute()
 
 
+@pytest.mark.parametrize(
+    ("true", "score", "message"), [(2, 0.5, "must be binary"), (1, 1.5, "between 0 and 1"), (0, np.nan, "finite")]
+)
+def test_a_bad_batch_among_many_small_ones(true, score, message):
+    evaluator, data = BINARY(), SETUPS["binary"].data(100_000)
+    for batch in zip(*(np.split(array, 100) for array in data), strict=True):
+        evaluator.update(*batch)
+        with pytest.raises(ValueError, match=message):
+            evaluator.update(np.array([0, true]), np.array([0.5, score]))
+    assert_report(evaluator.compute(), evaluator.evaluate(*data))
+
+
 def test_what_only_the_first_batch_can_show():
     with pytest.raises(ValueError, match="single output"):
         VALUES([fm.max_error]).update([[1, 2]], [[1, 2]])
@@ -180,7 +192,7 @@ def test_a_failure_inside_an_update_leaves_the_evaluator_usable(device, backend,
 
     with monkeypatch.context() as patch, pytest.raises(error):
         patch.setattr(CPU, "shelve", fail_after_writing)
-        evaluator.update(*setup.data(seed=5))
+        evaluator.update(*setup.data(seed=5), sample_weight=np.ones(60))
     evaluator.update(*setup.data(seed=1))
     both = map(np.concatenate, zip(setup.data(), setup.data(seed=1), strict=True))
     assert_report(computed(evaluator), setup.expected(*both))

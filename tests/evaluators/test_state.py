@@ -159,10 +159,10 @@ def test_compacted_scores_rank_the_same(device, monkeypatch, name, dtype, weight
 @pytest.mark.parametrize(
     ("metric", "make_scores", "most_bytes"),
     [
-        (fm.log_loss, lambda scores: scores, 50_000),
-        (fm.roc_auc_score, lambda scores: scores, 4 * 6e6 * 1.13),
-        (fm.roc_auc_score, lambda scores: scores.round(3), 3e6),
-        (fm.roc_auc_score, lambda scores: scores.astype(ml_dtypes.bfloat16), 3e6),
+        (fm.log_loss, lambda scores: scores, 450_000),
+        (fm.roc_auc_score, lambda scores: scores, 4 * 6e6 * 1.15),
+        (fm.roc_auc_score, lambda scores: scores.round(3), 5e6),
+        (fm.roc_auc_score, lambda scores: scores.astype(ml_dtypes.bfloat16), 4e6),
     ],
     ids=["sums", "distinct", "repeated", "bfloat16"],
 )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._formulas.language import INFINITY, RowFormula
+from ..common import merge_totals
 from ..protocol import (
     BAD_PREDICTION,
     BAD_TARGET,
@@ -18,7 +19,6 @@ from ..protocol import (
     Groups,
     Params,
 )
-from ..totals import merge_totals
 from ..view import Array, View
 from .class_scores import Piece, best_classes, frozen, log_softmax, score_pieces
 from .compiling import kernel

@@ -47,10 +47,10 @@ def readable(view: View, data: Array) -> Array:
     if dtype is None:
         data = data.astype(_widened(data.dtype), order="C")
         dtype = _READ_AS[data.dtype]
-    elif not (data.flags.c_contiguous and data.flags.aligned):
+    elif not ((flags := data.flags).c_contiguous and flags.aligned):
         data = data.copy()
-    data = data.view(dtype)
-    data.setflags(write=False)  # to Numba a writable array is another type, compiled again
+    data = data.view() if dtype is data.dtype else data.view(dtype)
+    data.setflags(False)  # to Numba a writable array is another type, compiled again
     return data
 
 
@@ -87,4 +87,4 @@ def pieces(
 
 def whole(*views: View | None) -> list[Array]:
     """Small views, each in one piece."""
-    return [None if view is None else readable(view, view.data[:]) for view in views]
+    return [None if view is None else readable(view, view.whole()) for view in views]

@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..._formulas.ranking import precision_at, run_discordance
+from ..common import STRATUM, first_draws
 from ..protocol import Areas, Curve
 from ..view import Array, View
 from .compiling import kernel
-from .elements import weight_at
+from .elements import widen
 from .intrinsics import add_in_any_order, high_product
 from .pieces import whole
 
@@ -16,23 +17,20 @@ STRIDE, MIX_1, MIX_2 = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0
 
 
 @kernel
-def _draw(seed: int, counts: Array) -> None:
-    mixed = np.empty(BLOCK, np.uint64)
-    for start in range(0, counts.size, BLOCK):
-        size = min(BLOCK, counts.size - start)
-        for i in range(size):
-            x = np.uint64(seed) + np.uint64(start + i) * STRIDE
+def _draw(seed: int, firsts: Array, counts: Array) -> None:
+    for stratum in range(firsts.size - 1):
+        own = counts[stratum * STRATUM : (stratum + 1) * STRATUM]
+        for i in range(np.uint64(firsts[stratum]), np.uint64(firsts[stratum + 1])):
+            x = np.uint64(seed) + i * STRIDE
             x = (x ^ (x >> np.uint64(30))) * MIX_1
             x = (x ^ (x >> np.uint64(27))) * MIX_2
-            mixed[i] = x ^ (x >> np.uint64(31))
-        for i in range(size):
-            counts[high_product(mixed[i], np.uint64(counts.size))] += 1
+            own[high_product(x, np.uint64(own.size))] += 1
 
 
 def draw(size: int, seed: int) -> Array:
     """See `Backend.draw`. The chance that one thing is picked 256 times is below 1 / 256!."""
     counts = np.zeros(size, np.uint8)
-    _draw(seed, counts)
+    _draw(seed, first_draws(size, seed), counts)
     return counts
 
 
@@ -40,15 +38,19 @@ def draw(size: int, seed: int) -> Array:
 def _sweep(order: Array, marks: Array, weights: Array) -> tuple[float, float, float, float]:
     """A block's points are gathered first, so that the divisions can use vectors."""
     tps, fps = np.zeros(BLOCK + 2), np.zeros(BLOCK + 2)
+    gathered, gains, losses = np.empty(BLOCK, weights.dtype), np.empty(BLOCK), np.empty(BLOCK)
     tp = fp = discordance = precision_sum = 0.0
     for start in range(0, order.size, BLOCK):
-        end = np.uint64(1)
-        for row in range(np.uint64(start), np.uint64(min(start + BLOCK, order.size))):
-            weight = weight_at(weights, order[row])
-            gain = weight * (marks[row] & 1)
-            tp, fp = tp + gain, fp + (weight - gain)
+        end, size, places, own_marks = np.uint64(1), min(BLOCK, order.size - start), order[start:], marks[start:]
+        for i in range(size):  # a loop of nothing but loads keeps many cache misses in flight
+            gathered[i] = weights[np.uint64(places[i])]
+        for i in range(size):
+            gains[i] = widen(gathered[i]) if own_marks[i] & 1 else 0.0
+            losses[i] = widen(gathered[i]) - gains[i]
+        for i in range(size):
+            tp, fp = tp + gains[i], fp + losses[i]
             tps[end], fps[end] = tp, fp
-            end += np.uint64(marks[row] >> 1)
+            end += np.uint64(own_marks[i] >> 1)
         for i in range(np.int64(end) - 1):
             gain = tps[i + 1] - tps[i]
             discordance = add_in_any_order(discordance, run_discordance(gain, fps[i], fps[i + 1]))

@@ -7,8 +7,8 @@ from math import prod
 import numpy as np
 
 from ..._formulas.language import Formula, shared
+from ..common import merge_totals
 from ..protocol import Groups, Params
-from ..totals import merge_totals
 from ..view import Array, View
 from .compiling import Kernel, kernel
 from .elements import accumulate, load, weight_at

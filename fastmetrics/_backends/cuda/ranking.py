@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._formulas.ranking import precision_at, run_discordance, step_areas
+from ..common import exact_discordance
 from ..protocol import Areas, BinaryLabels, Curve
-from ..totals import exact_discordance
 from ..view import View
 from .labels import key_dtype
 from .launching import Gpu, type_code

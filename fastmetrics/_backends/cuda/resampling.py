@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from ..common import STRATUM, first_draws
 from ..protocol import Areas, Curve
 from ..view import Array, View
 from .launching import Gpu, ceiling_ratio
@@ -13,13 +14,13 @@ from .ranking import Swept, areas_of, curve_program, sweep_sorted
 
 @cache
 def _program() -> str:
-    return program("draw.cu")
+    return program("draw.cu", STRATUM=STRATUM)
 
 
 def draw(gpu: Gpu, size: int, seed: int) -> Array:
     """See `Backend.draw`."""
     words = gpu.xp.zeros(ceiling_ratio(size, 4), np.uint32)
-    gpu.launch(_program(), "draw", gpu.blocks_for(size), size, seed, words)
+    gpu.launch(_program(), "draw", gpu.blocks_for(size), size, seed, gpu.upload(first_draws(size, seed)), words)
     return words.view(np.uint8)[:size]
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..._errors import OptionError
 from ..._formulas.language import Formula, RowFormula
+from ..common import merge_totals
 from ..cpu import selecting
 from ..cpu.backend import CPU
 from ..protocol import Areas, BinaryLabels, Curve, Params
-from ..totals import merge_totals
 from ..view import Array, View
 from .graphs import Graph
 from .ranking import RangeRanker, Sides, sides_of

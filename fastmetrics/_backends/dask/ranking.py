@@ -18,10 +18,10 @@ import dask.array
 import numpy as np
 
 from ..._formulas.ranking import step_areas
+from ..common import counted_discordance
 from ..cpu.backend import CPU
 from ..cpu.ranking.keys import threshold_dtype
 from ..protocol import Areas, BinaryLabels, Curve
-from ..totals import counted_discordance
 from ..view import Array, View
 from .graphs import Graph, Key
 

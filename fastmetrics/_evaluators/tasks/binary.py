@@ -3,10 +3,13 @@
 from functools import cached_property
 from math import inf, log, log1p, nan, prod
 from numbers import Integral
+from sys import float_info
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ..._backends.cpu.pieces import is_direct
+from ..._backends.cpu.staging import MAX_BATCH_ROWS, Stage
 from ..._backends.protocol import Backend, Batch, Groups
 from ..._backends.view import Array, View
 from ..._formulas import batches
@@ -107,6 +110,15 @@ class Binary(_Thresholded):
     def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
         """See `Task`."""
         return (self._sum_cells(batch, groups),), None
+
+    def stage_after(self, given: Given, negative: Label | None) -> Stage | None:
+        """See `Task`. Any metric takes a probability, and one that makes no demand takes any finite score."""
+        labels, scores, weight = given.batch[:3]
+        is_small = weight is None and len(given.shape) == 1 and given.shape[0] <= MAX_BATCH_ROWS
+        if not (is_small and isinstance(negative, int) and is_direct(labels) and is_direct(scores)) or scores.bfloat16:
+            return None
+        low, high = (0.0, 1.0) if any(self._rules()) else (-float_info.max, float_info.max)
+        return Stage(labels, scores, int(self.positive), negative, low, high)
 
     def _checked_negative(self, terms: list[float], negative: Label | None) -> Label | None:
         if self.has_text or not terms[-1]:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._backends.cpu.backend import CPU
+from ..._backends.cpu.staging import Stage
 from ..._backends.protocol import BAD_PREDICTION, BAD_TARGET, BAD_WEIGHT, Backend, Batch, Groups
 from ..._backends.view import Array, View
 from ..._errors import OptionError
@@ -86,6 +87,10 @@ class Task:
     def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
         """Run the passes. Never waits."""
         raise NotImplementedError
+
+    def stage_after(self, given: Given, negative: Label | None) -> Stage | None:
+        """Room for more batches like a good one on the host, if this task gains by collecting them."""
+        return None
 
     def _formula_of(self, request: Request) -> Any:
         return batches.ON_LOGITS.get(request.formula, request.formula) if self.from_logits else request.formula

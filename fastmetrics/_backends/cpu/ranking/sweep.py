@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...._formulas.ranking import precision_at, run_discordance
+from ...common import exact_discordance
 from ...protocol import Areas, BinaryLabels, Curve
-from ...totals import exact_discordance
 from ...view import Array, View
 from ..compiling import Kernel, kernel, step
 from ..intrinsics import add_in_any_order, take_ticket

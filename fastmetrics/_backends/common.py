@@ -1,4 +1,4 @@
-"""Arithmetic on totals that is the same for every back end."""
+"""Arithmetic that is the same for every back end."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from .protocol import Backend
 from .view import Array
 
 STEPS_AT_ONCE = 1 << 20  # bounds the temporaries of `counted_discordance`
+STRATUM = 1 << 15  # things that are drawn from together, whose counts fit the fastest cache
 
 
 def exact_discordance(wrapped: int, approximate: float) -> int:
@@ -30,3 +31,14 @@ def merge_totals(parts: Array, sums: int, xp: Any) -> Array:
     """Merge totals that are stacked along a first axis. Of each row's terms, the first `sums` add and the rest peak."""
     with np.errstate(invalid="ignore", over="ignore"):
         return xp.concatenate([parts[..., :sums].sum(axis=0), parts[..., sums:].max(axis=0)], axis=-1)
+
+
+def first_draws(size: int, seed: int) -> Array:
+    """The number of the first of `size` draws that falls in each stratum, and then `size`.
+
+    Sharing the draws out as a multinomial, and then drawing within each stratum, is the same as drawing from all.
+    """
+    if size <= STRATUM:
+        return np.array([0, size])
+    lengths = np.diff(np.arange(0, size, STRATUM), append=size)
+    return np.append(0, np.random.default_rng(seed).multinomial(size, lengths / size).cumsum())
