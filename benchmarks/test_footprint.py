@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 from time import perf_counter
 
+import data
 import pytest
+
+import fastmetrics as fm
 
 MEMORY = """
 import re, data, fastmetrics as fm
@@ -77,3 +80,16 @@ def test_start_up(record, tmp_path, metric, rows, predictions):
         "start-up",
         {"title": f"{metric}, {rows:,} rows", "empty": seconds(), "filled": min(seconds() for _ in range(3))},
     )
+
+
+@pytest.mark.skipif(not os.environ.get("FASTMETRICS_HUGE"), reason="needs 20 GB of memory: set FASTMETRICS_HUGE=1")
+def test_more_than_2_to_the_32_rows(record):
+    """One chunk, many times over: that takes no memory, and must give the chunk's own answers."""
+    arrow, (true, scores), repeats = pytest.importorskip("pyarrow"), data.scores(), 2**32 // data.ROWS + 1
+    chunks = true.astype("i1"), scores, (scores >= 0.5).astype("i1")
+    many_true, many_scores, many_decisions = (arrow.chunked_array([arrow.array(chunk)] * repeats) for chunk in chunks)
+    start = perf_counter()
+    assert (fm.confusion_matrix(many_true, many_decisions) == repeats * fm.confusion_matrix(true, chunks[2])).all()
+    assert fm.roc_auc_score(many_true, many_scores) == fm.roc_auc_score(true, scores)
+    title = f"Confusion matrix and ROC AUC of {repeats * data.ROWS:,} rows"
+    record("scale", {"title": title, "seconds": perf_counter() - start, "memory": "4 bytes a row"})

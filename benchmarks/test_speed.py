@@ -16,7 +16,7 @@ from fastmetrics._metrics.entry import REGISTRY
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-ROUNDS, SMALL_ROUNDS, SMALL_ROWS = 25, 300, 10_000
+ROUNDS, SMALL_ROUNDS, SMALL_ROWS = 25, 100, 100_000
 PEER_SECONDS = 1.0  # a peer takes part in further rounds until it has used this much
 PEER_TOLERANCE = 1e-4  # peers may sum in float32
 TOLERANCE = 1e-9  # scikit-learn's own rounding on this many float64 rows
@@ -61,15 +61,20 @@ def check_answer(workload, answer, true, predicted, options):
     assert agree(answer, expected, TOLERANCE)
 
 
-def race(benchmark, ours, rivals, times, rounds):
-    """Time our call with pytest-benchmark, and the rivals between its rounds. Returns the best times."""
+def race(benchmark, ours, rivals, times, rounds, warms=0):
+    """Time our call with pytest-benchmark, and the rivals between its rounds. Returns the best times.
+
+    A very short call takes longer to fetch its code than to run it, so each side first `warms` the caches.
+    """
 
     def run_rivals():
         for name, call in sorted(rivals.items(), key=lambda item: item[0] == "read"):
             if name == "read":
                 call()  # as for our call, which follows it, the last thing run has read the same inputs
             if sum(times.setdefault(name, [])) < PEER_SECONDS:
-                times[name].append(timed(call)[0])
+                times[name] += [timed(call)[0] for _ in range(1 + warms)]
+        for _ in range(warms):
+            ours()
 
     benchmark.pedantic(ours, setup=run_rivals, rounds=rounds)
     return {"ours": benchmark.stats.stats.min} | {name: min(seconds) for name, seconds in times.items()}
@@ -98,7 +103,7 @@ def measure(benchmark, workload):
     small = len(true) <= SMALL_ROWS
     if not small:
         rivals["read"] = bare_read(true, predicted, *weights.values())
-    best = race(benchmark, ours, rivals, times, SMALL_ROUNDS if small else ROUNDS)
+    best = race(benchmark, ours, rivals, times, SMALL_ROUNDS if small else ROUNDS, warms=3 * small)
     return {"title": workload.title, "seconds": best, "wrong": wrong, "charted": workload.charted}
 
 

@@ -1,9 +1,16 @@
 """The examples in the docstrings, the README and the docs run, and say what they claim."""
 
 import doctest
+import os
+import re
 import runpy
+import socket
+import subprocess
+import sys
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
 import sklearn.metrics
 
@@ -22,13 +29,16 @@ def run_examples(text, name):
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("name", [*sorted(REGISTRY), "get_config", "config_context"])
+@pytest.mark.parametrize(
+    "name", [name for name in fm.__all__ if ">>>" in getattr(fm, name).__doc__ or name in REGISTRY]
+)
 def test_docstring(name):
     run_examples(getattr(fm, name).__doc__, name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page):
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     run_examples(page.read_text(), page.name)
 
 
@@ -48,8 +58,34 @@ def test_the_run_on_real_data_prints_what_scikit_learn_would(capsys, monkeypatch
     assert ours == capsys.readouterr().out and ours.count("0.9") >= 8
 
 
+def test_the_distributed_example_counts_each_row_once():
+    example = str(ROOT / "docs/examples/ddp.py")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *address, example]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    printed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=200, env=environment).stdout
+    model, features, labels = runpy.run_path(example)["make_problem"]()
+    assert printed.strip() == str(fm.BinaryEvaluator(from_logits=True).evaluate(labels, model(features)))
+
+
 def test_the_demonstration(capsys, monkeypatch):
     monkeypatch.setattr(demo, "ROWS", 100_000)
     demo.main()
     data = demo._make_data()
     assert f"{sklearn.metrics.roc_auc_score(data['labels'], data['scores']):.6f}" in capsys.readouterr().out
+
+
+def test_the_metric_that_the_architecture_page_adds_works_everywhere(device, tmp_path):
+    formula, function = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
+    imports = "from fastmetrics._formulas.regression import *\nfrom fastmetrics._metrics.errors import *\n"
+    (tmp_path / "added.py").write_text(imports + formula + function.replace("regression.", ""))
+    with mock.patch.dict(REGISTRY):
+        metric, data = (
+            runpy.run_path(tmp_path / "added.py")["mean_huber_loss"],
+            [device.put(np.array(x)) for x in ([0, 0], [0.5, 3])],
+        )
+        evaluator = fm.RegressionEvaluator([metric])
+    evaluator.update(*data)
+    assert metric(*data) == evaluator.compute()["mean_huber_loss"] == (0.125 + 2.5) / 2
+    assert device.get(evaluator.evaluate_by(*data, groups=[0, 1])["mean_huber_loss"]).tolist() == [0.125, 2.5]

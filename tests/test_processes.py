@@ -9,8 +9,10 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
+import torch
 
 import fastmetrics as fm
 
@@ -118,6 +120,20 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         assert shipped == wanted and shipped
 
 
+def _scored_in_a_worker(size):
+    true = np.arange(size) % 2
+    return fm.roc_auc_score(true, true), fm.mean_absolute_error(true, 1 - true)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader will create")
+def test_data_loader_and_joblib_workers():
+    sizes = [1_100_000] * 2
+    assert _scored_in_a_worker(sizes[0]) == (1, 1)  # so that the parent has threads when it forks
+    loader = torch.utils.data.DataLoader(sizes, None, collate_fn=_scored_in_a_worker, num_workers=2, timeout=100)
+    assert list(loader) == joblib.Parallel(2)(map(joblib.delayed(_scored_in_a_worker), sizes)) == [(1, 1)] * 2
+
+
+@pytest.mark.parametrize(("threads", "allowance"), [(2, 16e6), (64, 48e6)])
 @pytest.mark.parametrize(
     ("name", "options", "classes", "bytes_per_row"),
     [
@@ -127,14 +143,14 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         ("roc_auc_score", {}, 2, 4),
     ],
 )
-def test_memory(name, options, classes, bytes_per_row):
+def test_memory(name, options, classes, bytes_per_row, threads, allowance):
     rng, n = np.random.default_rng(0), 8_000_000
     true = rng.integers(classes, size=n)
     predicted = (true if classes > 2 else rng.random(n, "f4"))[::-1]  # a stride, which must not cause a whole copy
     getattr(fm, name)(true, predicted, **options)
     tracemalloc.start()
-    with fm.config_context(num_threads=2):
+    with fm.config_context(num_threads=threads):
         getattr(fm, name)(true, predicted, **options)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 16e6 + bytes_per_row * n + 200 * classes
+    assert peak < allowance + bytes_per_row * n + 200 * classes

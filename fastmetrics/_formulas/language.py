@@ -85,7 +85,7 @@ class RowFormula:
     - "class": a score, the score of the row's true class, and its column minus that class's column.
     - "rank": the target's cell; how many of the row's scores are higher, and how many are equal
       (itself included); how many of each of those have a non-zero target; and how many cells of the
-      whole row have one.
+      whole row have one. Its terms must be zero for a cell whose target is, which may be skipped.
     - "discount": the target's cell; the mean discount of the positions that its score shares with
       its equals; and the discount of its position when the row is ranked by the target instead.
 

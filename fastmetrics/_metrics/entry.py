@@ -22,7 +22,7 @@ REGISTRY: dict[str, Callable[..., Any]] = {}
 
 def _documented(function: Callable[..., Any], rules: dict[str, Allowed]) -> str:
     """A metric's docstring with a full Parameters section, from its own entries and the shared ones."""
-    summary, _, rest = (inspect.getdoc(function) or "").partition("\n\nReturns\n")
+    summary, returns, rest = (inspect.getdoc(function) or "").partition("\n\nReturns\n")
     summary, _, described = summary.partition("\n\nParameters\n----------\n")
     own = {entry.split()[0]: entry for entry in re.split(r"\n(?=\S)", described) if entry}
     entries = []
@@ -30,7 +30,7 @@ def _documented(function: Callable[..., Any], rules: dict[str, Allowed]) -> str:
         default = "" if parameter.default is parameter.empty else f", default {parameter.default!r}"
         kind = rules[name].wording if name in rules else "array"
         entries.append(own.get(name) or f"{name} : {kind}{default}\n{textwrap.indent(MEANINGS[name], '    ')}")
-    return "\n".join([summary, "", "Parameters", "----------", *entries, "", "Returns", rest])
+    return "\n".join([summary, "", "Parameters", "----------", *entries]) + returns + rest
 
 
 def metric(

@@ -63,6 +63,10 @@ class Division(NamedTuple):
 
 def class_ratio(ratio: Ratio, outcomes: Array, average: str | None, division: Division) -> Any:
     """A ratio from each class's outcomes, combined as `average` says."""
+    if len(outcomes) == 1 and average is not None:  # plain numbers are quicker than arrays, as small inputs notice
+        ((tn, fp, fn, tp),) = outcomes.tolist()
+        if total := formulas.weigh_outcomes(tn, fp, fn, tp, ratio.below):
+            return formulas.weigh_outcomes(tn, fp, fn, tp, ratio.above) / total
     tn, fp, fn, tp = (outcomes.sum(axis=0, keepdims=True) if average == "micro" else outcomes).T
     above, below = (formulas.weigh_outcomes(tn, fp, fn, tp, mix) for mix in (ratio.above, ratio.below))
     defined = below != 0

@@ -26,6 +26,8 @@ class ClassCounts:
 
     def pick(self, labels: Sequence[Label]) -> "ClassCounts":
         """The counts of the given labels, which may be absent or repeated."""
+        if len(labels) == 1 and labels[0] in self.classes:
+            return ClassCounts(list(labels), self.outcomes[self.classes.index(labels[0]), None], self.total)
         absent = np.array([[self.total, 0, 0, 0]], self.outcomes.dtype)
         return ClassCounts(
             list(labels), np.concatenate([self.outcomes, absent])[positions(labels, self.classes)], self.total
@@ -65,6 +67,9 @@ class Confusion:
 
     def by_class(self) -> ClassCounts:
         """Each class against the rest, by additions alone so that no small weight is lost."""
+        if len(self.classes) == 2:  # the commonest case, in which small inputs would notice the steps below
+            cells = self.matrix.ravel().tolist()
+            return ClassCounts(self.classes, np.array([cells[::-1], cells]), sum(cells))
         others = 1 - np.eye(len(self.classes), dtype=self.matrix.dtype)
         by_other_rows = others @ self.matrix
         outcomes = np.empty((len(self.classes), 4), self.matrix.dtype)
@@ -134,8 +139,8 @@ def _small_confusion(true: View, predicted: View, weight: View | None) -> Confus
         table = _pair_table(window, weight)
     assert table is not None
     in_true = table.rows.any(axis=1)
-    present = np.flatnonzero(in_true | table.rows.any(axis=0))
-    return Confusion(_labels_at(window, present), table.weights[present][:, present], in_true[present])
+    (present,) = (in_true | table.rows.any(axis=0)).nonzero()
+    return Confusion(_labels_at(window, present), table.weights.take(present, 0).take(present, 1), in_true[present])
 
 
 def outcomes_by_class(table: Array) -> Array:

@@ -10,7 +10,8 @@ from ..._formulas.language import INLINE
 from ..view import Array, View
 from .compiling import Kernel, kernel
 from .elements import as_label, fetch_ahead, weight_at
-from .intrinsics import choose
+from .intrinsics import as_int64, choose
+from .maths import ROUNDER, ROUNDER_BITS
 from .pieces import Rows, pieces, split_rows
 from .threads import run_tasks
 
@@ -45,7 +46,12 @@ def _offset(label: Any, low: int) -> Any:
 def _offset_of(label: Any, low: Any) -> Any:
     if isinstance(label, types.Integer):
         return lambda label, low: np.uint64(label - low)
-    return lambda label, low: np.uint64(index_of(label, low, 2**32))
+
+    def of_float(label: Any, low: Any) -> Any:  # AVX2 has no vector conversion to int64
+        offset = as_int64(label - low + ROUNDER) - ROUNDER_BITS
+        return np.uint64(choose(np.floor(label) == label, offset, np.int64(-1)))
+
+    return of_float
 
 
 @kernel

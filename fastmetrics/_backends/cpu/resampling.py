@@ -8,7 +8,7 @@ from ..protocol import Areas, Curve
 from ..view import Array, View
 from .compiling import kernel
 from .elements import widen
-from .intrinsics import add_in_any_order, high_product
+from .intrinsics import add_in_any_order, choose, high_product
 from .pieces import whole
 
 BLOCK = 512
@@ -45,7 +45,7 @@ def _sweep(order: Array, marks: Array, weights: Array) -> tuple[float, float, fl
         for i in range(size):  # a loop of nothing but loads keeps many cache misses in flight
             gathered[i] = weights[np.uint64(places[i])]
         for i in range(size):
-            gains[i] = widen(gathered[i]) if own_marks[i] & 1 else 0.0
+            gains[i] = choose(own_marks[i] & 1 != 0, widen(gathered[i]), 0.0)
             losses[i] = widen(gathered[i]) - gains[i]
         for i in range(size):
             tp, fp = tp + gains[i], fp + losses[i]

@@ -17,10 +17,11 @@ from .compiling import Kernel, kernel, step
 from .counts import index_of
 from .elements import accumulate, as_label, load, store, weight_at, widen
 from .pieces import Rows, piece_ranges, pieces, split_rows
-from .ranking.keys import key_of
+from .ranking.keys import key_dtype, key_of
 from .sums import fold, reduce_tasks
 
 BLOCK = 256
+MAX_COUNTED_CELLS = 48  # rows with more relevant cells than this, on average, are sorted
 
 Reducer = Callable[[Array, Array, Any, Params, Any], Terms]
 
@@ -63,6 +64,14 @@ def _end_of_tie(scores: Array, order: Array, row: Any, start: Any) -> Any:
     return end
 
 
+@shared
+def _higher_and_equal(keys: Array, size: Any, key: Any) -> tuple[float, float]:
+    higher = equal = np.int32(0)
+    for i in range(size):
+        higher, equal = np.int32(higher + (keys[i] < key)), np.int32(equal + (keys[i] == key))
+    return float(higher), float(equal)
+
+
 def _rank_reducer(cell: Formula) -> Reducer:
     function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
 
@@ -84,6 +93,28 @@ def _rank_reducer(cell: Formula) -> Reducer:
         return totals
 
     return reduce_ranks
+
+
+def _counting_rank_reducer(cell: Formula) -> Reducer:
+    """Ranks each relevant cell by comparing it with the whole row, which vectors do faster than a sort if few are."""
+    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+
+    def count_ranks(target: Array, scores: Array, row: Any, params: Params, room: Any) -> Terms:
+        keys, relevant_columns, relevant_keys = room
+        relevant = np.uint64(0)
+        for column in range(scores.shape[1]):
+            keys[column] = relevant_keys[relevant] = key_of(scores[row, column], keys)
+            relevant_columns[relevant] = column
+            relevant += np.uint64(widen(target[row, column]) != 0.0)
+        totals = zeros
+        for i in range(relevant):
+            ranks = _higher_and_equal(keys, np.uint64(keys.size), relevant_keys[i])
+            ranks_among_relevant = _higher_and_equal(relevant_keys, relevant, relevant_keys[i])
+            others = ranks + ranks_among_relevant + (float(relevant),) + params
+            totals = accumulate(totals, function(widen(target[row, relevant_columns[i]]), *others), 1.0, sums)
+        return totals
+
+    return count_ranks
 
 
 def _discount_reducer(cell: Formula) -> Reducer:
@@ -111,9 +142,11 @@ _REDUCERS = {"pair": _pair_reducer, "class": _class_reducer, "rank": _rank_reduc
 
 
 @cache
-def row_summer(formula: RowFormula) -> Kernel:
+def row_summer(formula: RowFormula, by_counting: bool = False) -> Kernel:
     """The kernel that adds a piece of rows to some totals."""
-    reduce_row = step(_REDUCERS[formula.reads](formula.cell), formula.cell.function)
+    reduce_row = step(
+        (_counting_rank_reducer if by_counting else _REDUCERS[formula.reads])(formula.cell), formula.cell.function
+    )
     function, sums, zeros = formula.row.function, 1 + formula.row.sums, (0.0,) * (1 + formula.row.terms)
 
     def sum_rows(
@@ -156,20 +189,29 @@ def sum_rows(
     groups: Groups | None = None,
 ) -> Array:
     """See `Backend.sum_rows`."""
-    summer, columns = row_summer(formula), scores.shape[1]
+    columns = scores.shape[1]
 
-    def orders(rows: Rows) -> Any:
+    def route(rows: Rows) -> tuple[Kernel, Any]:
+        """The kernel for some rows, and what else it needs."""
+        if formula.reads in ("pair", "class"):
+            return row_summer(formula), None
+        if formula.reads == "rank" and np.count_nonzero(target.to_numpy(*rows)) <= MAX_COUNTED_CELLS * (
+            rows[1] - rows[0]
+        ):
+            keys, relevant_keys = np.empty((2, columns), key_dtype(scores))
+            return row_summer(formula, True), (keys, np.empty(columns, np.uint32), relevant_keys)
         order = _falling_order(scores, rows, stable=break_ties)
         if formula.reads == "rank":
-            return order
-        return order, _falling_order(target, rows), discounts, np.empty(columns), break_ties
+            return row_summer(formula), order
+        return row_summer(formula), (order, _falling_order(target, rows), discounts, np.empty(columns), break_ties)
 
     def work(rows: Rows) -> Array:
         totals, reduced = np.zeros((groups.size if groups else 1, 1 + formula.row.terms)), room_for_block(formula)
         ranked = formula.reads in ("rank", "discount")
         for span in piece_ranges(rows, columns) if ranked else [rows]:
+            summer, extra = route(span)
             for piece in pieces((target, scores, weight, groups and groups.codes), span):
-                summer(*piece, params, orders(span) if ranked else None, reduced, totals)
+                summer(*piece, params, extra, reduced, totals)
         return totals
 
     return reduce_tasks(work, [(0, scores.shape[0])] if groups else split_rows(scores.shape), formula.row)

@@ -18,9 +18,10 @@ from ..pieces import Rows, pieces
 from .keys import cell_of, key_of
 from .slots import BATCH, INVALID, SLOTS, UNWANTED, fetch_inputs, label_arguments, row_flags, slot_of, storage
 
-BLOCK = 256
-MAX_CHAINS = 1 << 13  # scores spread over more slots than this are better sorted
-BLOCKS_AHEAD = 2
+BLOCK = 128
+USUAL_CHAINS = 1 << 12
+MAX_CHAINS = 1 << 15  # scores spread over more slots than this are better sorted
+BLOCKS_AHEAD = 4
 OVERFLOW = 4  # a flag, beside those of `slots`
 IN_BLOCK = np.uint32(BLOCK - 1)
 
@@ -32,7 +33,7 @@ class Chains(NamedTuple):
     weights: Array | None
     owners: Array  #: each block's slot
     cursors: Array  #: where each slot's next key goes; a multiple of `BLOCK` if it needs a new block
-    used: Array  #: the numbers of blocks and of chains
+    used: Array  #: the number of blocks, and how many more chains there is room for
 
 
 @kernel
@@ -50,7 +51,7 @@ def _append(
             label, score, weight = as_label(labels[row]), scores[row], weight_at(weights, row)
             flags = np.int32(flags | row_flags(label, score, weight, positive, negative, strict))
             slots[i], batch_keys[i] = slot_of(label, cell_of(score), weight, positive), key_of(score, keys)
-        if used[1] > MAX_CHAINS or flags & INVALID:
+        if used[1] < 0 or flags & INVALID:
             return flags | OVERFLOW
         for i in range(size):
             slot = slots[i]
@@ -59,7 +60,7 @@ def _append(
             place = cursors[slot]
             if place & IN_BLOCK == 0:
                 place, owners[used[0]] = np.uint32(used[0] * BLOCK), slot
-                used[0], used[1] = used[0] + 1, used[1] + (counts[slot] == 0)
+                used[0], used[1] = used[0] + 1, used[1] - (counts[slot] == 0)
                 counts[slot] += BLOCK
                 fetch_ahead(keys, place + BLOCKS_AHEAD * BLOCK, BLOCK)
             keys[place], cursors[slot] = batch_keys[i], place + np.uint32(1)
@@ -70,18 +71,23 @@ def _append(
     return flags
 
 
+def _empty_chains(rows: int, most_chains: int, weight: View | None) -> Chains:
+    blocks = rows // BLOCK + most_chains + BATCH + 1
+    keys, weights = storage(blocks * BLOCK, np.uint16, weight)
+    return Chains(keys, weights, np.empty(blocks, np.uint32), np.zeros(SLOTS, np.uint32), np.array([0, most_chains]))
+
+
 def chained(labels: BinaryLabels, scores: View, weight: View | None, rows: Rows, counts: Array) -> tuple[Chains, int]:
     """Chain a part's rows and count them by slot. Also returns the flags, with which the rest may be unfinished."""
-    blocks = (rows[1] - rows[0]) // BLOCK + MAX_CHAINS + BATCH + 1
-    keys, weights = storage(blocks * BLOCK, np.uint16, weight)
-    chains, flags = (
-        Chains(keys, weights, np.empty(blocks, np.uint32), np.zeros(SLOTS, np.uint32), np.zeros(2, np.int64)),
-        0,
-    )
-    for piece in pieces((labels.view, scores, weight), rows):
-        flags |= _append(*piece, *label_arguments(labels), chains, counts)
-        if flags & OVERFLOW:
+    for most_chains in (USUAL_CHAINS, MAX_CHAINS):  # each needs a spare block, so room for all is made only on demand
+        chains, flags = _empty_chains(rows[1] - rows[0], most_chains, weight), 0
+        for piece in pieces((labels.view, scores, weight), rows):
+            flags |= _append(*piece, *label_arguments(labels), chains, counts)
+            if flags & OVERFLOW:
+                break
+        if flags & INVALID or not flags & OVERFLOW:
             break
+        counts.fill(0)
     counts -= -chains.cursors & IN_BLOCK  # the room left in each last block
     return chains, flags
 

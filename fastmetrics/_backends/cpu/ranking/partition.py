@@ -31,8 +31,9 @@ from .slots import (
 SINGLE_BUCKET_ROWS = 1 << 16  # below this a histogram costs more than it saves
 BUCKET_ROWS = 1 << 14
 MIN_CELL_ROWS = 256  # with fewer rows in the average cell, clearing and counting bitmaps dominates
+MIN_CHAINED_ROWS = 1 << 18  # fewer rows seldom fill their cells that well
 MIN_PART_ROWS = 1 << 17
-MAX_PARTS = 32  # each part has a histogram of its own, so this bounds the memory
+MAX_PARTS = 16  # each part has a histogram of its own, so this bounds the memory
 MAX_PART_ROWS = 1 << 31  # a part's counts must fit in 32 bits
 
 
@@ -168,7 +169,7 @@ def _group_cells(sizes: Array) -> Array:
 
 def _first_pass(labels: BinaryLabels, scores: View, weight: View | None) -> tuple[list[Rows], Array, int, list[Chains]]:
     """As `histogram`, and the chains of each part if the keys are short and their cells few."""
-    if key_dtype(scores) is np.uint32:
+    if key_dtype(scores) is np.uint32 and scores.shape[0] >= MIN_CHAINED_ROWS:
         parts = parts_of(scores.shape[0])
         counts = np.zeros((len(parts), SLOTS), np.uint32)
         done = run_tasks(lambda part: chained(labels, scores, weight, parts[part], counts[part]), range(len(parts)))
