@@ -124,6 +124,24 @@ def test_unknown_chunks_stay_unknown_to_the_caller():
     assert fm.roc_auc_score(true, scores) == fm.roc_auc_score(*make_data("binary_scores")) and np.isnan(true.shape[0])
 
 
+class Wrapper:
+    """As xarray's arrays are."""
+
+    def __init__(self, graph):
+        self.__dask_graph__ = lambda: graph
+
+    __dask_graph__ = None
+
+    def __array__(self, dtype=None, copy=None):
+        return np.arange(2)
+
+
+def test_a_wrapper_is_read_only_if_it_holds_no_collection():
+    assert fm.f1_score([0, 1], Wrapper(None)) == 1
+    with pytest.raises(TypeError, match="must be a Dask array"):
+        fm.f1_score([0, 1], Wrapper({}))
+
+
 def test_bad_input():
     true, scores = make_data("binary_scores")
     scores[41] = np.nan

@@ -9,15 +9,12 @@ from .._errors import UndefinedMetricWarning, warn
 from .._formulas.decisions import DIGIT, placement_spread, placement_totals
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_numbers
-from .._metrics.options import number
 from .._metrics.targets import named_positive
 from .._rows.scores import Scores
 from .._summaries.coding import Label
 from .._summaries.sums import sum_cells
 from .entry import binary_rows, decision
 from .results import Comparison, Interval
-
-CONFIDENCE = number(lambda x: 0 < x < 1, "a number between 0 and 1")
 
 
 class _Placed(NamedTuple):
@@ -61,7 +58,7 @@ def _margin(standard_error: float, confidence_level: float) -> float:
     return -NormalDist().inv_cdf((1 - float(confidence_level)) / 2) * standard_error
 
 
-@decision("y_score", confidence_level=CONFIDENCE)
+@decision("y_score")
 def roc_auc_interval(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Label | None = None, confidence_level: float = 0.95
 ) -> Interval:
@@ -96,7 +93,7 @@ def roc_auc_interval(
     return Interval(area, max(area - margin, 0.0), min(area + margin, 1.0), error)  # in this order NaN stays NaN
 
 
-@decision("y_score_a", confidence_level=CONFIDENCE)
+@decision("y_score_a")
 def roc_auc_test(
     y_true: ArrayLike,
     y_score_a: ArrayLike,

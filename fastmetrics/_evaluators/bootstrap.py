@@ -15,7 +15,7 @@ from .._config import config_context
 from .._decisions.results import Interval
 from .._errors import UndefinedMetricWarning, undefined_as_nan, warn
 from .._inputs.arrays import ArrayLike
-from .._metrics.options import BOOLEAN, COUNT, number
+from .._metrics.options import BOOLEAN, COUNT, RULES
 from .._summaries.problems import NO_AREAS, Labelled, Problem
 from .._summaries.ranks import Ranks
 from .binding import Bound, scalar_metrics
@@ -26,7 +26,6 @@ from .state import for_ranking
 from .tasks.reading import Given, for_each_position
 from .tasks.task import Task, checked_option
 
-CONFIDENCE = number(lambda x: 0 < x < 1, "a number between 0 and 1")
 MIN_THREAD_ROWS = 1 << 15  # with fewer, threads only take turns at Python's lock
 ROUND_ROWS = 1 << 23  # for each thread between reports of progress
 MAX_THREADS = 16  # each holds a resample's weights
@@ -163,7 +162,7 @@ def bootstrap(
     progress: bool,
 ) -> dict[str, Interval]:
     """See `Evaluator.bootstrap`. With two sets of predictions, the intervals are of the first minus the second."""
-    checked_option("confidence_level", confidence_level, CONFIDENCE)
+    checked_option("confidence_level", confidence_level, RULES["confidence_level"])
     checked_option("progress", progress, BOOLEAN)
     seeds = _seeds(random_state, checked_option("n_resamples", n_resamples, COUNT))
     batch, metrics = givens[0].batch, scalar_metrics(metrics)

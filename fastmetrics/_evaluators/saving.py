@@ -117,7 +117,7 @@ def saved_form(configuration: Saved, state: State) -> Saved:
         "batches": state.batches,
         "ledgers": [{"terms": list(each.layout.names), "totals": _packed(each.entries[0])} for each in state.ledgers],
         "table": _packed(state.table),
-        "kept": state.kept and _saved_kept(state.kept),
+        "kept": state.kept and _saved_kept(state.kept.for_saving()),
         "rows": [view and _packed(view.data) for view in rows],
         "negative": state.negative,
         "weight_kind": state.weight_kind,

@@ -32,8 +32,10 @@ def is_sparse(data: Any) -> bool:
 
 
 def is_dask(data: Any) -> bool:
-    """Whether data is a Dask collection."""
-    return hasattr(type(data), "__dask_graph__")
+    """Whether data is a Dask collection. Wrappers such as xarray's have the method even when they hold none."""
+    if not hasattr(type(data), "__dask_graph__"):
+        return False
+    return type(data).__module__.startswith("dask") or data.__dask_graph__() is not None
 
 
 def _from_numpy(array: Any, name: str) -> View:

@@ -48,6 +48,7 @@ RULES = {
     "average": one_of("binary", "micro", "macro", "samples", "weighted", None),
     "average_method": one_of("arithmetic", "geometric", "min", "max"),
     "beta": number(lambda x: x >= 0, "a number of at least 0"),
+    "confidence_level": number(lambda x: 0 < x < 1, "a number between 0 and 1"),
     "digits": number(lambda x: x >= 0, "an integer of at least 0", Integral),
     "drop_intermediate": BOOLEAN,
     "eps": number(lambda x: 0 <= x < inf, "a number of at least 0") | NONE,

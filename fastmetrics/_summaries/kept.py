@@ -18,6 +18,7 @@ from .ranks import Ranks
 
 MIN_SHELF_CELLS = 1 << 14
 MAX_SHELF_ROWS = 1 << 20  # and as many rows come between attempts to compact
+SPARE_SHARE = 16  # at most one part in this many of the room is left unused
 BINS = 1 << 16
 BINNED_ROWS = 1 << 22  # at a time
 RUN_BYTES = 24
@@ -34,6 +35,18 @@ def _shelf_form(batch: Batch) -> tuple[np.dtype[np.generic], bool]:
 
 def _is_narrow(shelf: Shelf) -> bool:
     return bool(shelf.scores.data.dtype.itemsize == 2)
+
+
+def _trimmed(shelf: Shelf, room: int, backend: Backend) -> Shelf:
+    """Without some of the free room between its positives and its negatives. The counts stay on their device."""
+    xp, kept = backend.xp, shelf.scores.shape[1] - room
+    is_positive = xp.arange(kept) < shelf.counts[:, :1]
+
+    def closed_up(array: Array) -> Array:
+        return xp.where(is_positive, array[:, :kept], array[:, room:])
+
+    tags = None if shelf.tags is None else closed_up(shelf.tags)
+    return Shelf(shelf.scores.holding(closed_up(shelf.scores.data)), tags, shelf.counts)
 
 
 def _bin_scores(bfloat16: bool, bits: Array, backend: Backend) -> View:
@@ -84,7 +97,9 @@ class Kept(NamedTuple):
         if size <= room and (dtype, bfloat16, has_tags) == _form_of(shelves[-1]):
             shelves, shelf = shelves[:-1], shelves[-1]
         else:
-            wanted = MAX_SHELF_ROWS if self.bins else max(MIN_SHELF_CELLS // self.columns, self.rows // 8)
+            if room and room * SPARE_SHARE > shelves[-1].scores.shape[1]:
+                shelves = (*shelves[:-1], _trimmed(shelves[-1], room, self.backend))
+            wanted = MAX_SHELF_ROWS if self.bins else max(MIN_SHELF_CELLS // self.columns, self.rows // SPARE_SHARE)
             room = size * max(1, min(wanted, MAX_SHELF_ROWS) // size)  # equal batches then fill it exactly
             xp, shape = self.backend.xp, (self.columns, room)
             scores = View(xp.empty(shape, dtype), "y_pred", self.backend, bfloat16)
@@ -102,6 +117,10 @@ class Kept(NamedTuple):
             return self
         kept = self._with_bins() if any(map(_is_narrow, self.shelves)) else self
         return kept._with_runs() if may_wait and kept._is_due() else kept
+
+    def for_saving(self) -> "Kept":
+        """Compacted without waiting for it to pay off over later batches."""
+        return self._with_runs() if self.rows >= MIN_SHELF_CELLS and not self.tagged else self
 
     def _with_bins(self) -> "Kept":
         bins = dict(self.bins)

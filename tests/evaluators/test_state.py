@@ -185,6 +185,19 @@ def test_the_size_of_the_state(metric, make_scores, most_bytes):
     assert evaluator.compute()[metric.__name__] == pytest.approx(metric(true.ravel(), scores.ravel()), rel=1e-13)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_batches_of_uneven_sizes_waste_no_room(device, weighted):
+    rng, evaluator = np.random.default_rng(0), fm.BinaryEvaluator([fm.roc_auc_score])
+    ends = np.cumsum([5000, 14_000] * 4)
+    true, scores = rng.integers(2, size=ends[-1]), rng.random(ends[-1], "f4")
+    weights = rng.random(ends[-1]) if weighted else None
+    for rows in np.split(np.arange(ends[-1]), ends[:-1]):
+        evaluator.update(true[rows], device.put(scores[rows]), sample_weight=weights[rows] if weighted else None)
+    expected = fm.roc_auc_score(true, scores, sample_weight=weights)
+    assert evaluator.compute()["roc_auc_score"] == pytest.approx(expected, rel=1e-13)
+    assert sum(shelf.scores.shape[1] for shelf in evaluator._state.kept.shelves[:-1]) <= ends[-2] * 17 / 16
+
+
 @pytest.mark.parametrize(
     "column",
     [list, pd.Series, pd.Categorical, pd.array, pl.Series, pa.array, lambda x: pa.chunked_array([x[:9], x[9:]])],
@@ -196,6 +209,13 @@ def test_columns_as_batches(column):
         for part in (slice(0), slice(20), slice(20, None)):
             evaluator.update(column(labels[part]), column(scores[part]), sample_weight=column(weights_for(60)[part]))
         assert_report(evaluator.compute(), fm.BinaryEvaluator().evaluate(true, scores, sample_weight=weights_for(60)))
+
+
+def test_a_saved_state_of_repeated_scores_is_small():
+    evaluator = fm.BinaryEvaluator([fm.roc_auc_score])
+    evaluator.update(*BINARY.data(100_000))
+    assert len(pickle.dumps(evaluator)) < 5000
+    assert pickle.loads(pickle.dumps(evaluator)).compute() == evaluator.compute()
 
 
 def test_frames_and_tensors_as_batches():

@@ -115,7 +115,8 @@ class Binary(_Thresholded):
         """See `Task`. Any metric takes a probability, and one that makes no demand takes any finite score."""
         labels, scores, weight = given.batch[:3]
         is_small = weight is None and len(given.shape) == 1 and given.shape[0] <= MAX_BATCH_ROWS
-        if not (is_small and isinstance(negative, int) and is_direct(labels) and is_direct(scores)) or scores.bfloat16:
+        is_plain_memory = all(is_direct(view) and not view.bfloat16 for view in (labels, scores))
+        if not (is_small and is_plain_memory and isinstance(negative, int)):
             return None
         low, high = (0.0, 1.0) if any(self._rules()) else (-float_info.max, float_info.max)
         return Stage(labels, scores, int(self.positive), negative, low, high)

@@ -30,7 +30,7 @@ class Chains(NamedTuple):
     """One part's blocks, in the order in which they were started."""
 
     keys: Array
-    weights: Array | None
+    weights: Array  #: or None
     owners: Array  #: each block's slot
     cursors: Array  #: where each slot's next key goes; a multiple of `BLOCK` if it needs a new block
     used: Array  #: the number of blocks, and how many more chains there is room for
