@@ -43,7 +43,7 @@ def without_barrier(file, index):
     """The text before a barrier tells it from the others."""
     end = [found.start() for found in re.finditer(re.escape(BARRIER), SOURCES[file])][index]
     before = SOURCES[file][max(0, end - 200) : end]
-    return mutation(file, before + BARRIER, before)
+    return mutation(file, before + BARRIER, before + ";")
 
 
 def test_the_workload_launches_every_kernel():
@@ -61,7 +61,7 @@ def test_the_kernels_are_clean(sanitizer):
 @pytest.mark.parametrize(
     ("file", "index", "call"),
     [
-        ("blocks.cuh", 0, "binary batches"),
+        ("blocks.cuh", 0, "wide batches"),
         ("blocks.cuh", 1, "sums"),
         ("blocks.cuh", 2, "areas"),
         ("blocks.cuh", 3, "curve"),

@@ -35,6 +35,11 @@ def _labeller():
     return fm.MultilabelEvaluator([fm.accuracy_score], n_labels=37)
 
 
+def _regressor():
+    """It has more terms than a block merges at once."""
+    return fm.RegressionEvaluator([fm.r2_score, fm.explained_variance_score, fm.mean_absolute_error])
+
+
 def _resampled(*data):
     return fm.BinaryEvaluator([fm.roc_auc_score]).bootstrap(*data, n_resamples=2, random_state=0)["roc_auc_score"].low
 
@@ -60,6 +65,7 @@ WORKLOAD = {
     "binary batches": lambda put: _streamed(fm.BinaryEvaluator(), put(BINARY[:700]), put(SCORES[:700])),
     "class batches": lambda put: _streamed(_classifier(), put(np.arange(45) % 37), put(MATRIX)),
     "pixel batches": lambda put: _streamed(_classifier(), put(MARKS[:2, :3]), put(MATRIX[:6].reshape(2, 37, 3))),
+    "wide batches": lambda put: _streamed(_regressor(), *(put(x[:300].reshape(3, 100)) for x in (SCORES, WEIGHTS))),
     "group sums": lambda put: fm.RegressionEvaluator().evaluate_by(put(BINARY), put(SCORES), groups=put(CLASSES))[
         "r2_score"
     ],

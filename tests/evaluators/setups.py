@@ -18,8 +18,10 @@ def named(names, **options):
 
 
 RATIOS = "precision_score recall_score f1_score jaccard_score specificity_score false_positive_rate"
-OF_DECISIONS = f"{RATIOS} accuracy_score zero_one_loss hamming_loss multilabel_confusion_matrix classification_report"
+OF_DECISIONS = f"{RATIOS} accuracy_score zero_one_loss hamming_loss multilabel_confusion_matrix"
 OF_CLASSES = f"{OF_DECISIONS} balanced_accuracy_score matthews_corrcoef cohen_kappa_score confusion_matrix"
+# At two digits a mean such as 27/40 is a tie, which its last bit decides.
+REPORT = named("classification_report", digits=6)
 AREAS = "roc_auc_score average_precision_score"
 LOSSES = "log_loss brier_score_loss d2_log_loss_score d2_brier_score hinge_loss"
 ERRORS = """mean_squared_error root_mean_squared_error mean_absolute_error mean_absolute_percentage_error r2_score
@@ -61,6 +63,7 @@ SETUPS = {
         "binary_scores",
         fm.BinaryEvaluator,
         named(f"{OF_CLASSES} {AREAS} {LOSSES} class_likelihood_ratios precision_recall_fscore_support")
+        | REPORT
         | named("fbeta_score", beta=2)
         | named("f1_score", average="macro")
         | named("top_k_accuracy_score", k=1),
@@ -81,6 +84,7 @@ SETUPS = {
         | named(f"precision_score {AREAS}", average="weighted")
         | named(f"recall_score {AREAS}", average=None)
         | named("f1_score", labels=[3, 1, 7], zero_division=np.nan)
+        | REPORT
         | named("cohen_kappa_score", weights="quadratic")
         | named("balanced_accuracy_score", adjusted=True),
         {"labels": 4},
@@ -91,6 +95,7 @@ SETUPS = {
         named(f"{OF_DECISIONS} {AREAS} coverage_error label_ranking_loss label_ranking_average_precision_score")
         | named("f1_score average_precision_score", average="samples")
         | named(f"f1_score {AREAS}", average="micro")
+        | REPORT
         | named("ndcg_score", k=2),
         {"n_labels": 3},
     ),

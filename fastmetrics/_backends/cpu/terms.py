@@ -18,6 +18,7 @@ from .intrinsics import add_in_any_order
 
 FACTORS = 16  # probabilities of at least 2**-60 whose product is still a normal number
 MIN_MEAN = 2.0**-9  # each product rounds by 2**-53, which would show in a smaller mean loss
+RUN = 384  # single logarithms are added up this many at a time, which bounds the rounding without vectors too
 
 _PAIR = types.UniTuple(types.float64, 2)
 
@@ -102,6 +103,9 @@ def total_surprise(aside: Array, size: int) -> float:
     done = stride * FACTORS
     if total < MIN_MEAN * done:
         total, done = 0.0, 0
-    for i in range(np.uint64(done), np.uint64(size)):
-        total = add_in_any_order(total, _weighed_surprise(probabilities[i], weights[i]))
+    for start in range(done, size, RUN):
+        subtotal = 0.0
+        for i in range(np.uint64(start), np.uint64(min(start + RUN, size))):
+            subtotal = add_in_any_order(subtotal, _weighed_surprise(probabilities[i], weights[i]))
+        total += subtotal
     return total
