@@ -9,8 +9,8 @@ from numba.extending import overload
 from ..._formulas.language import INLINE
 from ..view import Array, View
 from .compiling import Kernel, kernel
-from .elements import as_label, fetch_ahead, weight_at
-from .intrinsics import as_int64, choose
+from .elements import as_label, weight_at
+from .intrinsics import as_int64, choose, fetch_ahead
 from .maths import ROUNDER, ROUNDER_BITS
 from .pieces import Rows, pieces, split_rows
 from .threads import run_tasks
@@ -61,8 +61,7 @@ def _count_pairs(
     first_low, second_low, height, width = window
     cells, copy_mask = np.empty(BATCH, np.uint32), len(counts) - 1
     for start in range(0, first.size, BATCH):
-        fetch_ahead(first, start + AHEAD, BATCH)
-        fetch_ahead(second, start + AHEAD, BATCH)
+        fetch_ahead((first, second, weights), start + AHEAD, BATCH)
         size = min(BATCH, first.size - start)
         # Once the high halves are known to be zero, the rest is 32-bit work, which fits twice as many in a vector.
         far, highest_a, highest_b, ones = np.uint64(0), np.uint32(0), np.uint32(0), np.uint32(0)

@@ -10,10 +10,9 @@ from numba.extending import intrinsic, overload
 
 from ..._formulas.language import INLINE
 from . import maths  # noqa: F401  (implements the formulas' primitives)
-from .intrinsics import as_float32, choose, prefetch
+from .intrinsics import as_float32, choose
 
 FLOAT16, BFLOAT16 = types.uint16, types.int16  # see `pieces`
-CACHE_LINE = 64
 
 
 def _from_float16(x: Any) -> Any:
@@ -147,20 +146,3 @@ def accumulate(_: Any, totals: Any, terms: Any, weight: Any, sums: Any) -> Any:
     if isinstance(sums, types.IntegerLiteral) and len(totals) == len(terms):
         return totals(totals, terms, types.float64, sums), generate
     return None
-
-
-def fetch_ahead(array: Any, start: Any, count: Any) -> None:
-    """Start to load a range of a vector into the cache. None, or a range past the end, is harmless."""
-
-
-@overload(fetch_ahead, strict=False, jit_options=INLINE)
-def _fetch_ahead(array: Any, start: Any, count: Any) -> Any:
-    if array == types.none:
-        return lambda array, start, count: None
-    per_line = CACHE_LINE * 8 // array.dtype.bitwidth
-
-    def fetch(array: Any, start: Any, count: Any) -> None:
-        for offset in range(0, count, per_line):
-            prefetch(array, start + offset, 0)
-
-    return fetch

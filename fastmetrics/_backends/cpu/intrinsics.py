@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+CACHE_LINE = 64
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -90,19 +91,38 @@ def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return result(types.boolean, result, result), generate
 
 
+def _emit_prefetch(builder: Any, element: Any, offset: Any) -> None:
+    address = builder.gep(builder.bitcast(element, cgutils.voidptr_t), [offset])
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    for_reading, keep_in_all_levels, is_data = _I32(0), _I32(3), _I32(1)
+    function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+    builder.call(function, [address, for_reading, keep_in_all_levels, is_data])
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any, offset: Any) -> Any:
     """Start to load the cache line `offset` bytes past an element. Any address is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.gep(builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t), [arguments[2]])
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-        for_reading, keep_in_all_levels, is_data = _I32(0), _I32(3), _I32(1)
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, for_reading, keep_in_all_levels, is_data])
+        _emit_prefetch(builder, builder.gep(data, [arguments[1]]), arguments[2])
 
     return types.void(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def fetch_ahead(_: Any, arrays: Any, start: Any, count: Any) -> Any:
+    """Start to load a range of elements from each of a tuple of arrays. None, or a range past the end, is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        for kind, value in zip(arrays, cgutils.unpack_tuple(builder, arguments[0], len(arrays)), strict=True):
+            if kind != types.none:
+                first = builder.gep(context.make_array(kind)(context, builder, value).data, [arguments[1]])
+                size = builder.mul(arguments[2], _I64(kind.dtype.bitwidth // 8))
+                with cgutils.for_range_slice(builder, _I64(0), size, _I64(CACHE_LINE)) as (offset, _):
+                    _emit_prefetch(builder, first, offset)
+
+    return types.void(arrays, types.int64, types.int64), generate
 
 
 @intrinsic

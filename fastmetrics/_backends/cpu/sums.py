@@ -12,12 +12,15 @@ from ..protocol import Groups, Params
 from ..view import Array, View
 from .compiling import Kernel, kernel
 from .elements import accumulate, load, weight_at
-from .intrinsics import prefetch
+from .intrinsics import fetch_ahead, prefetch
 from .pieces import PIECE_CELLS, Rows, pieces, readable, split_rows, whole
 from .terms import set_aside, settled, total_surprise
 from .threads import run_tasks
 
 BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow with their number
+# A long formula fills the processor's window before its next loads are reached, so that reading and arithmetic take
+# turns. Prefetching makes them overlap. It cannot go inside a vector loop, so it goes between strips of rows.
+STRIP, AHEAD = 128, 2048
 GROUPS_AHEAD = 16  # how many rows ahead a group's totals are prefetched
 
 
@@ -40,11 +43,14 @@ def _summer(formula: Formula) -> Kernel:
             constants = load(centres, column) + params
             for start in range(0, rows, BLOCK):
                 block, size = zeros, min(BLOCK, rows - start)
-                for i in range(size):
-                    weight = weight_at(weights, start + i)
-                    results = function(*(load(inputs, column * rows + start + i) + constants))
-                    terms, place = set_aside((1.0,) + results, weight, aside, i)
-                    block = accumulate(block, terms, weight, sums)
+                for strip in range(0, size, STRIP):
+                    fetch_ahead(inputs, column * rows + start + strip + AHEAD, STRIP)
+                    fetch_ahead((weights,), start + strip + AHEAD, STRIP)
+                    for i in range(strip, min(strip + STRIP, size)):
+                        weight = weight_at(weights, start + i)
+                        results = function(*(load(inputs, column * rows + start + i) + constants))
+                        terms, place = set_aside((1.0,) + results, weight, aside, i)
+                        block = accumulate(block, terms, weight, sums)
                 fold(totals, column, block, sums)
                 if place >= 0:
                     totals[column, place] += total_surprise(aside, size)

@@ -12,8 +12,8 @@ import numpy as np
 from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..compiling import kernel
-from ..elements import CACHE_LINE, as_label, fetch_ahead, weight_at
-from ..intrinsics import prefetch
+from ..elements import as_label, weight_at
+from ..intrinsics import CACHE_LINE, fetch_ahead, prefetch
 from ..pieces import Rows, pieces
 from .keys import cell_of, key_of
 from .slots import BATCH, INVALID, SLOTS, UNWANTED, fetch_inputs, label_arguments, row_flags, slot_of, storage
@@ -62,7 +62,7 @@ def _append(
                 place, owners[used[0]] = np.uint32(used[0] * BLOCK), slot
                 used[0], used[1] = used[0] + 1, used[1] - (counts[slot] == 0)
                 counts[slot] += BLOCK
-                fetch_ahead(keys, place + BLOCKS_AHEAD * BLOCK, BLOCK)
+                fetch_ahead((keys,), place + BLOCKS_AHEAD * BLOCK, BLOCK)
             keys[place], cursors[slot] = batch_keys[i], place + np.uint32(1)
             prefetch(keys, place, CACHE_LINE)
             if weights is not None:

@@ -13,8 +13,8 @@ from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..compiling import kernel, step
 from ..counts import index_of
-from ..elements import CACHE_LINE, as_label, fetch_ahead, weight_at
-from ..intrinsics import add_in_any_order, choose, prefetch
+from ..elements import as_label, weight_at
+from ..intrinsics import CACHE_LINE, add_in_any_order, choose, fetch_ahead, prefetch
 from ..pieces import Rows, even_split, pieces
 from ..threads import run_tasks
 from .keys import key_dtype, key_of
@@ -42,17 +42,14 @@ class _Moved(NamedTuple):
 
 @step
 def _fetch(labels: Array, scores: Array, weights: Array, groups: Array, start: int) -> None:
-    fetch_ahead(labels, start + AHEAD, BATCH)
-    fetch_ahead(scores, start + AHEAD, BATCH)
-    fetch_ahead(weights, start + AHEAD, BATCH)
-    fetch_ahead(groups, start + AHEAD, BATCH)
+    fetch_ahead((labels, scores, weights, groups), start + AHEAD, BATCH)
 
 
 @kernel
 def _count(groups: Array, n_groups: int, shift: int, counts: Array) -> bool:
     """Count the rows by bucket. False if a group is out of range."""
     for start in range(0, groups.size, BATCH):
-        fetch_ahead(groups, start + AHEAD, BATCH)
+        fetch_ahead((groups,), start + AHEAD, BATCH)
         for row in range(np.uint64(start), np.uint64(min(start + BATCH, groups.size))):
             group = index_of(as_label(groups[row]), 0, n_groups)
             if group == n_groups:

@@ -8,8 +8,8 @@ import numpy as np
 from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..compiling import Kernel, kernel
-from ..elements import CACHE_LINE, as_label, weight_at
-from ..intrinsics import choose, prefetch
+from ..elements import as_label, weight_at
+from ..intrinsics import CACHE_LINE, choose, prefetch
 from ..pieces import Rows, even_split, pieces, whole
 from ..threads import run_tasks, thread_count
 from .chains import MAX_CHAINS, OVERFLOW, Chains, chained, unchain

@@ -7,8 +7,8 @@ import numpy as np
 from ...._formulas.language import is_finite, shared
 from ...protocol import BinaryLabels
 from ...view import Array, View
-from ..elements import fetch_ahead, widen
-from ..intrinsics import choose
+from ..elements import widen
+from ..intrinsics import choose, fetch_ahead
 from .keys import CELLS, key_dtype
 
 BATCH = 64  # rows are classified with vectors a batch at a time, then counted or moved one by one
@@ -35,9 +35,7 @@ def slot_of(label: Any, cell: Any, weight: float, positive: int) -> Any:
 @shared
 def fetch_inputs(labels: Array, scores: Array, weights: Array, start: int) -> None:
     """Prefetch a later batch."""
-    fetch_ahead(labels, start + AHEAD, BATCH)
-    fetch_ahead(scores, start + AHEAD, BATCH)
-    fetch_ahead(weights, start + AHEAD, BATCH)
+    fetch_ahead((labels, scores, weights), start + AHEAD, BATCH)
 
 
 def label_arguments(labels: BinaryLabels) -> tuple[int, int, bool]:
