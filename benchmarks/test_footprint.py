@@ -23,9 +23,12 @@ fm.{metric}(*inputs, **{options})
 print((kilobytes("VmHWM") - before) * 1024)
 """
 FIRST_CALL = """
+from time import perf_counter
+start = perf_counter()
 import numpy as np, fastmetrics as fm
 labels = np.arange({rows}) % 3 // 2
 fm.{metric}(labels, {predictions})
+print(perf_counter() - start)
 """
 SCORES = "np.linspace(0, 1, len(labels), dtype='f4')"
 
@@ -72,9 +75,9 @@ def test_memory(record, metric, inputs, options):
 )
 def test_start_up(record, tmp_path, metric, rows, predictions):
     def seconds():
-        start = perf_counter()
-        run(FIRST_CALL.format(metric=metric, rows=rows, predictions=predictions), NUMBA_CACHE_DIR=str(tmp_path))
-        return perf_counter() - start
+        code = FIRST_CALL.format(metric=metric, rows=rows, predictions=predictions)
+        # An installed package has its bytecode, so a checkout may write its own.
+        return float(run(code, NUMBA_CACHE_DIR=str(tmp_path), PYTHONDONTWRITEBYTECODE=""))
 
     record(
         "start-up",

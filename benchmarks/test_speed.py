@@ -16,7 +16,7 @@ from fastmetrics._metrics.entry import REGISTRY
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-ROUNDS, SMALL_ROUNDS, SMALL_ROWS = 25, 100, 100_000
+ROUNDS, SMALL_ROUNDS, SMALL_CELLS = 25, 100, 100_000
 PEER_SECONDS = 1.0  # a peer takes part in further rounds until it has used this much
 PEER_TOLERANCE = 1e-4  # peers may sum in float32
 TOLERANCE = 1e-9  # scikit-learn's own rounding on this many float64 rows
@@ -100,7 +100,7 @@ def measure(benchmark, workload):
         else:
             wrong.append(name)
             del rivals[name]
-    small = len(true) <= SMALL_ROWS
+    small = predicted.size <= SMALL_CELLS
     if not small:
         rivals["read"] = bare_read(true, predicted, *weights.values())
     best = race(benchmark, ours, rivals, times, SMALL_ROUNDS if small else ROUNDS, warms=3 * small)

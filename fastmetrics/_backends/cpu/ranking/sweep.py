@@ -82,7 +82,8 @@ _POINTS = bitmap_walker(_add_points, every_key=True), sorting_walker(_add_points
 
 def threads_for(buckets: Buckets) -> int:
     """How many threads should share some buckets."""
-    return min(thread_count(), MAX_THREADS, 1 + buckets.keys.size // MIN_THREAD_ROWS, len(buckets.edges) // 2)
+    useful = min(MAX_THREADS, 1 + buckets.keys.size // MIN_THREAD_ROWS, len(buckets.edges) // 2)
+    return min(useful, thread_count()) if useful > 1 else 1  # reading the setting is a tenth of a small call
 
 
 def _walk(walkers: tuple[Kernel, Kernel], buckets: Buckets, tallies: Array, output: Any) -> None:
