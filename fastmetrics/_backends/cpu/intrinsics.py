@@ -92,11 +92,12 @@ def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 def _emit_prefetch(builder: Any, element: Any, offset: Any) -> None:
+    """Lines go to L2: on Zen 4 a burst of prefetches into L1 is slower than none at all."""
     address = builder.gep(builder.bitcast(element, cgutils.voidptr_t), [offset])
     kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-    for_reading, keep_in_all_levels, is_data = _I32(0), _I32(3), _I32(1)
+    for_reading, into_l2, is_data = _I32(0), _I32(2), _I32(1)
     function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-    builder.call(function, [address, for_reading, keep_in_all_levels, is_data])
+    builder.call(function, [address, for_reading, into_l2, is_data])
 
 
 @intrinsic
