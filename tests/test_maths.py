@@ -6,7 +6,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._backends.cpu.backend import CPU
-from fastmetrics._formulas.language import exp, formula, log, log1p, log_ratio
+from fastmetrics._formulas.language import exp, formula, log, log1p, log_ratio, raised
 from fastmetrics._inputs.arrays import as_view
 
 
@@ -55,6 +55,20 @@ def test_log_ratio_within_three_ulp():
         for pair, sign in (((a, b), 1), ((b, a), -1)):
             (ours,) = CPU.select(ratio, tuple(as_view(x, "x") for x in pair))
             assert (abs(ours - sign * exact) <= 3 * np.spacing(abs(exact.astype(float)))).all()
+
+
+@formula(sums=2)
+def powers(position, x, power):
+    return True, raised(x, power)
+
+
+@pytest.mark.parametrize("power", [0.0, 0.5, -0.3, 0.7, -1.0, -2.0, 3.0, -11.7, 1e12])
+def test_powers_lose_no_digits_to_the_size_of_the_base(power):
+    x = arguments("log")
+    (ours,) = CPU.select(powers, (as_view(x, "x"),), (power,))
+    with np.errstate(over="ignore", under="ignore"):
+        exact = (x.astype(np.longdouble) ** power).astype(float)
+    np.testing.assert_allclose(ours, exact, rtol=(2 + min(abs(power), 1500)) * 2.0**-52, atol=1e-323)
 
 
 @pytest.mark.parametrize("error", [0.5, 1e-2, 1e-3, 1e-9, 1 - 1e-15])

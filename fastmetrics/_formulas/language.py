@@ -158,6 +158,12 @@ def exp(x: Value) -> Value:
     return np.exp(x)
 
 
+@_primitive
+def raised(x: Value, power: Value) -> Value:
+    """A positive, finite x to a power of at most 2**40 in size. Other arguments give an arbitrary value."""
+    return np.power(x, power)
+
+
 def weighed(terms: Terms, counts: Value, weight: Value) -> Terms:
     """Each term times a weight; or zeros, whatever the terms are, for a row that does not count."""
     return tuple(where(counts, term * weight, 0.0) for term in terms)

@@ -9,13 +9,12 @@ from .language import (
     at_least,
     at_most,
     derived,
-    exp,
     floor,
     formula,
     is_finite,
-    log,
     log_ratio,
     only_if,
+    raised,
     shared,
     where,
 )
@@ -116,9 +115,9 @@ def _log_ratio(a: Value, b: Value) -> Value:
 def tweedie_deviance(true: Value, predicted: Value, power: Value) -> Terms:
     """The Tweedie deviance of any power but 0, 1 and 2."""
     one, two = 1.0 - power, 2.0 - power
-    scale = exp(one * log(predicted))
-    own = where(true > 0.0, exp(two * log(true)), 0.0)
-    deviance = 2.0 * (own / (one * two) - true * scale / one + predicted * scale / two)
+    scale = raised(predicted, one)
+    own = where(true > 0.0, raised(true, two), 0.0)
+    deviance = (own - scale * (true + one * (true - predicted))) * (2.0 / (one * two))
     allowed = (true > 0.0) | (power < 0.0) | ((true == 0.0) & (power < 2.0))
     return (only_if(allowed & (predicted > 0.0) & is_finite(true) & is_finite(predicted), deviance),)
 

@@ -14,11 +14,14 @@ MARGIN = 2.5  # half the bracket, over the root of the sample size: at least fiv
 TIE_TOLERANCE = 2.0**-46  # of the total weight: a share this near to the quantile's counts as equal
 
 
-def _ordered(values: Array, weights: Array | None) -> tuple[Array, Array]:
-    if weights is None:
+def _ordered(values: Array, weights: Array | None, near: float | None) -> tuple[Array, Array]:
+    """Values in order, and their weights. Unweighted ones need only be in order `near` a rank, if one is given."""
+    if weights is not None:
+        order = np.argsort(values)
+        return values[order], weights[order]
+    if near is None or not len(values):
         return np.sort(values), np.ones(len(values))
-    order = np.argsort(values)
-    return values[order], weights[order]
+    return np.partition(values, np.clip(int(near) + np.arange(-1, 2), 0, len(values) - 1)), np.ones(len(values))
 
 
 def _pick(values: Array, weights: Array, share: float) -> float:
@@ -45,9 +48,9 @@ def quantile(true: View, predicted: View, weight: View | None, share: float, of_
     """A quantile of a target vector or of its absolute errors."""
     backend, inputs = true.backend, (true, predicted, weight or true)
 
-    def fetch(formula: Formula, *params: float) -> tuple[Array, Array]:
+    def fetch(formula: Formula, *params: float, near: float | None = None) -> tuple[Array, Array]:
         values, weights = backend.select(formula, inputs, (float(of_error), *params))
-        return _ordered(backend.to_host(values), None if weight is None else backend.to_host(weights))
+        return _ordered(backend.to_host(values), None if weight is None else backend.to_host(weights), near)
 
     bounds = [(-inf, inf)]
     if true.shape[0] > 2 * SAMPLE_ROWS:
@@ -57,7 +60,7 @@ def quantile(true: View, predicted: View, weight: View | None, share: float, of_
         below, at_low, at_high, above, _, has_negative = around.terms()
         if weight is not None and has_negative and (low, high) != (-inf, inf):
             continue  # the running weight is not monotonic, so no bracket can be trusted
-        values, weights = fetch(regression.values_between, low, high)
+        values, weights = fetch(regression.values_between, low, high, near=share * true.shape[0] - below - at_low)
         # The rows outside stand in as NaN, so that an answer which needs them shows as a miss.
         values = np.concatenate([[np.nan, low], values, [high, np.nan]])
         answer = _pick(values, np.concatenate([[below, at_low], weights, [at_high, above]]), share)

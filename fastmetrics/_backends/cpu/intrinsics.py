@@ -46,6 +46,16 @@ def bit_length(_: Any, word: Any) -> Any:
 
 
 @intrinsic
+def trailing_zeros(_: Any, word: Any) -> Any:
+    """The place of the lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
 def high_product(_: Any, a: Any, b: Any) -> Any:
     """The high 64 bits of a product."""
 

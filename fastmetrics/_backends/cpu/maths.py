@@ -34,14 +34,25 @@ ATANH_FIT = (
 )  # fmt: skip
 # The Taylor series of (exp(x) - 1) / x, in two halves.
 EXP_LOW, EXP_HIGH = (tuple(1.0 / factorial(k) for k in range(first, first + 7)) for first in (1, 8))
+# (2**x - 1) / x, interpolated at the Chebyshev nodes of [-0.5, 0.5], in two parts.
+EXP2_LOW = (0.6931471805599453, 0.24022650695910097, 0.0555041086648216, 0.009618129107606888)
+EXP2_HIGH = (
+    0.0013333558146416936, 0.0001540353044173605, 1.525273382983612e-05, 1.321544258792169e-06,
+    1.0178062445845774e-07, 7.072585949269223e-09, 4.4549605981865186e-10,
+)  # fmt: skip
+MAX_POWER = 2.0**40  # its product with any exponent is still small enough for `ROUNDER`
+
+
+@shared
+def _four_terms(c: tuple[float, ...], x: float) -> float:
+    return multiply_add(multiply_add(c[3], x, c[2]), x * x, multiply_add(c[1], x, c[0]))
 
 
 @shared
 def _seven_terms(c: tuple[float, ...], x: float) -> float:
     """A polynomial by Estrin's scheme, whose short chains let more rows be in flight than Horner's does."""
-    low = multiply_add(multiply_add(c[3], x, c[2]), x * x, multiply_add(c[1], x, c[0]))
     high = multiply_add(c[6], x * x, multiply_add(c[5], x, c[4]))
-    return multiply_add(high, (x * x) * (x * x), low)
+    return multiply_add(high, (x * x) * (x * x), _four_terms(c, x))
 
 
 @shared
@@ -64,12 +75,18 @@ def _log_of_parts(exponent: int, f: float) -> float:
     return multiply_add(k, LN2_HIGH, f + multiply_add(s, tail_less_f, k * LN2_LOW))
 
 
-def _log(x: Any) -> Any:
+@shared
+def _parts(x: float) -> tuple[int, float]:
+    """The k and the small f for which a positive x is 2**k * (1 + f)."""
     subnormal = x < SMALLEST_NORMAL
     x = choose(subnormal, x * 2.0**MANTISSA_BITS, x)
     exponent = _nearest_exponent(x)
     mantissa = as_float64(as_int64(x) - (exponent << MANTISSA_BITS))
-    return _log_of_parts(exponent - MANTISSA_BITS * subnormal, mantissa - 1.0)
+    return exponent - MANTISSA_BITS * subnormal, mantissa - 1.0
+
+
+def _log(x: Any) -> Any:
+    return _log_of_parts(*_parts(x))
 
 
 def _log1p(x: Any) -> Any:
@@ -101,6 +118,23 @@ def _exp(x: Any) -> Any:
     return multiply_add(rest, remainder, 1.0) * _power_of_two(half) * _power_of_two(exponent - half)
 
 
+def _raised(x: Any, power: Any) -> Any:
+    # 2**(power * k + power * log2(1 + f)). Whole numbers leave each part before it is rounded, which keeps more digits
+    # than exp(power * log(x)) does, and the first part's work overlaps the division.
+    exponent, f = _parts(x)
+    power = at_most(at_least(power, -MAX_POWER), MAX_POWER)
+    k, s = as_float64(exponent + ROUNDER_BITS) - ROUNDER, f / (2.0 + f)
+    first = multiply_add(power, k, ROUNDER)
+    log_over_s = multiply_add(s * s, _seven_terms(ATANH_FIT, s * s), 2.0)
+    rest = multiply_add(s * (power / (LN2_HIGH + LN2_LOW)), log_over_s, multiply_add(power, k, ROUNDER - first))
+    second = rest + ROUNDER
+    r = rest - (second - ROUNDER)
+    whole = (as_int64(first) - ROUNDER_BITS) + (as_int64(second) - ROUNDER_BITS)
+    whole = min(max(whole, 2 - 2 * EXPONENT_BIAS), 2 * EXPONENT_BIAS)
+    growth = multiply_add(_seven_terms(EXP2_HIGH, r), (r * r) * (r * r), _four_terms(EXP2_LOW, r))
+    return multiply_add(growth, r, 1.0) * _power_of_two(whole >> 1) * _power_of_two(whole - (whole >> 1))
+
+
 def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
     return choose(condition, if_true, if_false)
 
@@ -119,3 +153,4 @@ _implement(language.log, _log)
 _implement(language.log1p, _log1p)
 _implement(language.log_ratio, _log_ratio)
 _implement(language.exp, _exp)
+_implement(language.raised, _raised)

@@ -10,10 +10,11 @@ from ..protocol import Params
 from ..view import Array, View
 from .compiling import Kernel, kernel
 from .elements import load, store
+from .intrinsics import trailing_zeros
 from .pieces import Rows, pieces, split_rows
 from .threads import run_tasks
 
-BLOCK = 256
+BLOCK = 64  # the bits of a word
 
 
 @cache
@@ -31,16 +32,15 @@ def _kernels(formula: Formula) -> tuple[Kernel, Kernel]:
         block: tuple[Array, ...], outputs: tuple[Array, ...], place: int, stop: int, direction: int,
     ) -> int:  # fmt: skip
         for start in range(0, inputs[0].size, BLOCK):
-            size = min(BLOCK, inputs[0].size - start)
-            for i in range(size):
-                store(block, i, function(float(first + start + i), *(load(inputs, start + i) + params)))
-            # Every row is written, and only a kept one moves the place on, which avoids a branch.
-            for i in range(size):
-                if place == stop:
-                    return place
-                results = load(block, i)
-                store(outputs, place, results[1:])
-                place += direction * (results[0] != 0.0)
+            # Vectors map a block and set a bit for each row to keep. Only those rows are then visited.
+            kept = np.uint64(0)
+            for i in range(min(BLOCK, inputs[0].size - start)):
+                results = function(float(first + start + i), *(load(inputs, start + i) + params))
+                store(block, i, results[1:])
+                kept |= np.uint64(results[0] != 0) << np.uint64(i)
+            while kept and place != stop:  # the second test guards against inputs that changed since the count
+                store(outputs, place, load(block, trailing_zeros(kept)))
+                place, kept = place + direction, kept & (kept - np.uint64(1))
         return place
 
     return kernel(count_kept, function), kernel(write_kept, function)
@@ -68,7 +68,7 @@ def select(
     places = (edges[-1] - 1 - edges if reverse else edges).tolist()
 
     def write(task: int) -> None:
-        block, place = tuple(np.empty((formula.terms, BLOCK))), places[task]
+        block, place = tuple(np.empty((len(outputs), BLOCK))), places[task]
         for piece in numbered(tasks[task]):
             place = write_kept(*piece, params, block, outputs, place, places[task + 1], -1 if reverse else 1)
 

@@ -14,6 +14,7 @@ _PRIMITIVES = {
     "log_ratio": "log_ratio({}, {}, {})",
     "surprise": "-log({})",
     "exp": "exp({})",
+    "raised": "pow({}, {})",
 }
 
 

@@ -17,7 +17,8 @@ extern PER_THREAD Index threadIdx, blockIdx;
 extern Index gridDim;
 
 extern "C" {
-double fabs(double), floor(double), log(double), log1p(double), exp(double), fmax(double, double);
+double fabs(double), floor(double), log(double), log1p(double), exp(double), fmax(double, double),
+    pow(double, double);
 void __syncthreads();
 unsigned long long exchange_in_warp(unsigned mask, unsigned long long bits, unsigned source_lane);
 int run_grid(void (*kernel)(void**), void** arguments, unsigned blocks, unsigned threads, int reversed);
