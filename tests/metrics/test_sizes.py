@@ -94,6 +94,13 @@ def test_quantiles(fm, shape, n):
     assert_like_sklearn(fm, "d2_pinball_score", errors, errors[::-1], alpha=0.9, sample_weight=weights)
 
 
+@pytest.mark.parametrize("n", [3, 4, 1000, 1001, 70_000, 70_001])
+def test_an_unweighted_median_is_the_middle_of_the_sorted_errors(fm, n):
+    errors = np.random.default_rng(n).permutation(n) * 1.0
+    assert fm.median_absolute_error(errors, np.zeros(n)) == (n - 1) / 2
+    assert_like_sklearn(fm, "d2_pinball_score", errors, errors[::-1], alpha=0.9)
+
+
 SHAPES = {
     "probabilities": lambda rng, z: 1 / (1 + np.exp(-z)),
     "logits": lambda rng, z: z,
