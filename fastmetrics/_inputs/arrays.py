@@ -102,7 +102,7 @@ def host_view(data: ArrayLike, name: str) -> View:
 def plain_view(data: ArrayLike, name: str) -> View | None:
     """View a NumPy array, or a host tensor that needs no conversion. Small batches notice the longer way."""
     if type(data) is not np.ndarray:
-        if not (is_tensor(data) and data.device.type == "cpu"):
+        if not (is_tensor(data) and data.is_cpu):
             return None
         try:
             data = data.numpy()

@@ -12,7 +12,7 @@ from .compiling import Kernel, kernel
 from .elements import as_label, weight_at
 from .intrinsics import as_int64, choose, fetch_ahead
 from .maths import ROUNDER, ROUNDER_BITS
-from .pieces import Rows, pieces, split_rows
+from .pieces import PIECE_CELLS, Rows, pieces, split_rows, whole
 from .threads import run_tasks
 
 BATCH = 128  # rows are checked with vectors a batch at a time, then counted one by one; fewer than 256
@@ -118,12 +118,19 @@ def _add_up(tables: list[Array]) -> Array:
 def _count(
     counter: Kernel, views: tuple[View, View, View | None], window: tuple[int, ...], cells: int, copies: int
 ) -> tuple[Array, Array | None]:
+    def empty_tables() -> tuple[Array, Array]:
+        counts = np.zeros((copies, cells + 1), np.int64)
+        return counts, None if views[2] is None else np.zeros(counts.shape)
+
+    if copies == 1 and views[0].shape[0] <= PIECE_CELLS:  # small inputs skip the planning, which would dominate
+        counts, sums = empty_tables()
+        counter(*whole(*views), window, counts, sums)
+        return counts[0], None if sums is None else sums[0]
     missed = False
 
     def work(rows: Rows) -> tuple[Array, Array]:
         nonlocal missed
-        counts = np.zeros((copies, cells + 1), np.int64)
-        sums = None if views[2] is None else np.zeros(counts.shape)
+        counts, sums = empty_tables()
         for piece in pieces(views, rows):
             if not missed:
                 counter(*piece, window, counts, sums)

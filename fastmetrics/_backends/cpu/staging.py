@@ -9,8 +9,8 @@ from .compiling import kernel
 from .elements import as_label, widen
 from .pieces import readable
 
-ROWS = 1 << 15
-MAX_BATCH_ROWS = ROWS // 2
+ROWS = 1 << 16  # more would not stay in the L2 cache
+MAX_BATCH_ROWS = ROWS // 4
 
 
 @kernel

@@ -34,7 +34,7 @@ class Event:
 @cache
 def _tensor_class(index):
     class CudaTensor(torch.Tensor):
-        device = torch.device("cuda", index)
+        device, is_cpu = torch.device("cuda", index), False
 
         def numpy(self, *, force=False):
             if not force:
