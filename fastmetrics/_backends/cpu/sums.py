@@ -20,6 +20,7 @@ from .threads import run_tasks
 BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow with their number
 # A long formula fills the processor's window before its next loads are reached, so that reading and arithmetic take
 # turns. Prefetching makes them overlap. It cannot go inside a vector loop, so it goes between strips of rows.
+# That slows a short formula by about 7%, so it is only for those made from others, such as a loss on labels.
 STRIP, AHEAD = 128, 2048
 GROUPS_AHEAD = 16  # how many rows ahead a group's totals are prefetched
 
@@ -35,6 +36,7 @@ def fold(totals: Array, column: int, block: tuple[float, ...], sums: int) -> Non
 @cache
 def _summer(formula: Formula) -> Kernel:
     function, sums, zeros = formula.function, 1 + formula.sums, (0.0,) * (1 + formula.terms)
+    strip_rows = BLOCK if formula.made_from is None else STRIP
 
     def sum_cells(inputs: tuple[Array, ...], weights: Array, params: Params, centres: Array, totals: Array) -> None:
         rows = inputs[0].size // len(totals)  # the columns lie one after another
@@ -43,10 +45,11 @@ def _summer(formula: Formula) -> Kernel:
             constants = load(centres, column) + params
             for start in range(0, rows, BLOCK):
                 block, size = zeros, min(BLOCK, rows - start)
-                for strip in range(0, size, STRIP):
-                    fetch_ahead(inputs, column * rows + start + strip + AHEAD, STRIP)
-                    fetch_ahead((weights,), start + strip + AHEAD, STRIP)
-                    for i in range(strip, min(strip + STRIP, size)):
+                for strip in range(0, size, strip_rows):
+                    if strip_rows == STRIP:
+                        fetch_ahead(inputs, column * rows + start + strip + AHEAD, STRIP)
+                        fetch_ahead((weights,), start + strip + AHEAD, STRIP)
+                    for i in range(strip, min(strip + strip_rows, size)):
                         weight = weight_at(weights, start + i)
                         results = function(*(load(inputs, column * rows + start + i) + constants))
                         terms, place = set_aside((1.0,) + results, weight, aside, i)
