@@ -185,6 +185,24 @@ def test_the_size_of_the_state(metric, make_scores, most_bytes):
     assert evaluator.compute()[metric.__name__] == pytest.approx(metric(true.ravel(), scores.ravel()), rel=1e-13)
 
 
+@pytest.mark.parametrize(
+    ("negative", "positive", "dtype"),
+    [(-127, 127, "i8"), (0, 128, "i8"), (255, 1, "u1"), (-(2**40), 1, "i8"), (-1, 1, "f4"), (1, 0, bool)],
+)
+def test_small_batches_keep_their_labels(negative, positive, dtype):
+    rng, evaluator = (
+        np.random.default_rng(0),
+        fm.BinaryEvaluator([fm.roc_auc_score, fm.recall_score], pos_label=positive),
+    )
+    is_positive, scores = rng.random((80, 1000)) < 0.3, rng.random((80, 1000), "f4")
+    for batch in zip(np.where(is_positive, positive, negative).astype(dtype), scores, strict=True):
+        evaluator.update(*batch)
+    assert dict(evaluator.compute()) == {
+        "roc_auc_score": fm.roc_auc_score(is_positive.ravel(), scores.ravel()),
+        "recall_score": (scores[is_positive] >= 0.5).mean(),
+    }
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_batches_of_uneven_sizes_waste_no_room(device, weighted):
     rng, evaluator = np.random.default_rng(0), fm.BinaryEvaluator([fm.roc_auc_score])

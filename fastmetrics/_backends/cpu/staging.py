@@ -7,9 +7,10 @@ import numpy as np
 from ..view import Array, View
 from .compiling import kernel
 from .elements import as_label, widen
+from .intrinsics import choose
 from .pieces import readable
 
-ROWS = 1 << 16  # more would not stay in the L2 cache
+ROWS = 1 << 16  # few enough to stay in the L2 cache
 MAX_BATCH_ROWS = ROWS // 4
 
 
@@ -22,7 +23,7 @@ def _copy_and_check(
     for row in range(labels.size):
         label, score, place = as_label(labels[row]), widen(scores[row]), np.uint64(start + row)
         is_good &= ((label == positive) | (label == negative)) & (score >= low) & (score <= high)
-        kept_labels[place], kept_scores[place] = labels[row], scores[row]
+        kept_labels[place], kept_scores[place] = choose(label == positive, positive, negative), scores[row]
     return is_good
 
 
@@ -31,7 +32,8 @@ class Stage:
 
     def __init__(self, labels: View, scores: View, positive: int, negative: int, low: float, high: float) -> None:
         self._allowed, self._dtypes = (positive, negative, low, high), (labels.data.dtype, scores.data.dtype)
-        self._views = [view.holding(np.empty(ROWS, view.data.dtype)) for view in (labels, scores)]
+        label_dtype = np.int8 if max(abs(positive), abs(negative)) <= 127 else np.int64
+        self._views = [labels.holding(np.empty(ROWS, label_dtype)), scores.holding(np.empty(ROWS, scores.data.dtype))]
         self._room = [view.data.view(readable(view, view.data).dtype) for view in self._views]
         self.size = 0
 
