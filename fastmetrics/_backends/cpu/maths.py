@@ -14,7 +14,7 @@ from ..._formulas import language
 from ..._formulas.language import INLINE, at_least, at_most, shared
 from .intrinsics import as_float64, as_int64, choose, multiply_add
 
-MANTISSA_BITS = 52
+MANTISSA_BITS, EXPONENT_BITS = 52, 11
 EXPONENT_BIAS = 1023
 SIGN, EXPONENT_AND_SIGN = -(2**63), -(2**MANTISSA_BITS)
 SMALLEST_NORMAL = 2.0**-1022
@@ -124,9 +124,11 @@ def _raised(x: Any, power: Any) -> Any:
     exponent, f = _parts(x)
     power = at_most(at_least(power, -MAX_POWER), MAX_POWER)
     k, s = as_float64(exponent + ROUNDER_BITS) - ROUNDER, f / (2.0 + f)
-    first = multiply_add(power, k, ROUNDER)
+    high = as_float64(as_int64(power) & -(1 << EXPONENT_BITS))  # its product with k is exact, fused or not
+    first = multiply_add(high, k, ROUNDER)
+    fraction = multiply_add(power - high, k, multiply_add(high, k, ROUNDER - first))
     log_over_s = multiply_add(s * s, _seven_terms(ATANH_FIT, s * s), 2.0)
-    rest = multiply_add(s * (power / (LN2_HIGH + LN2_LOW)), log_over_s, multiply_add(power, k, ROUNDER - first))
+    rest = multiply_add(s * (power / (LN2_HIGH + LN2_LOW)), log_over_s, fraction)
     second = rest + ROUNDER
     r = rest - (second - ROUNDER)
     whole = (as_int64(first) - ROUNDER_BITS) + (as_int64(second) - ROUNDER_BITS)
