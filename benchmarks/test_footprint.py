@@ -95,4 +95,4 @@ def test_more_than_2_to_the_32_rows(record):
     assert (fm.confusion_matrix(many_true, many_decisions) == repeats * fm.confusion_matrix(true, chunks[2])).all()
     assert fm.roc_auc_score(many_true, many_scores) == fm.roc_auc_score(true, scores)
     title = f"Confusion matrix and ROC AUC of {repeats * data.ROWS:,} rows"
-    record("scale", {"title": title, "seconds": perf_counter() - start, "memory": "4 bytes a row"})
+    record("scale", {"title": title, "seconds": perf_counter() - start, "memory": "not measured"})
