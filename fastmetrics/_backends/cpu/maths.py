@@ -61,6 +61,19 @@ def _power_of_two(exponent: int) -> float:
 
 
 @shared
+def _scaled(x: float, exponent: int) -> float:
+    """x * 2**exponent, in two steps, which reach the subnormals and infinity."""
+    half = exponent >> 1
+    return x * _power_of_two(half) * _power_of_two(exponent - half)
+
+
+@shared
+def _as_float(exponent: int) -> float:
+    """A small integer as a float. AVX2 has no vector int64 conversion."""
+    return as_float64(exponent + ROUNDER_BITS) - ROUNDER
+
+
+@shared
 def _nearest_exponent(x: float) -> int:
     """The k for which x / 2**k lies between the square roots of 1/2 and 2."""
     return (as_int64(x) - SQRT_HALF_BITS) >> MANTISSA_BITS
@@ -71,7 +84,7 @@ def _log_of_parts(exponent: int, f: float) -> float:
     """log(2**exponent * (1 + f)) for a small f, by log(1 + f) = 2 atanh(f / (2 + f))."""
     s = f / (2.0 + f)
     tail_less_f = multiply_add(s * s, _seven_terms(ATANH_FIT, s * s), -f)
-    k = as_float64(exponent + ROUNDER_BITS) - ROUNDER  # AVX2 has no vector int64 conversion
+    k = _as_float(exponent)
     return multiply_add(k, LN2_HIGH, f + multiply_add(s, tail_less_f, k * LN2_LOW))
 
 
@@ -112,10 +125,9 @@ def _exp(x: Any) -> Any:
     rounded = multiply_add(x, 1.0 / (LN2_HIGH + LN2_LOW), ROUNDER)
     k, exponent = rounded - ROUNDER, as_int64(rounded) - ROUNDER_BITS
     remainder = multiply_add(k, -LN2_LOW, multiply_add(k, -LN2_HIGH, x))
-    half = exponent >> 1  # scaling in two steps reaches the subnormals and infinity
     cube = remainder * remainder * remainder
     rest = multiply_add(_seven_terms(EXP_HIGH, remainder), cube * cube * remainder, _seven_terms(EXP_LOW, remainder))
-    return multiply_add(rest, remainder, 1.0) * _power_of_two(half) * _power_of_two(exponent - half)
+    return _scaled(multiply_add(rest, remainder, 1.0), exponent)
 
 
 def _raised(x: Any, power: Any) -> Any:
@@ -123,7 +135,7 @@ def _raised(x: Any, power: Any) -> Any:
     # than exp(power * log(x)) does, and the first part's work overlaps the division.
     exponent, f = _parts(x)
     power = at_most(at_least(power, -MAX_POWER), MAX_POWER)
-    k, s = as_float64(exponent + ROUNDER_BITS) - ROUNDER, f / (2.0 + f)
+    k, s = _as_float(exponent), f / (2.0 + f)
     high = as_float64(as_int64(power) & -(1 << EXPONENT_BITS))  # its product with k is exact, fused or not
     first = multiply_add(high, k, ROUNDER)
     fraction = multiply_add(power - high, k, multiply_add(high, k, ROUNDER - first))
@@ -134,7 +146,7 @@ def _raised(x: Any, power: Any) -> Any:
     whole = (as_int64(first) - ROUNDER_BITS) + (as_int64(second) - ROUNDER_BITS)
     whole = min(max(whole, 2 - 2 * EXPONENT_BIAS), 2 * EXPONENT_BIAS)
     growth = multiply_add(_seven_terms(EXP2_HIGH, r), (r * r) * (r * r), _four_terms(EXP2_LOW, r))
-    return multiply_add(growth, r, 1.0) * _power_of_two(whole >> 1) * _power_of_two(whole - (whole >> 1))
+    return _scaled(multiply_add(growth, r, 1.0), whole)
 
 
 def _where(condition: Any, if_true: Any, if_false: Any) -> Any:

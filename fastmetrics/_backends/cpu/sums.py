@@ -36,7 +36,8 @@ def fold(totals: Array, column: int, block: tuple[float, ...], sums: int) -> Non
 @cache
 def _summer(formula: Formula) -> Kernel:
     function, sums, zeros = formula.function, 1 + formula.sums, (0.0,) * (1 + formula.terms)
-    strip_rows = BLOCK if formula.made_from is None else STRIP
+    prefetches = formula.made_from is not None
+    strip_rows = STRIP if prefetches else BLOCK
 
     def sum_cells(inputs: tuple[Array, ...], weights: Array, params: Params, centres: Array, totals: Array) -> None:
         rows = inputs[0].size // len(totals)  # the columns lie one after another
@@ -46,7 +47,7 @@ def _summer(formula: Formula) -> Kernel:
             for start in range(0, rows, BLOCK):
                 block, size = zeros, min(BLOCK, rows - start)
                 for strip in range(0, size, strip_rows):
-                    if strip_rows == STRIP:
+                    if prefetches:
                         fetch_ahead(inputs, column * rows + start + strip + AHEAD, STRIP)
                         fetch_ahead((weights,), start + strip + AHEAD, STRIP)
                     for i in range(strip, min(strip + strip_rows, size)):
