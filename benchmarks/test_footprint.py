@@ -31,6 +31,7 @@ fm.{metric}(labels, {predictions})
 print(perf_counter() - start)
 """
 SCORES = "np.linspace(0, 1, len(labels), dtype='f4')"
+GROUPS = "np.arange(len(labels)) % 1000"
 
 
 def run(code, **environment):
@@ -71,6 +72,9 @@ def test_memory(record, metric, inputs, options):
         ("roc_curve", 1000, SCORES),
         ("log_loss", 1000, SCORES),
         ("f1_score", 1000, "labels"),
+        ("group_roc_auc_score", 10**6, f"{SCORES}, {GROUPS}"),
+        ("BinaryEvaluator().evaluate", 10**6, SCORES),
+        ("BinaryEvaluator().evaluate_by", 10**6, f"{SCORES}, groups={GROUPS}"),
     ],
 )
 def test_start_up(record, tmp_path, metric, rows, predictions):
