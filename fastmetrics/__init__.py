@@ -1,12 +1,11 @@
 """Exact machine-learning metrics at close to the speed of reading the data."""
 
 from . import plot
+from ._analysis.calibration import calibration_curve, expected_calibration_error
+from ._analysis.delong import roc_auc_interval, roc_auc_test
+from ._analysis.groups import group_roc_auc_score
+from ._analysis.thresholds import ks_statistic, operating_point
 from ._config import __version__, config_context, get_config, set_config, show_versions
-from ._decisions.calibration import calibration_curve, expected_calibration_error
-from ._decisions.delong import roc_auc_interval, roc_auc_test
-from ._decisions.groups import group_roc_auc_score
-from ._decisions.results import Interval
-from ._decisions.thresholds import ks_statistic, operating_point
 from ._errors import FallbackWarning, UndefinedMetricWarning
 from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
 from ._evaluators.report import Report
@@ -78,6 +77,7 @@ from ._metrics.row_rankings import (
     ndcg_score,
 )
 from ._metrics.thresholds import metric_at_thresholds
+from ._results import Interval
 
 __all__ = [
     "BinaryEvaluator",

@@ -6,7 +6,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._backends.cpu.backend import CPU
-from fastmetrics._formulas.language import exp, formula, log, log1p, log_ratio, raised
+from fastmetrics._formulas.language import exp, formula, log, log1p, log_ratio, power
 from fastmetrics._inputs.arrays import as_view
 
 
@@ -58,17 +58,17 @@ def test_log_ratio_within_three_ulp():
 
 
 @formula(sums=2)
-def powers(position, x, power):
-    return True, raised(x, power)
+def powers(position, x, exponent):
+    return True, power(x, exponent)
 
 
-@pytest.mark.parametrize("power", [0.0, 0.5, -0.3, 0.7, -1.0, -2.0, 3.0, -11.7, 1e12])
-def test_powers_lose_no_digits_to_the_size_of_the_base(power):
+@pytest.mark.parametrize("exponent", [0.0, 0.5, -0.3, 0.7, -1.0, -2.0, 3.0, -11.7, 1e12])
+def test_powers_lose_no_digits_to_the_size_of_the_base(exponent):
     x = arguments("log")
-    (ours,) = CPU.select(powers, (as_view(x, "x"),), (power,))
+    (ours,) = CPU.select(powers, (as_view(x, "x"),), (exponent,))
     with np.errstate(over="ignore", under="ignore"):
-        exact = (x.astype(np.longdouble) ** power).astype(float)
-    np.testing.assert_allclose(ours, exact, rtol=(2 + min(abs(power), 1500)) * 2.0**-52, atol=1e-323)
+        exact = (x.astype(np.longdouble) ** exponent).astype(float)
+    np.testing.assert_allclose(ours, exact, rtol=(2 + min(abs(exponent), 1500)) * 2.0**-52, atol=1e-323)
 
 
 @pytest.mark.parametrize("error", [0.5, 1e-2, 1e-3, 1e-9, 1 - 1e-15])

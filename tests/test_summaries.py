@@ -9,7 +9,7 @@ from fastmetrics._backends.common import exact_discordance
 from fastmetrics._backends.cpu.backend import CPU
 from fastmetrics._backends.protocol import Curve
 from fastmetrics._formulas import regression
-from fastmetrics._rows.decisions import Decisions
+from fastmetrics._rows.labels import PredictedLabels
 from fastmetrics._rows.scores import Scores
 from fastmetrics._rows.values import Values
 from fastmetrics._summaries.ranks import Ranks
@@ -45,13 +45,13 @@ def test_moments_far_from_zero(weights):
 @WEIGHTS
 def test_counts(weights):
     data = *make_data("multiclass"), weights
-    merged, whole = merged_and_whole(lambda *data: Decisions.of(*data).class_counts(), *data)
+    merged, whole = merged_and_whole(lambda *data: PredictedLabels.of(*data).class_counts(), *data)
     assert (merged.classes, merged.outcomes.tolist(), merged.total) == (
         whole.classes,
         whole.outcomes.tolist(),
         whole.total,
     )
-    merged, whole = merged_and_whole(lambda *data: Decisions.of(*data).confusion(), *data)
+    merged, whole = merged_and_whole(lambda *data: PredictedLabels.of(*data).confusion(), *data)
     assert (merged.classes, merged.matrix.tolist()) == (whole.classes, whole.matrix.tolist())
 
 

@@ -28,7 +28,7 @@ def counted_discordance(tp: Array, fp: Array, approximate: float, backend: Backe
 
 
 def merge_totals(parts: Array, sums: int, xp: Any) -> Array:
-    """Merge totals that are stacked along a first axis. Of each row's terms, the first `sums` add and the rest peak."""
+    """Merge totals that are stacked along a first axis. The first `sums` terms are sums, and the rest maxima."""
     with np.errstate(invalid="ignore", over="ignore"):
         return xp.concatenate([parts[..., :sums].sum(axis=0), parts[..., sums:].max(axis=0)], axis=-1)
 

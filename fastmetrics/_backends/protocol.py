@@ -73,7 +73,7 @@ class Batch(NamedTuple):
     from_logits: bool = False  #: whether class scores stand for their float64 log-softmax
 
 
-class Shelf(NamedTuple):
+class ScoreBuffer(NamedTuple):
     """Room for scores, with a row for each column of a batch.
 
     A row's positives fill it from the front and its negatives from the back, so that no label is
@@ -87,8 +87,8 @@ class Shelf(NamedTuple):
 
 #: The totals of a batch start with a spare sum, then the weight and the number of the positions that count.
 WEIGHT, COUNTED, LEADING_SUMS = range(1, 4)
-#: Their peaks start with whether any target, prediction or weight is bad.
-BAD_TARGET, BAD_PREDICTION, BAD_WEIGHT, LEADING_PEAKS = range(4)
+#: Their maxima start with whether any target, prediction or weight is bad.
+BAD_TARGET, BAD_PREDICTION, BAD_WEIGHT, LEADING_MAXIMA = range(4)
 
 
 class Backend(Protocol):
@@ -97,7 +97,7 @@ class Backend(Protocol):
     #: The array module, for small arrays and for rearranging rows.
     xp: Any
     #: Whether work is only queued, so that reading any result means a wait.
-    is_queued: bool
+    is_async: bool
 
     def to_host(self, array: Array) -> Array:
         """The array as NumPy's."""
@@ -198,14 +198,22 @@ class Backend(Protocol):
         """Check a multiclass batch, count its predicted labels or first best scores, and reduce a "class" formula.
 
         Both results are float64, with one row or a row for each group. The totals hold the leading
-        sums, the formula's sums, the leading peaks and the formula's peaks. The table holds weights,
+        sums, the formula's sums, the leading maxima and the formula's maxima. The table holds weights,
         as in `count_pairs` if `paired` and otherwise as in `count_classes`, without their last entry.
         """
 
-    def shelve(self, batch: Batch, shelf: Shelf) -> Array:
-        """Put a batch's scores in a shelf's free room, with its weights as their tags, and return the new counts.
+    def append_scores(self, batch: Batch, tags: View | None, buffer: ScoreBuffer) -> Array:
+        """Put a batch's scores in a buffer's free room, each with its tag, and return the new counts.
 
-        The shelf has room for every position, and the scores' dtype or float64. Its own counts stay as they are.
+        `tags` is a vector of positions, or is shaped like the target. The batch's weights are not read.
+        The buffer has room for every position, and the scores' dtype or float64. Its own counts stay as they are.
+        """
+
+    def top_class(self, batch: Batch) -> tuple[Array, Array]:
+        """For each position of a batch of class scores, the first column with the highest score, and its probability.
+
+        They are int32 and float64. The probability is the score itself, or its softmax if the scores are logits. Both
+        are arbitrary where a score is not valid.
         """
 
     def draw(self, size: int, seed: int) -> Array:

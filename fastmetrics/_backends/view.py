@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from math import prod
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from .protocol import Backend
 
 Array = Any  # an array of the back end in use: NumPy's, CuPy's or Dask's
 
@@ -42,7 +39,7 @@ class View:
 
     data: Array
     name: str
-    backend: Backend
+    backend: Any  #: a `protocol.Backend`, which is not named here because it is defined in terms of views
     bfloat16: bool = False
     categories: Array | None = None
 
@@ -113,6 +110,6 @@ class View:
         return (rows.astype(np.int32) << 16).view(np.float32) if self.bfloat16 else rows
 
 
-def moved_array(array: Array, source: Backend, backend: Backend) -> Array:
+def moved_array(array: Array, source: Any, backend: Any) -> Array:
     """An array of one back end on another. None stays None."""
     return array if array is None or source is backend else backend.from_host(source.to_host(array))

@@ -1,1 +1,1 @@
-"""From a number to a decision: intervals, groups, thresholds, calibration and plots."""
+"""Pickles of released results name this package, so it keeps the module that they look for."""

@@ -1,49 +1,5 @@
-"""What the decision functions return."""
+"""Where pickles look for these two classes. Moving or renaming this module would make those pickles unreadable."""
 
-from dataclasses import dataclass
+from .._results import Comparison, OperatingPoint
 
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate with a confidence interval.
-
-    Attributes
-    ----------
-    estimate : float
-        The value on all the data.
-    low, high : float
-        The ends of the interval.
-    standard_error : float
-        The estimate's standard deviation over samples like this one.
-    """
-
-    __module__ = "fastmetrics"
-
-    estimate: float
-    low: float
-    high: float
-    standard_error: float
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A two-sided test of the difference between two models."""
-
-    difference: Interval
-    statistic: float
-    pvalue: float
-
-
-@dataclass(frozen=True)
-class OperatingPoint:
-    """A threshold, and the outcome of predicting positive at or above it. Unweighted counts are integers."""
-
-    threshold: float
-    tp: float
-    fp: float
-    fn: float
-    tn: float
-    precision: float
-    recall: float
-    specificity: float
-    f1: float
+__all__ = ["Comparison", "OperatingPoint"]

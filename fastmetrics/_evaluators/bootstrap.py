@@ -12,10 +12,10 @@ from .._backends.cpu.threads import run_tasks, thread_count
 from .._backends.protocol import Areas, Batch, Curve
 from .._backends.view import Array, View
 from .._config import config_context
-from .._decisions.results import Interval
 from .._errors import UndefinedMetricWarning, undefined_as_nan, warn
 from .._inputs.arrays import ArrayLike
 from .._metrics.options import BOOLEAN, COUNT, RULES
+from .._results import Interval
 from .._summaries.problems import NO_AREAS, Labelled, Problem
 from .._summaries.ranks import Ranks
 from .binding import Bound, scalar_metrics
@@ -23,7 +23,7 @@ from .groups import read_groups
 from .one_shot import Traced, summaries_of, summaries_with
 from .sources import Summaries
 from .state import for_ranking
-from .tasks.reading import Given, for_each_position
+from .tasks.reading import ParsedBatch, for_each_position
 from .tasks.task import Task, checked_option
 
 MIN_THREAD_ROWS = 1 << 15  # with fewer, threads only take turns at Python's lock
@@ -66,7 +66,7 @@ class _Reweighted(NamedTuple):
 class _Model:
     """One set of predictions, ready to be resampled."""
 
-    def __init__(self, task: Task, given: Given) -> None:
+    def __init__(self, task: Task, given: ParsedBatch) -> None:
         self.task, self.batch = task, given.batch
         self.whole = summaries_of(task, given)
         self._orders: dict[Problem, _Ordered] = {}
@@ -100,7 +100,7 @@ def _difference(values: list[Array]) -> Array:
         return values[0] - values[1] if len(values) > 1 else values[0]
 
 
-def _drawer(given: Given, groups: ArrayLike | None) -> Callable[[int], Array]:
+def _drawer(given: ParsedBatch, groups: ArrayLike | None) -> Callable[[int], Array]:
     """A function from a seed to how often each position is drawn. An image's pixels are drawn together."""
     backend, positions, rows = given.batch.target.backend, given.batch.target.shape[0], given.shape[0]
     if groups is not None:
@@ -120,7 +120,7 @@ def _progress_bar(total: int) -> Any:
 def _run(resample: Callable[[int], Array], seeds: list[int], batch: Batch, progress: bool) -> Array:
     """Resamples run side by side, one thread each, in rounds short enough to report progress."""
     rows = batch.target.shape[0]
-    threads = 1 if batch.target.backend.is_queued or rows < MIN_THREAD_ROWS else min(thread_count(), MAX_THREADS)
+    threads = 1 if batch.target.backend.is_async or rows < MIN_THREAD_ROWS else min(thread_count(), MAX_THREADS)
 
     def alone(seed: int) -> Array:
         with config_context(num_threads=1), undefined_as_nan():
@@ -154,7 +154,7 @@ def _seeds(random_state: Any, count: int) -> list[int]:
 def bootstrap(
     task: Task,
     metrics: dict[str, Bound],
-    givens: list[Given],
+    givens: list[ParsedBatch],
     groups: ArrayLike | None,
     n_resamples: int,
     confidence_level: float,

@@ -17,13 +17,13 @@ from .one_shot import shelved
 from .saving import Saved, saved_form
 from .sources import Summaries
 from .state import State, for_ranking
-from .tasks.reading import Given
+from .tasks.reading import ParsedBatch
 
 if TYPE_CHECKING:
     from .evaluator import Evaluator
 
 
-def _read(blank: bytes, views: tuple[View | None, ...]) -> tuple["Evaluator", Given]:
+def _read(blank: bytes, views: tuple[View | None, ...]) -> tuple["Evaluator", ParsedBatch]:
     evaluator = pickle.loads(blank)
     return evaluator, evaluator._read(*views, CPU)
 

@@ -10,7 +10,7 @@ from .._backends.cpu.backend import CPU
 from .._backends.cpu.staging import Stage
 from .._backends.protocol import Backend
 from .._backends.view import View
-from .._distributed.ranks import on_every_rank
+from .._distributed.exchange import on_every_rank
 from .._errors import OptionError
 from .._inputs.arrays import ArrayLike, any_view, is_dask, plain_view
 from .._inputs.devices import device_of
@@ -24,7 +24,7 @@ from .one_shot import summaries_of
 from .report import Report
 from .sources import Summaries
 from .state import State
-from .tasks.reading import Given, weight_view
+from .tasks.reading import ParsedBatch, weight_view
 from .tasks.task import Task
 
 
@@ -45,7 +45,9 @@ class Evaluator:
         self._home: Any = None
         self._stage: Stage | None = None
 
-    def _read(self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, backend: Backend | None) -> Given | None:
+    def _read(
+        self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, backend: Backend | None
+    ) -> ParsedBatch | None:
         """A batch on a back end, or else on that of its predictions. None if it is empty."""
         target, predictions = any_view(y_true, "y_true"), any_view(y_pred, "y_pred")
         self._task.require_shapes(target, predictions)
@@ -116,7 +118,7 @@ class Evaluator:
 
     def _checked(self) -> State:
         """The state, once any queued batches have been found good. It may take less room than it did."""
-        if self._state.backend.is_queued:
+        if self._state.backend.is_async:
             state, task = self._state, self._task
             self._state = run_at_home(self._home, None, lambda backend: [state.moved(task, backend).checked(task)])[0]
         self._state, self._stage = self._with_stage(), None
@@ -152,7 +154,9 @@ class Evaluator:
 
         return self._report(run_where(y_pred, "y_pred", finish))
 
-    def _whole(self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, backend: Backend | None = None) -> Given:
+    def _whole(
+        self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, backend: Backend | None = None
+    ) -> ParsedBatch:
         if is_dask(y_pred):
             raise OptionError("Only evaluate takes Dask collections. Compute them first, if they fit in memory.")
         given = self._read(y_true, y_pred, weights, backend)

@@ -8,7 +8,7 @@ import numpy as np
 from .._backends.protocol import COUNTED, WEIGHT, Groups, Params
 from .._backends.view import Array, View
 from .._formulas.language import Formula
-from .._rows.decisions import Decisions, Matches
+from .._rows.labels import Matches, PredictedLabels
 from .._summaries.counts import outcomes_by_class, require_table_fits
 from .._summaries.problems import Problem
 from .._summaries.quantiles import quantiles_by_group
@@ -18,7 +18,7 @@ from .plan import Request
 from .sources import Summaries
 from .stand_ins import KeptDecisions, thresholded
 from .state import check_now
-from .tasks.reading import Given
+from .tasks.reading import ParsedBatch
 from .tasks.regression import outputs_of
 from .tasks.task import Task
 
@@ -45,7 +45,7 @@ class _StackedDecisions(KeptDecisions):
 class GroupSummaries(Summaries):
     """The checked summaries of a batch, with a row for each column of each group."""
 
-    def __init__(self, task: Task, given: Given, groups: Groups) -> None:
+    def __init__(self, task: Task, given: ParsedBatch, groups: Groups) -> None:
         self.batch, self.groups, self.backend = given.batch, groups, given.batch.target.backend
         cells = (*self.batch.target.shape, 1)[1] * len(task.passes[0].layout.names) + 3 * task.columns
         require_table_fits(groups.size, cells, "groups by totals")
@@ -56,7 +56,11 @@ class GroupSummaries(Summaries):
 
     def rows(self, kind: type) -> Any:
         """See `StandIn`."""
-        return _StackedDecisions(self) if kind is Decisions and self.task.NAME != "multilabel" else super().rows(kind)
+        return (
+            _StackedDecisions(self)
+            if kind is PredictedLabels and self.task.NAME != "multilabel"
+            else super().rows(kind)
+        )
 
     n_outputs = property(lambda self: len(self.totals[0]) // self.groups.size)
 

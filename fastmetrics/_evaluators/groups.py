@@ -24,14 +24,14 @@ from .grouped import GroupSummaries
 from .one_shot import ranker_of, summaries_with
 from .stand_ins import LabelDecisions
 from .state import for_ranking
-from .tasks.reading import Given, for_each_position, reshaped, with_views
+from .tasks.reading import ParsedBatch, for_each_position, reshaped, with_views
 from .tasks.task import Task
 
 _NEED_TWO_ROWS = {explained.r2_score, explained.d2_pinball_score, explained.d2_absolute_error_score}
 _ONE_AT_A_TIME = {explained.d2_tweedie_score, probabilities.d2_log_loss_score, probabilities.d2_brier_score}
 
 
-def read_groups(data: ArrayLike, given: Given) -> tuple[Groups, Array]:
+def read_groups(data: ArrayLike, given: ParsedBatch) -> tuple[Groups, Array]:
     """Each position's group, and the sorted keys of the groups."""
     view, rows, size = any_view(data, "groups"), given.shape[0], given.batch.target.shape[0]
     if view.shape[0] != rows or prod(view.shape) not in (rows, size):
@@ -124,7 +124,7 @@ def _one_at_a_time(metrics: list[Bound], source: GroupSummaries) -> Array:
     return values
 
 
-def evaluate_by(task: Task, metrics: dict[str, Bound], given: Given, data: ArrayLike) -> dict[str, Any]:
+def evaluate_by(task: Task, metrics: dict[str, Bound], given: ParsedBatch, data: ArrayLike) -> dict[str, Any]:
     """See `Evaluator.evaluate_by`."""
     metrics = scalar_metrics(metrics)
     for name in metrics.keys() & {"group", "n"}:

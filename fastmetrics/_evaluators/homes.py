@@ -36,7 +36,7 @@ def home_of(predictions: ArrayLike, backend: Backend) -> Any:
     """A tiny array that stands for the library and the device of some predictions, and holds none of them."""
     if is_tensor(predictions):
         return predictions.new_empty(1)
-    if not backend.is_queued:
+    if not backend.is_async:
         return ON_HOST if device_of(predictions) is None else None  # after a fallback, the next batch decides
     return backend.xp.empty(1) if is_cupy_array(predictions) else _Foreign(backend.xp.empty(1))
 

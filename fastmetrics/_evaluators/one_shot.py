@@ -4,18 +4,18 @@ from sys import maxsize
 
 from .._backends.protocol import Batch, BinaryLabels, Groups
 from .._backends.view import Array, View
-from .._summaries.kept import Kept
 from .._summaries.problems import Labelled, Problem, Ranker, labelled
+from .._summaries.score_store import ScoreStore
 from .sources import Summaries
 from .state import check_now, for_ranking
-from .tasks.reading import Given
+from .tasks.reading import ParsedBatch
 from .tasks.regression import outputs_of
 from .tasks.task import Task
 
 
-def shelved(task: Task, batch: Batch, tagged: bool) -> Kept:
+def shelved(task: Task, batch: Batch, tagged: bool) -> ScoreStore:
     """A batch's scores, by column and without its ignored positions."""
-    return Kept(batch.target.backend, task.columns, tagged, next_look=maxsize).added(batch)
+    return ScoreStore(batch.target.backend, task.columns, tagged, next_look=maxsize).added(batch)
 
 
 def ranker_of(task: Task, batch: Batch) -> Ranker | None:
@@ -39,7 +39,7 @@ def summaries_with(task: Task, batch: Batch, ranker: Ranker | None = None) -> Su
     return Summaries(task, totals, table, ranker, lambda: outputs_of(batch), batch.weight and batch.weight.kind)
 
 
-def summaries_of(task: Task, given: Given) -> Summaries:
+def summaries_of(task: Task, given: ParsedBatch) -> Summaries:
     """The checked summaries of a batch."""
     source = summaries_with(task, given.batch)
     check_now(task, given, source.totals[0])
@@ -58,7 +58,7 @@ class Traced:
 
     def rows(self, problem: Problem) -> tuple[Labelled, Array]:
         """A problem's rows without weights, and where each one's weight is among the batch's flattened weights."""
-        labels, scores, tags = self.kept.on_shelves(problem)
+        labels, scores, tags = self.kept.in_buffers(problem)
         assert tags is not None
         is_positive, places = labels.view.data, tags.integers()
         if problem.against is not None:

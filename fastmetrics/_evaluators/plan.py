@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._backends.protocol import WEIGHT, Params
 from .._formulas.language import Formula, RowFormula
 from .._rows.scores import sum_tolerance
-from .._summaries.ledger import Layout
+from .._summaries.running_totals import Layout
 from .._summaries.sums import Domain
 
 
@@ -62,15 +62,15 @@ class Pass:
     """One reduction of a batch, which serves some requests. Its own terms surround theirs."""
 
     def __init__(
-        self, requests: Iterable[Request], sums: Iterable[str], peaks: Iterable[str] = (), last: Iterable[str] = ()
+        self, requests: Iterable[Request], sums: Iterable[str], maxima: Iterable[str] = (), last: Iterable[str] = ()
     ) -> None:
         self.requests = list(requests)
         names = ["spare", *sums]
         own = [(request.term_names(), request.reduced.sums) for request in self.requests]
         names += [name for terms, split in own for name in terms[:split]]
-        self.first_peak = len(names)
-        names += [*peaks, *(name for terms, split in own for name in terms[split:]), *last]
-        self.layout = Layout(tuple(names), self.first_peak)
+        self.first_maximum = len(names)
+        names += [*maxima, *(name for terms, split in own for name in terms[split:]), *last]
+        self.layout = Layout(tuple(names), self.first_maximum)
         self.weight_place = WEIGHT
         self._params: dict[float, Params] = {}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
 
-from .._decisions.results import Interval
+from .._results import Interval
 
 _STYLE = "text-align: left; vertical-align: top; white-space: pre; padding: 0.2em 0.8em"
 _ROW = f'<tr><th style="{_STYLE}">{{}}</th><td style="{_STYLE}; font-family: monospace">{{}}</td></tr>'

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from .._backends.cpu.backend import CPU
-from .._backends.protocol import Batch, Curve, Shelf
+from .._backends.protocol import Batch, Curve, ScoreBuffer
 from .._backends.view import Array, View
-from .._summaries.kept import Kept
-from .._summaries.ledger import Layout, Ledger
 from .._summaries.ranks import Ranks
+from .._summaries.running_totals import Layout, RunningTotals
+from .._summaries.score_store import ScoreStore
 from .state import State, joined_rows
 from .tasks.task import Task
 
@@ -38,7 +38,7 @@ def _unpacked(saved: Saved | None) -> Array:
 
 
 def _without_room(cells: Array | None, counts: Array) -> Array | None:
-    """A shelf's rows cut to the fullest one's length, with zeros in whatever room is left."""
+    """A buffer's rows cut to the fullest one's length, with zeros in whatever room is left."""
     if cells is None:
         return None
     width = int(counts.sum(axis=1).max())
@@ -48,47 +48,47 @@ def _without_room(cells: Array | None, counts: Array) -> Array | None:
     return trimmed
 
 
-def _saved_kept(kept: Kept) -> Saved:
-    shelves = [
+def _saved_kept(kept: ScoreStore) -> Saved:
+    buffers = [
         {
             "scores": _packed(_without_room(scores.data, counts)),
             "bfloat16": scores.bfloat16,
             "tags": _packed(_without_room(tags, counts)),
             "counts": _packed(counts),
         }
-        for scores, tags, counts in kept.shelves
+        for scores, tags, counts in kept.buffers
     ]
     return {
-        "shelves": shelves,
+        "shelves": buffers,
         "bins": [{"bfloat16": bfloat16, "weights": _packed(bins)} for bfloat16, bins in kept.bins],
         "runs": [{"curve": list(map(_packed, ranks.curve)), "counted": ranks.counted} for ranks in kept.runs],
         "weighted": kept.weighted,
     }
 
 
-def _loaded_kept(saved: Saved, task: Task) -> Kept:
-    shelves = tuple(
-        Shelf(
+def _loaded_kept(saved: Saved, task: Task) -> ScoreStore:
+    buffers = tuple(
+        ScoreBuffer(
             View(_unpacked(each["scores"]), "y_pred", CPU, each["bfloat16"]),
             *map(_unpacked, (each["tags"], each["counts"])),
         )
         for each in saved["shelves"]
     )
-    return Kept(
+    return ScoreStore(
         CPU,
         task.columns,
         task.plan.one_against_one,
-        shelves,
-        rows=sum(shelf.scores.shape[1] for shelf in shelves),
+        buffers,
+        rows=sum(buffer.scores.shape[1] for buffer in buffers),
         bins=tuple((each["bfloat16"], _unpacked(each["weights"])) for each in saved["bins"]),
         runs=tuple(Ranks(Curve(*map(_unpacked, each["curve"])), CPU, each["counted"]) for each in saved["runs"]),
         weighted=saved["weighted"],
     )
 
 
-def _loaded_ledger(saved: Saved, layout: Layout) -> Ledger:
+def _loaded_ledger(saved: Saved, layout: Layout) -> RunningTotals:
     columns = [saved["terms"].index(name) for name in layout.names]
-    return Ledger(layout, (_unpacked(saved["totals"])[:, columns],), (0,))
+    return RunningTotals(layout, (_unpacked(saved["totals"])[:, columns],), (0,))
 
 
 def _checksum(value: Any, total: int = 0) -> int:

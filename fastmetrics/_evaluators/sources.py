@@ -125,7 +125,7 @@ class Trial(Summaries):
         self.task, self.plan, self.n_outputs, self.weight_kind = task, task.plan, n_outputs, None
 
     def _ones(self, formula: Formula, columns: int) -> Sums:
-        return Sums(formula, np.tile([4.0] + [1.0] * formula.sums + [0.0] * formula.peaks, (columns, 1)))
+        return Sums(formula, np.tile([4.0] + [1.0] * formula.sums + [0.0] * formula.maxima, (columns, 1)))
 
     def sums(self, request: Request, domain: Domain = ()) -> Sums:
         """See `Summaries`."""

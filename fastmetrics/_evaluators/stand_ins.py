@@ -11,7 +11,7 @@ from .._formulas import batches, labels
 from .._formulas.language import Formula, RowFormula
 from .._formulas.scores import ROW_SUM_TOLERANCE
 from .._inputs.checks import Rule
-from .._rows.decisions import Decisions, Matches
+from .._rows.labels import Matches, PredictedLabels
 from .._rows.scores import Positive, Scores
 from .._rows.values import Values
 from .._summaries.coding import Label
@@ -55,14 +55,14 @@ class KeptValues(_FromSource, Values):
         return self.source.quantiles(share, of_error)
 
 
-class KeptDecisions(_FromSource, Decisions):
+class KeptDecisions(_FromSource, PredictedLabels):
     """Predicted classes. Like the rows themselves, it knows only of the classes that occur."""
 
     n_columns = 0
 
     @property
     def weight_kind(self) -> str | None:
-        """See `Decisions`. Totals that float64 may have rounded are not passed off as integers."""
+        """See `PredictedLabels`. Totals that float64 may have rounded are not passed off as integers."""
         kind = self.source.weight_kind
         return "f" if kind and self._matrix().max() >= EXACT_COUNTS else kind
 
@@ -80,18 +80,18 @@ class KeptDecisions(_FromSource, Decisions):
         return self._typed(outcomes_by_class(table.reshape(-1, 3)))
 
     def matches(self) -> Matches:
-        """See `Decisions`."""
+        """See `PredictedLabels`."""
         _, _, wrong, right = self.outcomes().sum(axis=0, dtype=np.float64).tolist()
         return Matches(right, wrong, wrong)
 
     def class_counts(self) -> ClassCounts:
-        """See `Decisions`."""
+        """See `PredictedLabels`."""
         outcomes = self.outcomes()
         present = np.flatnonzero(outcomes[:, 1:].any(axis=1))
         return ClassCounts([self.task.classes[i] for i in present], outcomes[present], outcomes[:, 2:].sum().item())
 
     def confusion(self, labels: Sequence[Label] | None = None) -> Confusion:
-        """See `Decisions`."""
+        """See `PredictedLabels`."""
         whole = Confusion(self.task.classes, self._matrix(), np.ones(len(self.task.classes), bool))
         return whole if labels is None else whole.pick(labels)
 
@@ -123,7 +123,7 @@ class LabelDecisions(KeptDecisions):
         return self._typed(thresholded(self.source))
 
     def class_counts(self) -> ClassCounts:
-        """See `Decisions`."""
+        """See `PredictedLabels`."""
         outcomes = self.outcomes()
         return ClassCounts(self.task.classes, outcomes, outcomes[0].sum().item())
 
@@ -131,16 +131,16 @@ class LabelDecisions(KeptDecisions):
         return self.source.sums(Request(batches.decided_rows(formula), (self.task.cut, self.task.ignored, *params)))
 
     def matches(self) -> Matches:
-        """See `Decisions`."""
+        """See `PredictedLabels`."""
         cells, rows, right, wrong, wrong_cells, _ = self._of_rows(labels.row_matches).terms()
         return Matches(right, wrong, wrong_cells * rows / (cells + (cells == 0)))
 
     def row_sums(self, formula: RowFormula, params: Params = ()) -> Sums:
-        """See `Decisions`."""
+        """See `PredictedLabels`."""
         sums = self._of_rows(formula, params)
         return type(sums)(formula.row, sums.totals[:, 2:])
 
-    def unweighted(self) -> Decisions:
+    def unweighted(self) -> PredictedLabels:
         """Asked for only when no row that has a score has weight. Such rows are absent here, so none has a score."""
         return _WithoutScores(self.source)
 

@@ -9,11 +9,11 @@ from .._backends.protocol import Backend, Batch
 from .._backends.view import Array, View, moved_array
 from .._inputs.arrays import moved
 from .._summaries.coding import Label
-from .._summaries.kept import Kept
-from .._summaries.ledger import Ledger
 from .._summaries.problems import Ranker
+from .._summaries.running_totals import RunningTotals
+from .._summaries.score_store import ScoreStore
 from .sources import Summaries
-from .tasks.reading import Given, for_each_cell, with_views
+from .tasks.reading import ParsedBatch, for_each_cell, with_views
 from .tasks.regression import outputs_of
 from .tasks.task import Fault, Task
 
@@ -21,7 +21,7 @@ JOINED_BATCHES = 64  # kept batches of fewer than SMALL_BATCH rows are joined so
 SMALL_BATCH = 1 << 16
 
 
-def check_now(task: Task, given: Given, totals: Array, negative: Label | None = None) -> Label | None:
+def check_now(task: Task, given: ParsedBatch, totals: Array, negative: Label | None = None) -> Label | None:
     """Raise a ValueError that points at the bad value, if host totals show one. Returns the negative label."""
     try:
         return task.check(totals, negative)
@@ -85,27 +85,27 @@ class State(NamedTuple):
 
     backend: Backend = CPU
     batches: int = 0
-    ledgers: tuple[Ledger, ...] = ()
+    ledgers: tuple[RunningTotals, ...] = ()
     table: Array | None = None
-    kept: Kept | None = None
+    kept: ScoreStore | None = None
     rows: tuple[Batch, ...] = ()
     negative: Label | None = None
     weight_kind: str | None = None
 
-    def added(self, task: Task, given: Given, keeps_rows: bool = True) -> "State":
+    def added(self, task: Task, given: ParsedBatch, keeps_rows: bool = True) -> "State":
         """With a batch on the same back end. On a queued one its values are checked later, by `checked`."""
         backend, batch, plan = self.backend, given.batch, task.plan
         negative = _one_negative(task, self.negative, given.negative)
         totals, table = task.summarise(batch)
-        if not backend.is_queued:
+        if not backend.is_async:
             negative = check_now(task, given, totals[0], negative)
         ledgers, kept = self.ledgers, self.kept
         if ledgers:
             _require_same_outputs(ledgers[0].entries[0], totals[0])
         else:
-            ledgers = tuple(Ledger(each.layout) for each in task.passes)
+            ledgers = tuple(RunningTotals(each.layout) for each in task.passes)
         if plan.ranking and keeps_rows:
-            kept = (kept or Kept(backend, task.columns, plan.one_against_one)).added(for_ranking(task, batch))
+            kept = (kept or ScoreStore(backend, task.columns, plan.one_against_one)).added(for_ranking(task, batch))
         return State(
             backend,
             self.batches + 1,
@@ -117,9 +117,9 @@ class State(NamedTuple):
             self.weight_kind if batch.weight is None else _either_kind(self.weight_kind, batch.weight.kind),
         )
 
-    def checked(self, task: Task, was_queued: bool = False) -> "State":
+    def checked(self, task: Task, was_async: bool = False) -> "State":
         """With one entry in each ledger. Waits for a device, and raises for any bad batch that was queued there."""
-        backend, negative, is_unchecked = self.backend, self.negative, was_queued or self.backend.is_queued
+        backend, negative, is_unchecked = self.backend, self.negative, was_async or self.backend.is_async
         ledgers = tuple(ledger.folded(backend, is_unchecked) for ledger in self.ledgers)
         if not (ledgers and is_unchecked):
             return self._replace(ledgers=ledgers)
@@ -144,7 +144,7 @@ class State(NamedTuple):
         """On a given back end. It is checked on the host, because it may be leaving a device that has no room."""
         if backend is self.backend:
             return self
-        return self._copied(CPU).checked(task, self.backend.is_queued)._copied(backend)
+        return self._copied(CPU).checked(task, self.backend.is_async)._copied(backend)
 
     def merge(self, task: Task, other: "State") -> "State":
         """With the rows of another checked state, on this one's back end."""

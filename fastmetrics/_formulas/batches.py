@@ -37,12 +37,12 @@ def joined(first: Formula, second: Formula, common: int, cut: int) -> Formula:
         a, b = one(*arguments[:cut]), other(*(arguments[:common] + arguments[cut:]))
         return a[:sums] + b[:other_sums] + a[sums:] + b[other_sums:]
 
-    return derived(both, (first, second, common, cut), sums + other_sums, first.peaks + second.peaks)
+    return derived(both, (first, second, common, cut), sums + other_sums, first.maxima + second.maxima)
 
 
 @cache
 def _joined_row_ends(first: Formula, second: Formula, edges: tuple[int, ...]) -> Formula:
-    """The arguments are the true class's score, and then each side's cell sums, cell peaks and parameters in turn."""
+    """The arguments are the true class's score, and then each side's cell sums, cell maxima and parameters in turn."""
     one, other, sums, other_sums = first.function, second.function, first.sums, second.sums
     i, j, k, m, n = edges
 
@@ -50,18 +50,18 @@ def _joined_row_ends(first: Formula, second: Formula, edges: tuple[int, ...]) ->
         a, b = one(*(x[:i] + x[j:k] + x[m:n])), other(*(x[:1] + x[i:j] + x[k:m] + x[n:]))
         return a[:sums] + b[:other_sums] + a[sums:] + b[other_sums:]
 
-    return derived(both, (first, second, edges), sums + other_sums, first.peaks + second.peaks)
+    return derived(both, (first, second, edges), sums + other_sums, first.maxima + second.maxima)
 
 
 def joined_rows(first: RowFormula, second: RowFormula, first_params: int) -> RowFormula:
     """Two "class" formulas as one, whose parameters are the first's and then the second's."""
     cell = joined(first.cell, second.cell, 3, 3 + first_params)
-    sums_end, peaks_end = 1 + cell.sums, 1 + cell.terms
-    edges = 1 + first.cell.sums, sums_end, sums_end + first.cell.peaks, peaks_end, peaks_end + first_params
+    sums_end, maxima_end = 1 + cell.sums, 1 + cell.terms
+    edges = 1 + first.cell.sums, sums_end, sums_end + first.cell.maxima, maxima_end, maxima_end + first_params
     return RowFormula("class", cell, _joined_row_ends(first.row, second.row, edges))
 
 
-# The guards below give the leading sums and peaks of `Backend.classify` too. They take the weight as an
+# The guards below give the leading sums and maxima of `Backend.classify` too. They take the weight as an
 # argument, because it may differ from cell to cell and is not even read where the target is ignored.
 
 
@@ -85,14 +85,14 @@ def guarded_values(parts: Formula) -> Formula:
         flags = _is_not_finite(true), _is_not_finite(predicted), _is_bad(weight)
         return (weight, 1.0) + weighed(terms[:sums], True, weight) + flags + weighed(terms[sums:], weight != 0.0, 1.0)
 
-    return derived(guard, (parts,), 2 + sums, 3 + parts.peaks)
+    return derived(guard, (parts,), 2 + sums, 3 + parts.maxima)
 
 
 @cache
 def guarded_binary(parts: Formula, ignoring: bool) -> Formula:
     """Check and weigh a formula of whether a row is positive, and its score.
 
-    The last two peaks are the highest negative label and minus the lowest, each plus `EXACT_LIMIT`.
+    The last two maxima are the highest negative label and minus the lowest, each plus `EXACT_LIMIT`.
     """
     function, sums = parts.function, parts.sums
 
@@ -100,11 +100,11 @@ def guarded_binary(parts: Formula, ignoring: bool) -> Formula:
         counts = (label != ignored) | (not ignoring)
         terms = function(where(label == positive, 1.0, 0.0), score, *params)
         flags = counts & (is_plain(label) == 0.0), counts & _is_not_finite(score), counts & _is_bad(weight)
-        peaks = weighed(terms[sums:], counts & (weight != 0.0), 1.0)
+        maxima = weighed(terms[sums:], counts & (weight != 0.0), 1.0)
         extent = weighed((EXACT_LIMIT + label, EXACT_LIMIT - label), counts & (label != positive), 1.0)
-        return weighed((weight, 1.0), counts, 1.0) + weighed(terms[:sums], counts, weight) + flags + peaks + extent
+        return weighed((weight, 1.0), counts, 1.0) + weighed(terms[:sums], counts, weight) + flags + maxima + extent
 
-    return derived(guard, (parts, ignoring), 2 + sums, 5 + parts.peaks)
+    return derived(guard, (parts, ignoring), 2 + sums, 5 + parts.maxima)
 
 
 @cache
@@ -115,7 +115,7 @@ def unweighted(guard: Formula) -> Formula:
     def with_ones(true: Value, predicted: Value, *rest: Value) -> Terms:
         return function(true, predicted, 1.0, *rest)
 
-    return derived(with_ones, (guard,), guard.sums, guard.peaks)
+    return derived(with_ones, (guard,), guard.sums, guard.maxima)
 
 
 _outcomes = outcomes.function
@@ -134,7 +134,7 @@ def _decided_cell(cell: Formula) -> Formula:
     def decide(label: Value, score: Value, threshold: Value, ignored: Value, *params: Value) -> Terms:
         return weighed((1.0,) + function(label, where(score >= threshold, 1.0, 0.0), *params), label != ignored, 1.0)
 
-    return derived(decide, (cell,), 1 + sums, cell.peaks)
+    return derived(decide, (cell,), 1 + sums, cell.maxima)
 
 
 @cache
@@ -144,7 +144,7 @@ def _decided_row(row: Formula, cell_terms: int) -> Formula:
     def unless_empty(cells: Value, *rest: Value) -> Terms:
         return weighed((cells, 1.0) + function(*(rest[:cell_terms] + rest[params_start:])), cells != 0.0, 1.0)
 
-    return derived(unless_empty, (row, cell_terms), 2 + row.sums, row.peaks)
+    return derived(unless_empty, (row, cell_terms), 2 + row.sums, row.maxima)
 
 
 def decided_rows(indicators: RowFormula) -> RowFormula:
@@ -155,12 +155,12 @@ def decided_rows(indicators: RowFormula) -> RowFormula:
     return RowFormula("pair", _decided_cell(indicators.cell), _decided_row(indicators.row, indicators.cell.terms))
 
 
-@formula(sums=1, peaks=1)
+@formula(sums=1, maxima=1)
 def _cell_total(score: Value, own: Value, offset: Value, tolerance: Value) -> Terms:
     return score, scores.is_wider_than_16_bits(score)
 
 
-@formula(sums=0, peaks=1)
+@formula(sums=0, maxima=1)
 def _row_is_off(own: Value, total: Value, is_wide: Value, tolerance: Value) -> Terms:
     return (abs(total - 1.0) > where(is_wide != 0.0, tolerance, scores.SOFTMAX_16_TOLERANCE),)
 
@@ -196,7 +196,7 @@ def _binary_logit_brier(positive: Value, logit: Value) -> Terms:
     return (2.0 * error * error,)
 
 
-@formula(sums=2, peaks=1)
+@formula(sums=2, maxima=1)
 def _binary_logit_top_1(positive: Value, logit: Value) -> Terms:
     hit = where(logit > 0.0, positive, 1.0 - positive)
     return hit, hit, 0.0
@@ -207,7 +207,7 @@ def _no_cell(score: Value, own: Value, offset: Value, epsilon: Value) -> Terms:
     return (0.0,)
 
 
-@formula(sums=1, peaks=1)
+@formula(sums=1, maxima=1)
 def _row_logit_loss(own: Value, _: Value, epsilon: Value) -> Terms:
     return -own, 0.0
 
@@ -218,7 +218,7 @@ def _cell_logit_brier(score: Value, own: Value, offset: Value) -> Terms:
     return (error * error,)
 
 
-@formula(sums=1, peaks=1)
+@formula(sums=1, maxima=1)
 def _row_logit_brier(own: Value, loss: Value) -> Terms:
     return loss, 0.0
 

@@ -45,7 +45,7 @@ def precision_recall_corner(
     return (position <= 1.0) | (position == last) | across | up, tp / positives, precision
 
 
-@formula(sums=0, peaks=4)
+@formula(sums=0, maxima=4)
 def residual_reach(true: Value, predicted: Value, some_prediction: Value, some_residual: Value) -> Terms:
     """How far the prediction, and then the residual, lies below and above a given one."""
     across, up = predicted - some_prediction, true - predicted - some_residual

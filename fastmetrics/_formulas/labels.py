@@ -13,25 +13,25 @@ def is_plain(label: Value) -> Value:
     return (floor(label) == label) & (abs(label) < EXACT_LIMIT)
 
 
-@formula(sums=2, peaks=1)
+@formula(sums=2, maxima=1)
 def matches(true: Value, predicted: Value) -> Terms:
     """Whether the labels agree or differ, and whether either is too odd to be compared as a float."""
     return true == predicted, true != predicted, where(is_plain(true) & is_plain(predicted), 0.0, 1.0)
 
 
-@formula(sums=2, peaks=1)
+@formula(sums=2, maxima=1)
 def integer_matches(true: Value, predicted: Value) -> Terms:
     """`matches` with the one test that integers need: two can round to the same float only if both are large."""
     return true == predicted, true != predicted, abs(true) >= EXACT_LIMIT
 
 
-@formula(sums=0, peaks=4)
+@formula(sums=0, maxima=4)
 def extent(label: Value) -> Terms:
     """The label and its negative, each shifted to be positive; its size; and whether it has a fraction."""
     return EXACT_LIMIT + label, EXACT_LIMIT - label, abs(label), floor(label) != label
 
 
-@formula(sums=0, peaks=2)
+@formula(sums=0, maxima=2)
 def magnitude(value: Value) -> Terms:
     """The size of a value, and whether it is negative."""
     return abs(value), value < 0.0
@@ -42,13 +42,13 @@ def _is_not_a_bit(cell: Value) -> Value:
     return (cell != 0.0) & (cell != 1.0)
 
 
-@formula(sums=0, peaks=1)
+@formula(sums=0, maxima=1)
 def not_a_bit(cell: Value) -> Terms:
     """Whether an indicator's cell is anything but 0 or 1."""
     return (_is_not_a_bit(cell),)
 
 
-@formula(sums=4, peaks=1)
+@formula(sums=4, maxima=1)
 def outcomes(true: Value, predicted: Value) -> Terms:
     """Whether a pair of cells is a tn, fp, fn or tp, and whether either is anything but 0 or 1."""
     is_true, is_false, said, denied = true != 0.0, true == 0.0, predicted != 0.0, predicted == 0.0
@@ -56,12 +56,12 @@ def outcomes(true: Value, predicted: Value) -> Terms:
     return is_false & denied, is_false & said, is_true & denied, is_true & said, odd
 
 
-@formula(sums=1, peaks=1)
+@formula(sums=1, maxima=1)
 def _cell_differs(true: Value, predicted: Value) -> Terms:
     return true != predicted, _is_not_a_bit(true) | _is_not_a_bit(predicted)
 
 
-@formula(sums=3, peaks=1)
+@formula(sums=3, maxima=1)
 def _row_matches(differences: Value, odd: Value) -> Terms:
     return differences == 0.0, differences != 0.0, differences, odd
 
@@ -72,7 +72,7 @@ row_matches = RowFormula("pair", _cell_differs, _row_matches)
 _outcomes = outcomes.function
 
 
-@formula(sums=4, peaks=1)
+@formula(sums=4, maxima=1)
 def _cell_outcomes(true: Value, predicted: Value, *_: Value) -> Terms:
     return _outcomes(true, predicted)
 
@@ -83,14 +83,14 @@ def weigh_outcomes(tn: Value, fp: Value, fn: Value, tp: Value, weights: Terms) -
     return weights[0] * tn + weights[1] * fp + weights[2] * fn + weights[3] * tp
 
 
-@formula(sums=3, peaks=3)
+@formula(sums=3, maxima=3)
 def _row_ratio(tn: Value, fp: Value, fn: Value, tp: Value, odd: Value, *weights: Value) -> Terms:
     above, below = weigh_outcomes(tn, fp, fn, tp, weights[:4]), weigh_outcomes(tn, fp, fn, tp, weights[4:])
     return where(below != 0.0, above / below, 0.0), below != 0.0, below == 0.0, below != 0.0, below == 0.0, odd
 
 
 #: Each row's ratio of two combinations of its outcomes, whose eight weights are the parameters.
-#: The terms: the ratio where defined; whether it is defined or not, as sums and as peaks; odd cells.
+#: The terms: the ratio where defined; whether it is defined or not, as sums and as maxima; odd cells.
 row_ratio = RowFormula("pair", _cell_outcomes, _row_ratio)
 
 
@@ -98,7 +98,7 @@ row_ratio = RowFormula("pair", _cell_outcomes, _row_ratio)
 def on_labels(binary: Formula) -> Formula:
     """Adapt a formula of (is positive, score) to labels, given the negative and positive label as parameters.
 
-    Two more peaks say whether each label was seen.
+    Two more maxima say whether each label was seen.
     """
     function = binary.function
 
@@ -107,4 +107,4 @@ def on_labels(binary: Formula) -> Formula:
         terms = function(where(is_positive, 1.0, 0.0), only_if(is_negative | is_positive, score), *params)
         return terms + (is_negative, is_positive)
 
-    return derived(labelled, (binary,), binary.sums, binary.peaks + 2)
+    return derived(labelled, (binary,), binary.sums, binary.maxima + 2)

@@ -46,13 +46,13 @@ def shared(function: Function) -> Function:
 class Formula:
     """A function of one element of each input, then any centres and parameters.
 
-    Its first `sums` results are weighted and added up. The `peaks` results that follow must not be
+    Its first `sums` results are weighted and added up. The `maxima` results that follow must not be
     negative; the largest of each is kept, whatever its weight, and NaN counts as the largest.
     """
 
     function: Callable[..., Terms]
     sums: int
-    peaks: int = 0
+    maxima: int = 0
     made_from: tuple[Any, ...] | None = None  #: see `derived`
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -62,7 +62,7 @@ class Formula:
     @property
     def terms(self) -> int:
         """The number of results."""
-        return self.sums + self.peaks
+        return self.sums + self.maxima
 
 
 def _find_formula(module: str, name: str, made_from: tuple[Any, ...] | None) -> Any:
@@ -70,9 +70,9 @@ def _find_formula(module: str, name: str, made_from: tuple[Any, ...] | None) -> 
     return found if made_from is None else found(*made_from)
 
 
-def formula(sums: int, peaks: int = 0) -> Callable[[Callable[..., Terms]], Formula]:
+def formula(sums: int, maxima: int = 0) -> Callable[[Callable[..., Terms]], Formula]:
     """Declare a function to be a `Formula`."""
-    return lambda function: Formula(shared(function), sums, peaks)
+    return lambda function: Formula(shared(function), sums, maxima)
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def log_ratio(a: Value, b: Value, gap: Value) -> Value:
 
 
 @_primitive
-def surprise(probability: Value) -> Value:
+def neg_log(probability: Value) -> Value:
     """Minus the logarithm of a number from 2**-60 to 1, or NaN for NaN.
 
     It must be a whole term of a sum, and a formula may have only one, so that a back end can
@@ -159,9 +159,9 @@ def exp(x: Value) -> Value:
 
 
 @_primitive
-def raised(x: Value, power: Value) -> Value:
+def power(x: Value, exponent: Value) -> Value:
     """A positive, finite x to a power of at most 2**40 in size. Other arguments give an arbitrary value."""
-    return np.power(x, power)
+    return np.power(x, exponent)
 
 
 def weighed(terms: Terms, counts: Value, weight: Value) -> Terms:
@@ -193,7 +193,7 @@ def only_if(valid: Value, x: Value) -> Value:
     return where(valid, x, NAN)
 
 
-def derived(function: Callable[..., Terms], made_from: tuple[Any, ...], sums: int, peaks: int) -> Formula:
+def derived(function: Callable[..., Terms], made_from: tuple[Any, ...], sums: int, maxima: int) -> Formula:
     """Declare a closure to be a formula. `made_from` holds the arguments of the cached function that made it.
 
     Those become part of its name, which keeps it apart from its siblings in the compile caches.
@@ -201,4 +201,4 @@ def derived(function: Callable[..., Terms], made_from: tuple[Any, ...], sums: in
     for part in made_from:
         name = f"{part.function.__module__}.{part.function.__qualname__}" if isinstance(part, Formula) else repr(part)
         function.__qualname__ += f"[{name}]"
-    return Formula(shared(function), sums, peaks, made_from)
+    return Formula(shared(function), sums, maxima, made_from)

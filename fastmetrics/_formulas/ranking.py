@@ -22,7 +22,7 @@ def step_areas(tp_before: Value, fp_before: Value, tp: Value, fp: Value) -> Term
     return run_discordance(positives, fp_before, fp), positives * precision_at(tp, fp)
 
 
-@formula(sums=1, peaks=2)
+@formula(sums=1, maxima=2)
 def partial_roc_area(tp_before: Value, fp_before: Value, tp: Value, fp: Value, fp_limit: Value) -> Terms:
     """The trapezoid under one step of the unscaled ROC curve, cut off at a number of false positives."""
     width = at_most(fp, fp_limit) - at_most(fp_before, fp_limit)
@@ -30,7 +30,7 @@ def partial_roc_area(tp_before: Value, fp_before: Value, tp: Value, fp: Value, f
     return width * (tp_before + 0.5 * share * (tp - tp_before)), fp > fp_before, fp < fp_before
 
 
-@formula(sums=1, peaks=2)
+@formula(sums=1, maxima=2)
 def trapezoid(x_before: Value, y_before: Value, x: Value, y: Value) -> Terms:
     """The signed area under one segment, and whether x rises or falls along it."""
     return 0.5 * (x - x_before) * (y + y_before), x > x_before, x < x_before

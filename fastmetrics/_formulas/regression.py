@@ -14,7 +14,7 @@ from .language import (
     is_finite,
     log_ratio,
     only_if,
-    raised,
+    power,
     shared,
     where,
 )
@@ -37,7 +37,7 @@ def absolute_error(true: Value, predicted: Value) -> Terms:
     return (abs(true - predicted),)
 
 
-@formula(sums=0, peaks=1)
+@formula(sums=0, maxima=1)
 def largest_error(true: Value, predicted: Value) -> Terms:
     """|true - predicted|, of which the largest is kept."""
     return (abs(true - predicted),)
@@ -72,7 +72,7 @@ def about_centre(loss: Formula) -> Formula:
     def constant(true: Value, predicted: Value, centre: Value, *params: Value) -> Terms:
         return function(true, centre, *params)
 
-    return derived(constant, (loss,), loss.sums, loss.peaks)
+    return derived(constant, (loss,), loss.sums, loss.maxima)
 
 
 @formula(sums=3)
@@ -112,13 +112,13 @@ def _log_ratio(a: Value, b: Value) -> Value:
 
 
 @formula(sums=1)
-def tweedie_deviance(true: Value, predicted: Value, power: Value) -> Terms:
+def tweedie_deviance(true: Value, predicted: Value, exponent: Value) -> Terms:
     """The Tweedie deviance of any power but 0, 1 and 2."""
-    one, two = 1.0 - power, 2.0 - power
-    scale = raised(predicted, one)
-    own = where(true > 0.0, raised(true, two), 0.0)
+    one, two = 1.0 - exponent, 2.0 - exponent
+    scale = power(predicted, one)
+    own = where(true > 0.0, power(true, two), 0.0)
     deviance = (own - scale * (true + one * (true - predicted))) * (2.0 / (one * two))
-    allowed = (true > 0.0) | (power < 0.0) | ((true == 0.0) & (power < 2.0))
+    allowed = (true > 0.0) | (exponent < 0.0) | ((true == 0.0) & (exponent < 2.0))
     return (only_if(allowed & (predicted > 0.0) & is_finite(true) & is_finite(predicted), deviance),)
 
 
@@ -148,7 +148,7 @@ def values_between(
     return (value > low) & (value < high), value, weight
 
 
-@formula(sums=4, peaks=2)
+@formula(sums=4, maxima=2)
 def weight_around(true: Value, predicted: Value, weight: Value, of_error: Value, low: Value, high: Value) -> Terms:
     """Whether the row is below, at the ends of, or above a range; is invalid; or has a negative weight."""
     value = _measured(true, predicted, of_error)

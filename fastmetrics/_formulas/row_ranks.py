@@ -13,12 +13,12 @@ def _cell_precision(
     return where(true != 0.0, (relevant_above + relevant_tied) / (above + tied), 0.0), true != 0.0
 
 
-@formula(sums=2, peaks=1)
+@formula(sums=2, maxima=1)
 def _row_precision(precision_sum: Value, relevant: Value, columns: Value) -> Terms:
     return where(relevant != 0.0, precision_sum / relevant, 0.0), relevant == 0.0, relevant == 0.0
 
 
-#: A row's average precision, or 0 if it has no relevant cell; and that, as a sum and as a peak.
+#: A row's average precision, or 0 if it has no relevant cell; and that, as a sum and as a maximum.
 average_precision = RowFormula("rank", _cell_precision, _row_precision)
 
 
@@ -34,17 +34,17 @@ def _cell_roc_area(
     return where(true != 0.0, area, 0.0), true != 0.0
 
 
-@formula(sums=2, peaks=1)
+@formula(sums=2, maxima=1)
 def _row_roc_area(area: Value, relevant: Value, columns: Value, max_fpr: Value) -> Terms:
     pairs = relevant * (columns - relevant)
     return where(pairs != 0.0, area / pairs, 0.0), pairs == 0.0, pairs == 0.0
 
 
-#: The area under a row's ROC curve up to `max_fpr`, or 0 if it has one class; and that, as a sum and a peak.
+#: The area under a row's ROC curve up to `max_fpr`, or 0 if it has one class; and that, as a sum and a maximum.
 roc_area = RowFormula("rank", _cell_roc_area, _row_roc_area)
 
 
-@formula(sums=2, peaks=1)
+@formula(sums=2, maxima=1)
 def _cell_misorder(
     true: Value, above: Value, tied: Value, relevant_above: Value, relevant_tied: Value, relevant: Value, columns: Value
 ) -> Terms:

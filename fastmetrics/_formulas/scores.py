@@ -12,9 +12,9 @@ from .language import (
     formula,
     is_finite,
     log,
+    neg_log,
     only_if,
     shared,
-    surprise,
     where,
 )
 
@@ -38,7 +38,7 @@ def _clipped(probability: Value, epsilon: Value) -> Value:
 @formula(sums=1)
 def binary_log_loss(positive: Value, score: Value, epsilon: Value) -> Terms:
     """Minus the logarithm of the probability given to the true class."""
-    return (surprise(only_if(_is_probability(score), _clipped(where(positive != 0.0, score, 1.0 - score), epsilon))),)
+    return (neg_log(only_if(_is_probability(score), _clipped(where(positive != 0.0, score, 1.0 - score), epsilon))),)
 
 
 @formula(sums=1)
@@ -53,7 +53,7 @@ def binary_hinge(positive: Value, score: Value) -> Terms:
     return (only_if(is_finite(score), at_least(1.0 - where(positive != 0.0, score, -score), 0.0)),)
 
 
-@formula(sums=2, peaks=1)
+@formula(sums=2, maxima=1)
 def binary_top_1(positive: Value, score: Value) -> Terms:
     """Whether the score is right as a probability and as a decision value, and if it is no probability."""
     as_probability = where(score > 0.5, positive, 1.0 - positive)
@@ -66,7 +66,7 @@ def _probability(score: Value, own: Value, offset: Value, epsilon: Value) -> Ter
     return (only_if(_is_probability(score), score),)
 
 
-@formula(sums=1, peaks=1)
+@formula(sums=1, maxima=1)
 def _row_log_loss(own: Value, total: Value, epsilon: Value) -> Terms:
     return only_if(is_finite(own), -log(_clipped(own, epsilon))), abs(total - 1.0)
 
@@ -81,7 +81,7 @@ def _cell_brier(score: Value, own: Value, offset: Value) -> Terms:
     return error * error, only_if(_is_probability(score), score)
 
 
-@formula(sums=1, peaks=1)
+@formula(sums=1, maxima=1)
 def _row_brier(own: Value, loss: Value, total: Value) -> Terms:
     return only_if(is_finite(own), loss), abs(total - 1.0)
 
@@ -97,12 +97,12 @@ def is_wider_than_16_bits(score: Value) -> Value:
     return scaled - (scaled - score) != score
 
 
-@formula(sums=1, peaks=1)
+@formula(sums=1, maxima=1)
 def _cell_precision(_: Value, score: Value) -> Terms:
     return score, is_wider_than_16_bits(score)
 
 
-@formula(sums=0, peaks=2)
+@formula(sums=0, maxima=2)
 def _row_total(total: Value, is_wide: Value) -> Terms:
     return abs(total - 1.0), is_wide
 
@@ -111,7 +111,7 @@ def _row_total(total: Value, is_wide: Value) -> Terms:
 row_total = RowFormula("pair", _cell_precision, _row_total)
 
 
-@formula(sums=0, peaks=1)
+@formula(sums=0, maxima=1)
 def _shortfall(score: Value, own: Value, offset: Value) -> Terms:
     return (only_if(is_finite(score), where(offset == 0.0, 0.0, at_least(1.0 - (own - score), 0.0))),)
 
@@ -150,7 +150,7 @@ def _marked_brier(true: Value, score: Value) -> Terms:
     return (true - score) * (true - score), only_if(_is_probability(score), score)
 
 
-@formula(sums=1, peaks=1)
+@formula(sums=1, maxima=1)
 def _row_loss(loss: Value, total: Value, *_: Value) -> Terms:
     return loss, abs(total - 1.0)
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, warn
 from .._inputs.arrays import ArrayLike
-from .._rows.decisions import Decisions
+from .._rows.labels import PredictedLabels
 from .._summaries.sums import share
 from .confusion import confusion_of, warn_of_one_label
 from .entry import metric
@@ -30,7 +30,7 @@ def accuracy_score(
     >>> fm.accuracy_score([0, 1, 2, 2], [0, 2, 2, 2])
     0.75
     """
-    right, wrong, _ = Decisions.of(y_true, y_pred, sample_weight).matches()
+    right, wrong, _ = PredictedLabels.of(y_true, y_pred, sample_weight).matches()
     return share(right, right + wrong) if normalize else right
 
 
@@ -49,7 +49,7 @@ def zero_one_loss(
     >>> fm.zero_one_loss([0, 1, 2, 2], [0, 2, 2, 2])
     0.25
     """
-    right, wrong, _ = Decisions.of(y_true, y_pred, sample_weight).matches()
+    right, wrong, _ = PredictedLabels.of(y_true, y_pred, sample_weight).matches()
     return share(wrong, right + wrong) if normalize else wrong
 
 
@@ -66,7 +66,7 @@ def hamming_loss(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLi
     >>> fm.hamming_loss([[0, 1], [1, 1]], [[0, 1], [1, 0]])
     0.25
     """
-    right, wrong, wrong_per_column = Decisions.of(y_true, y_pred, sample_weight).matches()
+    right, wrong, wrong_per_column = PredictedLabels.of(y_true, y_pred, sample_weight).matches()
     return share(wrong_per_column, right + wrong)
 
 
@@ -90,7 +90,7 @@ def balanced_accuracy_score(
     >>> fm.balanced_accuracy_score([0, 1, 2, 2], [0, 2, 2, 2])
     0.6666...
     """
-    _, _, fn, tp = Decisions.of(y_true, y_pred, sample_weight, multilabel=False).class_counts().outcomes.T
+    _, _, fn, tp = PredictedLabels.of(y_true, y_pred, sample_weight, multilabel=False).class_counts().outcomes.T
     occurs = tp + fn != 0
     if not occurs.all():
         warn("y_pred has classes that y_true lacks. They have no recall, and are left out.")
@@ -112,7 +112,7 @@ def matthews_corrcoef(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: Ar
     >>> fm.matthews_corrcoef([0, 1, 2, 2], [0, 2, 2, 2])
     0.6454...
     """
-    outcomes = Decisions.of(y_true, y_pred, sample_weight, multilabel=False).class_counts().outcomes
+    outcomes = PredictedLabels.of(y_true, y_pred, sample_weight, multilabel=False).class_counts().outcomes
     warn_of_one_label(len(outcomes))
     # Counts become Python integers, which cannot overflow, and weights are scaled so that they do not.
     tn, fp, fn, tp = (outcomes.astype(object) if outcomes.dtype.kind == "i" else outcomes / abs(outcomes).max()).T
@@ -164,7 +164,7 @@ def cohen_kappa_score(
     >>> fm.cohen_kappa_score([0, 1, 2, 2], [0, 2, 2, 2])
     0.5555...
     """
-    rows = Decisions.of(y1, y2, sample_weight, multilabel=False, names=("y1", "y2"))
+    rows = PredictedLabels.of(y1, y2, sample_weight, multilabel=False, names=("y1", "y2"))
     if labels is None and weights is None:  # needs no matrix, so any number of classes will do
         counts = rows.class_counts()
         tn, _, fn, tp = counts.outcomes.astype(np.float64).T

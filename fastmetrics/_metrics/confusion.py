@@ -10,7 +10,7 @@ from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, warn
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
-from .._rows.decisions import Decisions
+from .._rows.labels import PredictedLabels
 from .._summaries.coding import Label, sorted_labels
 from .._summaries.counts import ClassCounts, Confusion
 from .entry import metric
@@ -25,7 +25,7 @@ def warn_of_one_label(n_labels: int) -> None:
         warn("There is only one label, so the confusion matrix has one cell. Where it is offered, pass `labels`.")
 
 
-def confusion_of(rows: Decisions, labels: ArrayLike | None) -> Confusion:
+def confusion_of(rows: PredictedLabels, labels: ArrayLike | None) -> Confusion:
     """The confusion matrix for a `labels` option."""
     chosen = None if labels is None else tuple(as_list(labels, "labels"))
     if chosen == ():
@@ -36,7 +36,7 @@ def confusion_of(rows: Decisions, labels: ArrayLike | None) -> Confusion:
     return confusion
 
 
-def _whole_weights(rows: Decisions, labels: ArrayLike | None, matrix: Array) -> Array:
+def _whole_weights(rows: PredictedLabels, labels: ArrayLike | None, matrix: Array) -> Array:
     """A matrix of integer weights as int64. If float64 may have rounded it, it is recounted in digits."""
     if abs(matrix).max() < 2**53:
         return matrix.astype(np.int64)
@@ -45,7 +45,7 @@ def _whole_weights(rows: Decisions, labels: ArrayLike | None, matrix: Array) -> 
     return sum((confusion_of(digit, labels).matrix.astype(np.int64) - ones) << shift for shift, digit in digits)
 
 
-def label_columns(rows: Decisions, labels: list[Label]) -> tuple[int, ...]:
+def label_columns(rows: PredictedLabels, labels: list[Label]) -> tuple[int, ...]:
     """A `labels` option as column numbers of an indicator matrix."""
     for label in labels:
         if not (isinstance(label, Real) and label in range(rows.n_columns)):
@@ -55,14 +55,14 @@ def label_columns(rows: Decisions, labels: list[Label]) -> tuple[int, ...]:
     return tuple(map(int, labels))
 
 
-def only_labels(rows: Decisions, labels: ArrayLike | None) -> Decisions:
+def only_labels(rows: PredictedLabels, labels: ArrayLike | None) -> PredictedLabels:
     """The columns that a `labels` option picks, for a score of each row."""
     if not rows.n_columns:
         raise ValueError("Scoring each sample needs multilabel indicators, but y_true has one label for each row.")
     return rows if labels is None else rows.only(label_columns(rows, as_list(labels, "labels")))
 
 
-def pick_labels(rows: Decisions, counts: ClassCounts, labels: ArrayLike | None) -> ClassCounts:
+def pick_labels(rows: PredictedLabels, counts: ClassCounts, labels: ArrayLike | None) -> ClassCounts:
     """The counts of the classes that a `labels` option picks."""
     if labels is None:
         return counts
@@ -99,7 +99,7 @@ def confusion_matrix(
            [0, 0, 1],
            [0, 0, 2]])
     """
-    rows = Decisions.of(y_true, y_pred, sample_weight, multilabel=False)
+    rows = PredictedLabels.of(y_true, y_pred, sample_weight, multilabel=False)
     matrix = confusion_of(rows, labels).matrix
     warn_of_one_label(len(matrix))
     if normalize is None:
@@ -134,7 +134,7 @@ def multilabel_confusion_matrix(
     >>> fm.multilabel_confusion_matrix([0, 1, 1], [0, 1, 0]).tolist()
     [[[1, 1], [0, 1]], [[1, 0], [1, 1]]]
     """
-    rows = Decisions.of(y_true, y_pred, sample_weight)
+    rows = PredictedLabels.of(y_true, y_pred, sample_weight)
     if samplewise:
         return only_labels(rows, labels).row_outcomes().reshape(-1, 2, 2)
     return pick_labels(rows, rows.class_counts(), labels).outcomes.reshape(-1, 2, 2)
@@ -195,7 +195,7 @@ def class_likelihood_ratios(
     >>> fm.class_likelihood_ratios([0, 0, 1, 1], [0, 1, 1, 1])
     (2.0, 0.0)
     """
-    rows = Decisions.of(y_true, y_pred, sample_weight, multilabel=False)
+    rows = PredictedLabels.of(y_true, y_pred, sample_weight, multilabel=False)
     stand_ins = _ratio_replacements(replace_undefined_by)
     if len(classes := rows.class_counts().classes) > 2:
         raise ValueError(f"Likelihood ratios need two classes, but y_true and y_pred have {len(classes)}.")

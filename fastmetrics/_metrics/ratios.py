@@ -10,7 +10,7 @@ from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, undefined, warn
 from .._formulas import labels as formulas
 from .._inputs.arrays import ArrayLike
-from .._rows.decisions import Decisions
+from .._rows.labels import PredictedLabels
 from .._summaries.coding import Label
 from .._summaries.counts import ClassCounts
 from .confusion import only_labels, pick_labels
@@ -92,7 +92,7 @@ def mixes(ratio: Ratio) -> tuple[float, ...]:
     return tuple(map(float, ratio.above + ratio.below))
 
 
-def sample_ratio(ratio: Ratio, rows: Decisions, division: Division) -> float:
+def sample_ratio(ratio: Ratio, rows: PredictedLabels, division: Division) -> float:
     """The mean of a ratio over the rows of indicator matrices."""
     total, defined, others, any_defined, any_undefined, _ = rows.row_sums(formulas.row_ratio, mixes(ratio)).terms()
     stand_in = division.stand_in(ratio, "for samples where") if any_undefined else 0.0
@@ -103,7 +103,7 @@ def sample_ratio(ratio: Ratio, rows: Decisions, division: Division) -> float:
     return total / defined if defined else stand_in
 
 
-def _positive_class(rows: Decisions, pos_label: Label) -> ClassCounts:
+def _positive_class(rows: PredictedLabels, pos_label: Label) -> ClassCounts:
     counts = rows.class_counts()
     if rows.n_columns or len(counts.classes) > 2:
         kind = "a multilabel indicator" if rows.n_columns else f"multiclass, with {len(counts.classes)} labels"
@@ -115,7 +115,7 @@ def _positive_class(rows: Decisions, pos_label: Label) -> ClassCounts:
 
 def _ratios(
     ratios: Sequence[Ratio],
-    rows: Decisions,
+    rows: PredictedLabels,
     labels: ArrayLike | None,
     pos_label: Label,
     average: str | None,
@@ -133,7 +133,12 @@ def _ratios(
 
 
 def _ratio(
-    ratio: Ratio, rows: Decisions, labels: ArrayLike | None, pos_label: Label, average: str | None, zero_division: Any
+    ratio: Ratio,
+    rows: PredictedLabels,
+    labels: ArrayLike | None,
+    pos_label: Label,
+    average: str | None,
+    zero_division: Any,
 ) -> Any:
     return _ratios([ratio], rows, labels, pos_label, average, Division(zero_division, [ratio.name]))[0]
 
@@ -160,7 +165,9 @@ def precision_score(
     >>> fm.precision_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.5
     """
-    return _ratio(PRECISION, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
+    return _ratio(
+        PRECISION, PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
+    )
 
 
 @metric("y_pred")
@@ -185,7 +192,7 @@ def recall_score(
     >>> fm.recall_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     1.0
     """
-    return _ratio(RECALL, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
+    return _ratio(RECALL, PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
 
 
 @metric("y_pred")
@@ -210,7 +217,9 @@ def specificity_score(
     >>> fm.specificity_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.3333...
     """
-    return _ratio(SPECIFICITY, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
+    return _ratio(
+        SPECIFICITY, PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
+    )
 
 
 @metric("y_pred")
@@ -236,7 +245,12 @@ def false_positive_rate(
     0.6666...
     """
     return _ratio(
-        FALSE_POSITIVE_RATE, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
+        FALSE_POSITIVE_RATE,
+        PredictedLabels.of(y_true, y_pred, sample_weight),
+        labels,
+        pos_label,
+        average,
+        zero_division,
     )
 
 
@@ -263,7 +277,12 @@ def false_negative_rate(
     0.0
     """
     return _ratio(
-        FALSE_NEGATIVE_RATE, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
+        FALSE_NEGATIVE_RATE,
+        PredictedLabels.of(y_true, y_pred, sample_weight),
+        labels,
+        pos_label,
+        average,
+        zero_division,
     )
 
 
@@ -289,7 +308,9 @@ def f1_score(
     >>> fm.f1_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.6666...
     """
-    return _ratio(f_score(1), Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
+    return _ratio(
+        f_score(1), PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
+    )
 
 
 @metric("y_pred", zero_division=ZERO_OR_ONE)
@@ -314,7 +335,7 @@ def jaccard_score(
     >>> fm.jaccard_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.5
     """
-    return _ratio(JACCARD, Decisions.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
+    return _ratio(JACCARD, PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
 
 
 @metric("y_pred")
@@ -340,7 +361,7 @@ def fbeta_score(
     >>> fm.fbeta_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1], beta=2)
     0.8333...
     """
-    rows = Decisions.of(y_true, y_pred, sample_weight)
+    rows = PredictedLabels.of(y_true, y_pred, sample_weight)
     return _ratios([f_score(beta)], rows, labels, pos_label, average, Division(zero_division, ["f-score"]))[0]
 
 
@@ -374,7 +395,7 @@ def precision_recall_fscore_support(
     >>> fm.precision_recall_fscore_support([0, 0, 0, 1, 1], [0, 1, 1, 1, 1], average="macro")
     (0.75, 0.6666..., 0.5833..., None)
     """
-    rows = Decisions.of(y_true, y_pred, sample_weight)
+    rows = PredictedLabels.of(y_true, y_pred, sample_weight)
     division = Division(zero_division, warn_for)
     precision, recall, f, support = _ratios(
         [PRECISION, RECALL, f_score(beta)], rows, labels, pos_label, average, division

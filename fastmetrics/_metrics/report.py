@@ -5,7 +5,7 @@ from typing import Any
 from .._errors import warn
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
-from .._rows.decisions import Decisions
+from .._rows.labels import PredictedLabels
 from .confusion import only_labels, pick_labels
 from .entry import metric
 from .ratios import PRECISION, RECALL, Division, class_ratio, f_score, sample_ratio
@@ -83,7 +83,7 @@ def classification_report(
     >>> fm.classification_report([0, 1, 1], [0, 1, 0], output_dict=True)["1"]
     {'precision': 1.0, 'recall': 0.5, 'f1-score': 0.6666..., 'support': 2.0}
     """
-    rows = Decisions.of(y_true, y_pred, sample_weight)
+    rows = PredictedLabels.of(y_true, y_pred, sample_weight)
     present = rows.class_counts()
     outcomes = pick_labels(rows, present, labels).outcomes
     chosen = present.classes if labels is None else as_list(labels, "labels")

@@ -10,7 +10,7 @@ import numpy as np
 from .._backends.view import Array
 from .._errors import OptionError
 from .._inputs.arrays import ArrayLike
-from .._rows.decisions import CountedDecisions
+from .._rows.labels import CountedDecisions
 from .._rows.scores import Scores
 from .._summaries.counts import Confusion
 from .._summaries.ranks import Ranks

@@ -12,5 +12,5 @@ class StandIn:
     """Passed to a metric in place of its arrays."""
 
     def rows(self, kind: type) -> Any:
-        """The object that answers for `Values`, `Decisions` or `Scores`."""
+        """The object that answers for `Values`, `PredictedLabels` or `Scores`."""
         raise NotImplementedError

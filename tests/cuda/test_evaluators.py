@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._summaries import kept, ledger
+from fastmetrics._summaries import running_totals, score_store
 
 from ..evaluators.setups import SETUPS, assert_report, computed, weights_for
 from .devices import CupyDevice, Foreign, emulated, imported_as
@@ -22,8 +22,8 @@ def doubled(setup):
 @pytest.mark.parametrize("dtype", ["f4", ml_dtypes.bfloat16], ids=str)
 @pytest.mark.parametrize("name", SETUPS)
 def test_update_never_waits_or_copies_to_the_host(monkeypatch, name, dtype):
-    monkeypatch.setattr(ledger, "MAX_ENTRIES", 3)
-    monkeypatch.setattr(kept, "MAX_SHELF_ROWS", 200)
+    monkeypatch.setattr(running_totals, "MAX_ENTRIES", 3)
+    monkeypatch.setattr(score_store, "MAX_BUFFER_ROWS", 200)
     setup = SETUPS[name]
     with emulated():
         true, predicted = setup.data()
@@ -50,7 +50,7 @@ def test_the_default_binary_update_is_two_launches():
         evaluator, data = fm.BinaryEvaluator(), list(map(DEVICE.put, BINARY.data(4096)))
         record = MACHINE.new_record()
         evaluator.update(*data)
-        assert [name for name, _, _ in record.launches] == ["sum_cells", "shelve"]
+        assert [name for name, _, _ in record.launches] == ["sum_cells", "append_scores"]
 
 
 def test_a_host_batch_follows_the_state_and_a_device_batch_is_never_copied_silently():

@@ -67,7 +67,7 @@ def test_the_kernels_are_clean(sanitizer):
         ("blocks.cuh", 3, "curve"),
         ("classify.cu", 0, "class batches"),
         ("classify.cu", 1, "class batches"),
-        ("shelve.cu", 0, "binary batches"),
+        ("append_scores.cu", 0, "binary batches"),
         ("counts.cu", 0, "pairs"),
         ("counts.cu", 1, "pairs"),
         ("areas.cu", 0, "areas"),

@@ -13,8 +13,8 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import fastmetrics
-from fastmetrics._decisions import density
 from fastmetrics._formulas.drawing import GRID
+from fastmetrics._plots import density
 
 from ..cuda.devices import imported_as
 from ..test_docs import run_examples

@@ -8,7 +8,7 @@ import sklearn.metrics
 
 import fastmetrics as fm
 from fastmetrics._backends.cpu.backend import CPU
-from fastmetrics._summaries import ledger
+from fastmetrics._summaries import running_totals
 
 from .setups import SETUPS, assert_report, computed, fed, named
 
@@ -142,7 +142,7 @@ def test_a_gpu_names_the_bad_batch_until_reset(gpu, name, true, predicted, weigh
 
 @pytest.mark.parametrize("bad_batch", [0, 5, 9])
 def test_the_bad_batch_is_remembered_across_folds(gpu, monkeypatch, bad_batch):
-    monkeypatch.setattr(ledger, "MAX_ENTRIES", 3)
+    monkeypatch.setattr(running_totals, "MAX_ENTRIES", 3)
     evaluator, true = BINARY([fm.f1_score]), gpu.put(np.arange(2))
     for batch in range(12):
         evaluator.update(true, gpu.put(np.array([0.5, np.nan if batch in (bad_batch, 11) else 0.5])))
@@ -183,15 +183,15 @@ def test_nothing_counted(device):
 def test_a_failure_inside_an_update_leaves_the_evaluator_usable(device, backend, monkeypatch, error):
     if backend != "cpu":
         pytest.skip("on a GPU a failed allocation leads to the CPU instead")
-    setup, shelve = SETUPS["binary"], CPU.shelve
+    setup, append_scores = SETUPS["binary"], CPU.append_scores
     evaluator = fed(setup.evaluator(), device, *setup.data())
 
     def fail_after_writing(*arguments):
-        shelve(*arguments)
+        append_scores(*arguments)
         raise error
 
     with monkeypatch.context() as patch, pytest.raises(error):
-        patch.setattr(CPU, "shelve", fail_after_writing)
+        patch.setattr(CPU, "append_scores", fail_after_writing)
         evaluator.update(*setup.data(seed=5), sample_weight=np.ones(60))
     evaluator.update(*setup.data(seed=1))
     both = map(np.concatenate, zip(setup.data(), setup.data(seed=1), strict=True))

@@ -16,7 +16,7 @@ import torch
 
 import fastmetrics as fm
 from fastmetrics._evaluators.saving import FORMAT
-from fastmetrics._summaries import kept
+from fastmetrics._summaries import score_store
 
 from .saved_states import FOLDER
 from .setups import AREAS, SETUPS, assert_report, computed, fed, named, weights_for
@@ -140,8 +140,8 @@ def test_a_damaged_or_newer_state(damage, message):
 @pytest.mark.parametrize("dtype", ["f2", ml_dtypes.bfloat16, "f4", "i8"], ids=str)
 @pytest.mark.parametrize("name", ["curves", "multilabel"])
 def test_compacted_scores_rank_the_same(device, monkeypatch, name, dtype, weighted):
-    monkeypatch.setattr(kept, "MAX_SHELF_ROWS", 700)
-    monkeypatch.setattr(kept, "BINNED_ROWS", 900)
+    monkeypatch.setattr(score_store, "MAX_BUFFER_ROWS", 700)
+    monkeypatch.setattr(score_store, "BINNED_ROWS", 900)
     setup, n = SETUPS[name], 2500
     metrics = setup.metrics if name == "curves" else named(AREAS) | named(AREAS, average="micro")
     (true, scores), weights = setup.data(n), weights_for(n) if weighted else None
@@ -213,7 +213,7 @@ def test_batches_of_uneven_sizes_waste_no_room(device, weighted):
         evaluator.update(true[rows], device.put(scores[rows]), sample_weight=weights[rows] if weighted else None)
     expected = fm.roc_auc_score(true, scores, sample_weight=weights)
     assert evaluator.compute()["roc_auc_score"] == pytest.approx(expected, rel=1e-13)
-    assert sum(shelf.scores.shape[1] for shelf in evaluator._state.kept.shelves[:-1]) <= ends[-2] * 17 / 16
+    assert sum(shelf.scores.shape[1] for shelf in evaluator._state.kept.buffers[:-1]) <= ends[-2] * 17 / 16
 
 
 @pytest.mark.parametrize(

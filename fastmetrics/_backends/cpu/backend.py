@@ -6,13 +6,13 @@ import numpy as np
 
 from ..protocol import Backend
 from ..view import Array
-from . import bins, classifying, counts, labels, numbering, resampling, rows, selecting, shelving, sums
+from . import bins, buffering, classifying, counts, labels, numbering, resampling, rows, selecting, sums
 from .ranking import groups, placements, sweep
 
 
 class _CpuBackend:
     xp: Any = np
-    is_queued = False
+    is_async = False
     sum_cells = staticmethod(sums.sum_cells)
     sum_rows = staticmethod(rows.sum_rows)
     select = staticmethod(selecting.select)
@@ -25,7 +25,8 @@ class _CpuBackend:
     rank_areas = staticmethod(sweep.rank_areas)
     rank_curve = staticmethod(sweep.rank_curve)
     classify = staticmethod(classifying.classify)
-    shelve = staticmethod(shelving.shelve)
+    append_scores = staticmethod(buffering.append_scores)
+    top_class = staticmethod(classifying.top_class)
     draw = staticmethod(resampling.draw)
     sweep_areas = staticmethod(resampling.sweep_areas)
     sweep_curve = staticmethod(resampling.sweep_curve)

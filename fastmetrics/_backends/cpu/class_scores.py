@@ -125,3 +125,16 @@ def log_softmax(logits: Array, best: Array) -> Array:
     shifted, powers = np.empty((2, *logits.shape))
     _log_softmax(logits, best, shifted, powers)
     return frozen(shifted)
+
+
+@kernel
+def _pick(scores: Array, columns: Array, picked: Array) -> None:
+    for row in range(len(scores)):
+        picked[row] = widen(scores[row, max(0, columns[row])])
+
+
+def best_probabilities(scores: Array, best: Array, from_logits: bool) -> Array:
+    """The probability of each row's best class, given the rows' `best_classes`."""
+    picked = np.empty(len(best))
+    _pick(log_softmax(scores, best) if from_logits else scores, best, picked)
+    return np.exp(picked) if from_logits else picked

@@ -12,7 +12,7 @@ from ..protocol import (
     BAD_TARGET,
     BAD_WEIGHT,
     COUNTED,
-    LEADING_PEAKS,
+    LEADING_MAXIMA,
     LEADING_SUMS,
     WEIGHT,
     Batch,
@@ -20,7 +20,7 @@ from ..protocol import (
     Params,
 )
 from ..view import Array, View
-from .class_scores import Piece, best_classes, frozen, log_softmax, score_pieces
+from .class_scores import Piece, best_classes, best_probabilities, frozen, log_softmax, score_pieces
 from .compiling import kernel
 from .counts import index_of
 from .elements import as_label, weight_at
@@ -95,7 +95,7 @@ def classify(
     setting = int(batch.label), 0 if has_scores else int(batch.label), batch.ignored, classes, paired
 
     def work(rows: Rows) -> tuple[Array, Array]:
-        table, leading = np.zeros((size, cells)), np.zeros((size, LEADING_SUMS + LEADING_PEAKS))
+        table, leading = np.zeros((size, cells)), np.zeros((size, LEADING_SUMS + LEADING_MAXIMA))
         own = np.zeros((size, 1 + terms))
         for span, predicted, piece in _predictions(batch.predictions, rows):
             target, weights, codes = (view and readable(view, view.data[span]) for view in views)
@@ -113,3 +113,18 @@ def classify(
         return work(tasks[0])
     totals, tables = zip(*run_tasks(work, tasks), strict=True)
     return merge_totals(np.stack(totals), LEADING_SUMS + sums, np), sum(tables[1:], tables[0])
+
+
+def top_class(batch: Batch) -> tuple[Array, Array]:
+    """See `Backend.top_class`."""
+    scores, positions = batch.predictions, batch.target.shape[0]
+    columns, probabilities = np.empty(positions, np.int32), np.empty(positions)
+
+    def work(rows: Rows) -> None:
+        for piece in score_pieces(scores, rows):
+            best = best_classes(piece, scores)
+            columns[piece.positions] = best
+            probabilities[piece.positions] = best_probabilities(piece.as_rows(), best, batch.from_logits)
+
+    run_tasks(work, split_rows((positions, scores.shape[1])))
+    return columns, probabilities

@@ -117,7 +117,7 @@ def store(_: Any, arrays: Any, index: Any, values: Any) -> Any:
     return types.void(arrays, types.int64, values), generate
 
 
-def _peak(builder: Any, total: Any, term: Any) -> Any:
+def _maximum(builder: Any, total: Any, term: Any) -> Any:
     """The larger of two values, compared as integers: that vectorises, and puts NaN on top."""
     word = ir.IntType(64)
     old, new = builder.bitcast(total, word), builder.and_(builder.bitcast(term, word), word(2**63 - 1))
@@ -140,7 +140,7 @@ def accumulate(_: Any, totals: Any, terms: Any, weight: Any, sums: Any) -> Any:
                 term = builder.fmul(term, arguments[2])
                 results.append(builder.fadd(total, term, flags=("reassoc",)))
             else:
-                results.append(_peak(builder, total, term))
+                results.append(_maximum(builder, total, term))
         return context.make_tuple(builder, totals, results)
 
     if isinstance(sums, types.IntegerLiteral) and len(totals) == len(terms):

@@ -130,17 +130,17 @@ def _exp(x: Any) -> Any:
     return _scaled(multiply_add(rest, remainder, 1.0), exponent)
 
 
-def _raised(x: Any, power: Any) -> Any:
-    # 2**(power * k + power * log2(1 + f)). Whole numbers leave each part before it is rounded, which keeps more digits
-    # than exp(power * log(x)) does, and the first part's work overlaps the division.
+def _power(x: Any, p: Any) -> Any:
+    # 2**(p * k + p * log2(1 + f)). Whole numbers leave each part before it is rounded, which keeps more digits
+    # than exp(p * log(x)) does, and the first part's work overlaps the division.
     exponent, f = _parts(x)
-    power = at_most(at_least(power, -MAX_POWER), MAX_POWER)
+    p = at_most(at_least(p, -MAX_POWER), MAX_POWER)
     k, s = _as_float(exponent), f / (2.0 + f)
-    high = as_float64(as_int64(power) & -(1 << EXPONENT_BITS))  # its product with k is exact, fused or not
+    high = as_float64(as_int64(p) & -(1 << EXPONENT_BITS))  # its product with k is exact, fused or not
     first = multiply_add(high, k, ROUNDER)
-    fraction = multiply_add(power - high, k, multiply_add(high, k, ROUNDER - first))
+    fraction = multiply_add(p - high, k, multiply_add(high, k, ROUNDER - first))
     log_over_s = multiply_add(s * s, _seven_terms(ATANH_FIT, s * s), 2.0)
-    rest = multiply_add(s * (power / (LN2_HIGH + LN2_LOW)), log_over_s, fraction)
+    rest = multiply_add(s * (p / (LN2_HIGH + LN2_LOW)), log_over_s, fraction)
     second = rest + ROUNDER
     r = rest - (second - ROUNDER)
     whole = (as_int64(first) - ROUNDER_BITS) + (as_int64(second) - ROUNDER_BITS)
@@ -167,4 +167,4 @@ _implement(language.log, _log)
 _implement(language.log1p, _log1p)
 _implement(language.log_ratio, _log_ratio)
 _implement(language.exp, _exp)
-_implement(language.raised, _raised)
+_implement(language.power, _power)

@@ -14,7 +14,7 @@ from .compiling import Kernel, kernel
 from .elements import accumulate, load, weight_at
 from .intrinsics import fetch_ahead, prefetch
 from .pieces import PIECE_CELLS, Rows, pieces, readable, split_rows, whole
-from .terms import set_aside, settled, total_surprise
+from .terms import set_aside, settled, total_neg_log
 from .threads import run_tasks
 
 BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow with their number
@@ -27,7 +27,7 @@ GROUPS_AHEAD = 16  # how many rows ahead a group's totals are prefetched
 
 @shared
 def fold(totals: Array, column: int, block: tuple[float, ...], sums: int) -> None:
-    """Add a block's sums and peaks to a row of totals."""
+    """Add a block's sums and maxima to a row of totals."""
     for term in range(len(block)):
         old, new = totals[column, term], block[term]
         totals[column, term] = old + new if term < sums else new if new > old or new != new else old
@@ -57,7 +57,7 @@ def _summer(formula: Formula) -> Kernel:
                         block = accumulate(block, terms, weight, sums)
                 fold(totals, column, block, sums)
                 if place >= 0:
-                    totals[column, place] += total_surprise(aside, size)
+                    totals[column, place] += total_neg_log(aside, size)
 
     return kernel(sum_cells, function)
 

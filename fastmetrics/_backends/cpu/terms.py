@@ -1,6 +1,6 @@
-"""Weighs the tuples that formulas return, and sums `surprise` terms with few logarithms.
+"""Weighs the tuples that formulas return, and sums `neg_log` terms with few logarithms.
 
-A `surprise` stays a pair, its probability and its weight, until a kernel sets it aside or settles it.
+A `neg_log` stays a pair, its probability and its weight, until a kernel sets it aside or settles it.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from ..._formulas.language import INLINE, log, surprise, weighed
+from ..._formulas.language import INLINE, log, neg_log, weighed
 from ..view import Array
 from .compiling import step
 from .elements import to_float
@@ -23,8 +23,8 @@ RUN = 384  # single logarithms are added up this many at a time, which bounds th
 _PAIR = types.UniTuple(types.float64, 2)
 
 
-@overload(surprise, strict=False, jit_options=INLINE)
-def _surprise(probability: Any) -> Any:
+@overload(neg_log, strict=False, jit_options=INLINE)
+def _neg_log(probability: Any) -> Any:
     return lambda probability: (probability, 1.0)
 
 
@@ -53,12 +53,12 @@ def _weighed(terms: Any, counts: Any, weight: Any) -> Any:
 
 
 @step
-def _weighed_surprise(probability: float, weight: float) -> float:
+def _weighed_neg_log(probability: float, weight: float) -> float:
     return (probability - probability - log(probability)) * weight  # the difference carries a NaN past `log`
 
 
 def set_aside(terms: Any, weight: float, aside: Array, index: int) -> Any:
-    """The terms with 0 for any `surprise`, and its place or else -1. Its pair goes to a column of `aside`."""
+    """The terms with 0 for any `neg_log`, and its place or else -1. Its pair goes to a column of `aside`."""
 
 
 @overload(set_aside, strict=False, jit_options=INLINE)
@@ -76,7 +76,7 @@ def _set_aside(terms: Any, weight: Any, aside: Any, index: Any) -> Any:
 
 
 def settled(terms: Any) -> Any:
-    """The terms with any `surprise` as a number."""
+    """The terms with any `neg_log` as a number."""
 
 
 @overload(settled, strict=False, jit_options=INLINE)
@@ -85,11 +85,11 @@ def _settled(terms: Any) -> Any:
         return lambda terms: terms
     place = list(terms).index(_PAIR)
     after = place + 1
-    return lambda terms: terms[:place] + (_weighed_surprise(terms[place][0], terms[place][1]),) + terms[after:]
+    return lambda terms: terms[:place] + (_weighed_neg_log(terms[place][0], terms[place][1]),) + terms[after:]
 
 
 @step
-def total_surprise(aside: Array, size: int) -> float:
+def total_neg_log(aside: Array, size: int) -> float:
     """The sum of the first `size` pairs that were set aside."""
     probabilities, weights, total, is_weighted = aside[0], aside[1], 0.0, False
     for i in range(size):
@@ -99,13 +99,13 @@ def total_surprise(aside: Array, size: int) -> float:
         product = 1.0
         for factor in range(FACTORS):
             product *= probabilities[np.uint64(i + factor * stride)]
-        total = add_in_any_order(total, _weighed_surprise(product, 1.0))
+        total = add_in_any_order(total, _weighed_neg_log(product, 1.0))
     done = stride * FACTORS
     if total < MIN_MEAN * done:
         total, done = 0.0, 0
     for start in range(done, size, RUN):
         subtotal = 0.0
         for i in range(np.uint64(start), np.uint64(min(start + RUN, size))):
-            subtotal = add_in_any_order(subtotal, _weighed_surprise(probabilities[i], weights[i]))
+            subtotal = add_in_any_order(subtotal, _weighed_neg_log(probabilities[i], weights[i]))
         total += subtotal
     return total

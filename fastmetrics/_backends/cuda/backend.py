@@ -10,7 +10,7 @@ from .launching import Gpu, partials_program
 
 
 class _CudaBackend(Gpu):
-    is_queued = True
+    is_async = True
     sum_cells = sums.sum_cells
     sum_rows = rows.sum_rows
     select = selecting.select
@@ -26,7 +26,8 @@ class _CudaBackend(Gpu):
     rank_groups = groups.rank_groups
     sum_bins = bins.sum_bins
     classify = batches.classify
-    shelve = batches.shelve
+    append_scores = batches.append_scores
+    top_class = batches.top_class
     draw = resampling.draw
     sweep_areas = resampling.sweep_areas
     sweep_curve = resampling.sweep_curve

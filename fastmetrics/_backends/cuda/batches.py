@@ -1,4 +1,4 @@
-"""Reads an evaluator's batches: counts and reduces multiclass ones, and shelves scores."""
+"""Reads an evaluator's batches: counts and reduces multiclass ones, and stores scores."""
 
 from functools import cache
 from typing import Any
@@ -7,14 +7,14 @@ import numpy as np
 
 from ..._formulas.language import RowFormula
 from .. import protocol
-from ..protocol import LEADING_PEAKS, LEADING_SUMS, Batch, Groups, Params, Shelf
-from ..view import Array
+from ..protocol import LEADING_MAXIMA, LEADING_SUMS, Batch, Groups, Params, ScoreBuffer
+from ..view import Array, View
 from .launching import Gpu, ceiling_ratio, power_of_two, type_code
 from .programs import BLOCK, WARP, program
 from .rows import LANE_CELLS, traced_rows
 
 SHARED_CELLS = 1 << 11
-LAYOUT = ("WEIGHT", "COUNTED", "LEADING_SUMS", "BAD_TARGET", "BAD_PREDICTION", "BAD_WEIGHT", "LEADING_PEAKS")
+LAYOUT = ("WEIGHT", "COUNTED", "LEADING_SUMS", "BAD_TARGET", "BAD_PREDICTION", "BAD_WEIGHT", "LEADING_MAXIMA")
 
 
 @cache
@@ -27,13 +27,18 @@ def _classify_program(formula: RowFormula | None, params: int) -> str:
 
 
 @cache
-def _shelve_program() -> str:
-    return program("class_scores.cuh", "shelve.cu")
+def _append_program() -> str:
+    return program("class_scores.cuh", "append_scores.cu")
 
 
-def _operands(batch: Batch) -> tuple[Any, ...]:
+@cache
+def _top_class_program() -> str:
+    return program("class_scores.cuh", "top_class.cu")
+
+
+def _operands(batch: Batch, weight: View | None) -> tuple[Any, ...]:
     """A kernel's `Operands`, its ignored target, its positions, and the pixels in an image with their step."""
-    target, scores, weight = batch[:3]
+    target, scores = batch[:2]
     pixels = step = 0
     if len(scores.shape) == 3:
         pixels, step, scores = scores.shape[2], scores.data.strides[2], scores.holding(scores.data[:, :, 0])
@@ -65,15 +70,32 @@ def classify(
     lanes = power_of_two(ceiling_ratio(classes, LANE_CELLS), WARP) if by_class else 1
     blocks = gpu.blocks_for(batch.target.shape[0], BLOCK // lanes)
     table = gpu.xp.zeros((groups.size if groups else 1, classes * (classes if paired else 3)), np.float64)
-    partials = gpu.partials_for(blocks, groups, LEADING_SUMS + LEADING_PEAKS + terms)
+    partials = gpu.partials_for(blocks, groups, LEADING_SUMS + LEADING_MAXIMA + terms)
     others = groups and groups.codes, params, classes, paired, lanes, table, partials
-    gpu.launch(_classify_program(formula, len(params)), "classify", blocks, *_operands(batch), *others)
+    gpu.launch(_classify_program(formula, len(params)), "classify", blocks, *_operands(batch, batch.weight), *others)
     return partials if groups else gpu.merge_partials(partials, LEADING_SUMS + sums), table
 
 
-def shelve(gpu: Gpu, batch: Batch, shelf: Shelf) -> Array:
-    """See `Backend.shelve`."""
-    counts, tags = shelf.counts.copy(), gpu.xp.empty(0, np.float64) if shelf.tags is None else shelf.tags
-    room = *shelf.scores.shape, type_code(shelf.scores), shelf.scores.data.view(np.uint8), tags, counts.view(np.uint64)
-    gpu.launch(_shelve_program(), "shelve", gpu.blocks_for(batch.target.shape[0], BLOCK), *_operands(batch), *room)
+def append_scores(gpu: Gpu, batch: Batch, tags: View | None, buffer: ScoreBuffer) -> Array:
+    """See `Backend.append_scores`."""
+    counts, kept_tags = buffer.counts.copy(), gpu.xp.empty(0, np.float64) if buffer.tags is None else buffer.tags
+    room = (
+        *buffer.scores.shape,
+        type_code(buffer.scores),
+        buffer.scores.data.view(np.uint8),
+        kept_tags,
+        counts.view(np.uint64),
+    )
+    gpu.launch(
+        _append_program(), "append_scores", gpu.blocks_for(batch.target.shape[0], BLOCK), *_operands(batch, tags), *room
+    )
     return counts
+
+
+def top_class(gpu: Gpu, batch: Batch) -> tuple[Array, Array]:
+    """See `Backend.top_class`."""
+    positions, classes = batch.target.shape[0], batch.predictions.shape[1]
+    columns, probabilities = gpu.xp.empty(positions, np.int32), gpu.xp.empty(positions, np.float64)
+    blocks = gpu.blocks_for(positions, BLOCK)
+    gpu.launch(_top_class_program(), "top_class", blocks, *_operands(batch, None), classes, columns, probabilities)
+    return columns, probabilities

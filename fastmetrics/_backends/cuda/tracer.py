@@ -12,9 +12,9 @@ _PRIMITIVES = {
     "log": "log({})",
     "log1p": "log1p({})",
     "log_ratio": "log_ratio({}, {}, {})",
-    "surprise": "-log({})",
+    "neg_log": "-log({})",
     "exp": "exp({})",
-    "raised": "pow({}, {})",
+    "power": "pow({}, {})",
 }
 
 

@@ -95,7 +95,7 @@ def _reduced(work: Callable[..., Any], views: Sequence[View | None], merge: Call
 class _DaskBackend:
     """See `Backend`. A view's data may also be NumPy's, which is then cut up to match."""
 
-    xp, is_queued = _Lazy(), False
+    xp, is_async = _Lazy(), False
     __getattr__ = _refuse  # the primitives that are not below
 
     def to_host(self, array: Array) -> Array:

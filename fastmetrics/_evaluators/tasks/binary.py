@@ -18,14 +18,14 @@ from ..._formulas.language import Formula, RowFormula
 from ..._inputs.arrays import moved
 from ..._inputs.values import numbers_of
 from ..._metrics.options import COUNT, LABEL, number
-from ..._rows.decisions import Decisions
+from ..._rows.labels import PredictedLabels
 from ..._rows.scores import Scores, epsilon_of
 from ..._summaries.coding import Label, python_values
 from ..._summaries.counts import count_classes
 from ..plan import Pass
 from ..stand_ins import BinaryDecisions, BinaryScores, LabelDecisions, LabelScores
-from .reading import Given, flat_labels, for_each_cell, for_each_position, is_text, require_alike, reshaped
-from .task import LEADING_PEAKS, LEADING_SUMS, Fault, Summary, Task, checked_option, refuse_label
+from .reading import ParsedBatch, flat_labels, for_each_cell, for_each_position, is_text, require_alike, reshaped
+from .task import LEADING_MAXIMA, LEADING_SUMS, Fault, Summary, Task, checked_option, refuse_label
 
 ANY_NUMBER = number(lambda x: x == x, "a number")
 PROBABILITY = number(lambda x: 0 <= x <= 1, "a probability, even with from_logits=True")
@@ -48,7 +48,7 @@ class _Thresholded(Task):
 
     def _planned_passes(self) -> list[Pass]:
         of_cells = [request for request in self.plan.sums if isinstance(request.formula, Formula)]
-        return [Pass(of_cells, LEADING_SUMS, LEADING_PEAKS, ("highest negative", "lowest negative"))]
+        return [Pass(of_cells, LEADING_SUMS, LEADING_MAXIMA, ("highest negative", "lowest negative"))]
 
     @cached_property
     def _guards(self) -> tuple[Formula, Formula]:
@@ -69,7 +69,7 @@ class Binary(_Thresholded):
     """One score for each position."""
 
     NAME, TARGET_RULE = "binary", "hold whole numbers below 2**52 as labels"
-    STAND_INS: ClassVar[dict[type, type]] = {Decisions: BinaryDecisions, Scores: BinaryScores}
+    STAND_INS: ClassVar[dict[type, type]] = {PredictedLabels: BinaryDecisions, Scores: BinaryScores}
 
     def __init__(self, pos_label: Label, threshold: float, from_logits: bool, ignore_index: Label | None) -> None:
         super().__init__(threshold, from_logits, ignore_index)
@@ -82,7 +82,7 @@ class Binary(_Thresholded):
         else:
             self.positive = float(pos_label)
 
-    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> Given:
+    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
         """See `Task`."""
         shape, labels, negative = target.data.shape, flat_labels(target), None
         if self.has_text or labels.categories is not None:
@@ -92,7 +92,7 @@ class Binary(_Thresholded):
         scores = reshaped(moved(numbers_of(predictions), backend), labels.data.shape)
         weight = weight and for_each_position(weight, shape)
         batch = Batch(moved(codes, backend), scores, weight, self.positive, self.ignored)
-        return Given(batch, shape, labels, scores, negative)
+        return ParsedBatch(batch, shape, labels, scores, negative)
 
     def _recoded(self, labels: View) -> tuple[View, Label | None]:
         """Strings as numbers, and the negative one."""
@@ -111,7 +111,7 @@ class Binary(_Thresholded):
         """See `Task`."""
         return (self._sum_cells(batch, groups),), None
 
-    def stage_after(self, given: Given, negative: Label | None) -> Stage | None:
+    def stage_after(self, given: ParsedBatch, negative: Label | None) -> Stage | None:
         """See `Task`. Any metric takes a probability, and one that makes no demand takes any finite score."""
         labels, scores, weight = given.batch[:3]
         is_small = weight is None and len(given.shape) == 1 and given.shape[0] <= MAX_BATCH_ROWS
@@ -130,7 +130,7 @@ class Binary(_Thresholded):
             raise Fault(self.two_negatives(*pair), len(terms) - 2, len(terms) - 1)
         return low
 
-    def _explain_labels(self, given: Given, counts: Array) -> None:
+    def _explain_labels(self, given: ParsedBatch, counts: Array) -> None:
         values = given.batch.target.to_numpy().astype(np.float64)
         refuse_label(given.labels, counts & ~is_plain(values), given, self.TARGET_RULE)
 
@@ -139,7 +139,7 @@ class Multilabel(_Thresholded):
     """A score for each label of each position."""
 
     NAME, TARGET_RULE = "multilabel", "hold only 0 and 1"
-    STAND_INS: ClassVar[dict[type, type]] = {Decisions: LabelDecisions, Scores: LabelScores}
+    STAND_INS: ClassVar[dict[type, type]] = {PredictedLabels: LabelDecisions, Scores: LabelScores}
 
     def __init__(self, n_labels: int, threshold: float, from_logits: bool, ignore_index: Label | None) -> None:
         super().__init__(threshold, from_logits, ignore_index)
@@ -168,7 +168,7 @@ class Multilabel(_Thresholded):
         cells = view.whole().reshape(images, self.columns, pixels)
         return view.holding(cells.transpose(0, 2, 1).reshape(-1, self.columns))
 
-    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> Given:
+    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
         """See `Task`."""
         scores = self._as_matrix(moved(numbers_of(predictions), backend))
         labels = self._as_matrix(moved(numbers_of(target), backend))
@@ -179,7 +179,7 @@ class Multilabel(_Thresholded):
             weight = self._as_matrix(weight)
         elif weight is not None:
             weight = for_each_position(weight, shape)
-        return Given(Batch(labels, scores, weight, 1.0, self.ignored), (*shape, self.columns), labels, scores)
+        return ParsedBatch(Batch(labels, scores, weight, 1.0, self.ignored), (*shape, self.columns), labels, scores)
 
     def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
         """See `Task`."""
@@ -205,6 +205,6 @@ class Multilabel(_Thresholded):
             raise Fault(f"y_true must {self.TARGET_RULE}.", odd[0])
         return None
 
-    def _explain_labels(self, given: Given, counts: Array) -> None:
+    def _explain_labels(self, given: ParsedBatch, counts: Array) -> None:
         values = given.batch.target.to_numpy()
         refuse_label(given.labels, counts & (values != 0) & (values != 1), given, self.TARGET_RULE)

@@ -16,14 +16,14 @@ from ..._inputs.arrays import ArrayLike, moved
 from ..._inputs.checks import require_same_length
 from ..._inputs.values import as_list, numbers_of
 from ..._metrics.targets import shown
-from ..._rows.decisions import Decisions
+from ..._rows.labels import PredictedLabels
 from ..._rows.scores import Scores, epsilon_of
 from ..._summaries.coding import Label, python_values, sorted_labels
 from ..._summaries.counts import MAX_TABLE_CELLS
 from ..plan import Pass
 from ..stand_ins import ClassScores, KeptDecisions
-from .reading import Given, flat_labels, for_each_position, reshaped, without_ones
-from .task import LEADING_PEAKS, LEADING_SUMS, Summary, Task, refuse_label
+from .reading import ParsedBatch, flat_labels, for_each_position, reshaped, without_ones
+from .task import LEADING_MAXIMA, LEADING_SUMS, Summary, Task, refuse_label
 
 MAX_CLASSES = MAX_TABLE_CELLS >> 5
 
@@ -45,7 +45,7 @@ class Multiclass(Task):
 
     NAME, TARGET_RULE = "multiclass", "hold only the declared labels"
     PREDICTION_RULE = "hold only the declared labels, or finite scores"
-    STAND_INS: ClassVar[dict[type, type]] = {Decisions: KeptDecisions, Scores: ClassScores}
+    STAND_INS: ClassVar[dict[type, type]] = {PredictedLabels: KeptDecisions, Scores: ClassScores}
 
     def __init__(self, labels: ArrayLike, from_logits: bool, ignore_index: Label | None) -> None:
         super().__init__(from_logits, ignore_index)
@@ -65,7 +65,7 @@ class Multiclass(Task):
         self._tables: dict[tuple[Backend, bool], tuple[Array, Array]] = {}
 
     def _planned_passes(self) -> list[Pass]:
-        return [Pass(self.plan.sums, LEADING_SUMS, LEADING_PEAKS)]
+        return [Pass(self.plan.sums, LEADING_SUMS, LEADING_MAXIMA)]
 
     @cached_property
     def _formula(self) -> RowFormula | None:
@@ -112,7 +112,7 @@ class Multiclass(Task):
         places = backend.xp.searchsorted(known[:-1], values)
         return View(backend.xp.where(known[places] == values, found[places], self.undeclared), labels.name, backend)
 
-    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> Given:
+    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
         """See `Task`."""
         shape, labels = without_ones(target.shape), flat_labels(target)
         if self._has_labels(target, predictions):
@@ -122,7 +122,7 @@ class Multiclass(Task):
             scores = moved(numbers_of(predictions), backend)
             coded = predicted = reshaped(scores, (shape[0], self.columns, prod(shape[1:])))
         codes, weight = self._recoded(labels, backend, is_target=True), weight and for_each_position(weight, shape)
-        return Given(
+        return ParsedBatch(
             Batch(codes, coded, weight, float(self.first), self.ignored, self.from_logits), shape, labels, predicted
         )
 
@@ -140,7 +140,7 @@ class Multiclass(Task):
             demands.append("y_pred's scores must sum to 1 over the classes for ROC AUC, unless from_logits=True")
         return demands
 
-    def _explain_labels(self, given: Given, counts: Array) -> None:
+    def _explain_labels(self, given: ParsedBatch, counts: Array) -> None:
         rule = f"hold only the declared labels {shown(self.classes)}"
         for labels, codes in zip((given.labels, given.predicted), given.batch[:2], strict=True):
             if len(codes.shape) == 1:

@@ -14,7 +14,7 @@ from ..._summaries.coding import Label, python_values
 Shape = tuple[int, ...]
 
 
-class Given(NamedTuple):
+class ParsedBatch(NamedTuple):
     """A batch, and what is needed to speak of it in the caller's terms."""
 
     batch: Batch

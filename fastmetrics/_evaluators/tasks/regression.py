@@ -13,12 +13,12 @@ from ..._formulas.language import Formula
 from ..._inputs.arrays import moved
 from ..._inputs.values import numbers_of
 from ..._rows.values import Values
-from ..._summaries.ledger import shifted_means
+from ..._summaries.running_totals import shifted_means
 from ..._summaries.sums import MAX_CANCELLATION, MAX_RECENTRINGS
 from ..plan import Pass
 from ..stand_ins import KeptValues
-from .reading import Given, for_each_cell, for_each_position, require_alike, reshaped, without_ones
-from .task import LEADING_PEAKS, LEADING_SUMS, Summary, Task
+from .reading import ParsedBatch, for_each_cell, for_each_position, require_alike, reshaped, without_ones
+from .task import LEADING_MAXIMA, LEADING_SUMS, Summary, Task
 
 # Moments about one of n equally weighted rows lose at most a factor of n, so these need no second look.
 MAX_UNCHECKED_ROWS = 1 << 13
@@ -37,7 +37,7 @@ class Regression(Task):
     def _planned_passes(self) -> list[Pass]:
         moments = list(self.plan.moments)
         centres = [f"centre of {request.term_names()[0]}" for request in moments]
-        only = Pass([*moments, *self.plan.sums], LEADING_SUMS, LEADING_PEAKS, centres)
+        only = Pass([*moments, *self.plan.sums], LEADING_SUMS, LEADING_MAXIMA, centres)
         only.layout = replace(only.layout, centred=tuple(only.places(request)[1] for request in moments))
         return [only]
 
@@ -52,14 +52,14 @@ class Regression(Task):
         if len(without_ones(target.shape)) > 2:
             raise ValueError(f"y_true must be a vector, or a matrix of outputs, but its shape is {target.shape}.")
 
-    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> Given:
+    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
         """See `Task`."""
         shape = without_ones(target.shape)
         predicted = reshaped(moved(numbers_of(predictions), backend), shape)
         true = reshaped(moved(numbers_of(target), backend), shape)
         if weight is not None:
             weight = reshaped(weight, shape) if len(weight.shape) > 1 else for_each_position(weight, shape[:1])
-        return Given(Batch(true, predicted, weight), shape, true, predicted)
+        return ParsedBatch(Batch(true, predicted, weight), shape, true, predicted)
 
     def _first_row(self, batch: Batch, of_error: bool) -> Array:
         true, predicted = (view.holding(view.data[:1]).values().astype(np.float64).reshape(-1) for view in batch[:2])
@@ -78,7 +78,7 @@ class Regression(Task):
     def _may_cancel(self, totals: Array, batch: Batch, groups: Groups | None) -> bool:
         if batch.weight is None and groups is None and batch.target.shape[0] <= MAX_UNCHECKED_ROWS:
             return False
-        if batch.target.backend.is_queued:
+        if batch.target.backend.is_async:
             return True  # looking would mean a wait
         offsets, squares = (totals[:, [place + i for place in self.passes[0].layout.centred]] for i in range(2))
         return bool((squares > MAX_CANCELLATION * (squares - offsets * offsets / totals[:, WEIGHT, None])).any())

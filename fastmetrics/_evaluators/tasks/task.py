@@ -17,13 +17,13 @@ from ..._formulas.language import Formula
 from ..._inputs.checks import FINITE, NOT_NEGATIVE, require
 from ..._metrics.options import BOOLEAN, LABEL, NONE, Allowed
 from ..._summaries.coding import Label
-from ..._summaries.ledger import ANY_NAN
+from ..._summaries.running_totals import ANY_NAN
 from ..plan import Pass, Plan, Request, Unfit
 from ..sources import Summaries
-from .reading import Given
+from .reading import ParsedBatch
 
 LEADING_SUMS = "weight", "rows"
-LEADING_PEAKS = "bad target", "bad prediction", "bad weight"
+LEADING_MAXIMA = "bad target", "bad prediction", "bad weight"
 
 Summary = tuple[tuple[Array, ...], Array | None]  # the totals of each pass, and any table
 
@@ -76,7 +76,7 @@ class Task:
     def _planned_passes(self) -> list[Pass]:
         raise NotImplementedError
 
-    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> Given:
+    def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
         """Check the shapes of a batch that has positions, and put it in the form of the primitives."""
         raise NotImplementedError
 
@@ -88,7 +88,7 @@ class Task:
         """Run the passes. Never waits."""
         raise NotImplementedError
 
-    def stage_after(self, given: Given, negative: Label | None) -> Stage | None:
+    def stage_after(self, given: ParsedBatch, negative: Label | None) -> Stage | None:
         """Room for more batches like a good one on the host, if this task gains by collecting them."""
         return None
 
@@ -108,7 +108,7 @@ class Task:
     def check(self, totals: Array, negative: Label | None) -> Label | None:
         """Raise a `Fault` if the first pass's totals show a bad row. Returns the negative label, where there is one."""
         terms = (totals[0] if len(totals) == 1 else totals.max(axis=0)).tolist()
-        first, total = self.passes[0].first_peak, sum(terms)
+        first, total = self.passes[0].first_maximum, sum(terms)
         if terms[first] or terms[first + 1] or terms[first + 2] or total != total:
             self._raise_fault(terms, first)
         return self._checked_negative(terms, negative)
@@ -142,7 +142,7 @@ class Task:
     def _demands(self) -> list[str]:
         return list(dict.fromkeys(f"{('y_true', 'y_pred')[side]} must {rule.wording}" for side, rule in self._rules()))
 
-    def explain(self, given: Given) -> None:
+    def explain(self, given: ParsedBatch) -> None:
         """Raise a ValueError for the first bad value of a batch, with its position in the caller's shape."""
         counts = given.batch.target.to_numpy() != self.ignored
         self._explain_labels(given, counts)
@@ -153,10 +153,10 @@ class Task:
         for side, rule in self._rules():
             require(rule, sides[side])
 
-    def _explain_labels(self, given: Given, counts: Array) -> None:
+    def _explain_labels(self, given: ParsedBatch, counts: Array) -> None:
         """Raise for a label that the task does not allow."""
 
-    def _shown(self, view: View, counts: Array, given: Given) -> View:
+    def _shown(self, view: View, counts: Array, given: ParsedBatch) -> View:
         """A host copy in the caller's shape, with 1, which every rule allows, where the target is ignored."""
         values = view.to_numpy()
         if values.ndim == 3:
@@ -166,7 +166,7 @@ class Task:
         return View(values.reshape(given.shape) if values.size == prod(given.shape) else values, view.name, CPU)
 
 
-def refuse_label(labels: View, bad: Array, given: Given, rule: str) -> None:
+def refuse_label(labels: View, bad: Array, given: ParsedBatch, rule: str) -> None:
     """Raise a ValueError for the first label that is marked as bad."""
     if bad.any():
         place = int(np.argmax(bad))

@@ -120,6 +120,10 @@ class ndarray:
         _MACHINE.record.waits += any(isinstance(part, ndarray) and part.dtype == bool for part in parts)
         return _allocated(_memory(self)[tuple(map(_memory, parts))])
 
+    def __setitem__(self, index, value):
+        parts = index if isinstance(index, tuple) else (index,)
+        _memory(self)[tuple(map(_memory, parts))] = _memory(value)
+
     def __dlpack_device__(self):
         return _DLPACK_CUDA, self._device
 
@@ -162,6 +166,12 @@ class ndarray:
 
     def transpose(self, *axes):
         return self._part(self._array.transpose(*axes))
+
+    def __neg__(self):
+        return _allocated(-_memory(self))
+
+    def __invert__(self):
+        return _allocated(~_memory(self))
 
     def __abs__(self):
         return _allocated(abs(_memory(self)))
@@ -211,6 +221,10 @@ def isfinite(x, /):
     return _allocated(_np.isfinite(_device_array(x)))
 
 
+def isnan(x, /):
+    return _allocated(_np.isnan(_device_array(x)))
+
+
 def concatenate(tup, axis=0):
     return _allocated(_np.concatenate(_arrays(tup), axis))
 
@@ -252,8 +266,8 @@ def argsort(a, axis=-1, kind=None):
     return _allocated(_np.ascontiguousarray(_np.argsort(_device_array(a), axis, kind="stable")))
 
 
-def searchsorted(a, v):
-    return _allocated(_np.searchsorted(_device_array(a), _device_array(v)))
+def searchsorted(a, v, side="left"):
+    return _allocated(_np.searchsorted(_device_array(a), _device_array(v), side))
 
 
 def from_dlpack(array):

@@ -14,13 +14,13 @@ INLINE Range range_of_block(i64 rows, i64 tile) {
     return {blockIdx.x * share, smaller((blockIdx.x + 1LL) * share, rows)};
 }
 
-// Peaks are compared as integers, which puts NaN on top.
+// Maxima are compared as integers, which puts NaN on top.
 INLINE double merged(double total, double term, bool is_sum) {
     const i64 magnitude = __double_as_longlong(term) & 0x7FFFFFFFFFFFFFFFLL;
     return is_sum ? total + term : magnitude > __double_as_longlong(total) ? __longlong_as_double(magnitude) : total;
 }
 
-// Fold in a formula's results, of which the first `sums` are weighted sums and the rest are peaks.
+// Fold in a formula's results, of which the first `sums` are weighted sums and the rest are maxima.
 template <int N>
 INLINE void accumulate(double (&totals)[N], const double (&terms)[N], int sums, double weight) {
     UNROLL for (int i = 0; i < N; i++) totals[i] = merged(totals[i], i < sums ? terms[i] * weight : terms[i], i < sums);

@@ -1,7 +1,7 @@
 // Checks and counts a multiclass batch, and reduces a "class" formula over its scores, with no temporaries.
 
 #define SUMS (LEADING_SUMS + ROW_SUMS)
-#define TERMS (LEADING_SUMS + LEADING_PEAKS + ROW_TERMS)
+#define TERMS (LEADING_SUMS + LEADING_MAXIMA + ROW_TERMS)
 struct Params { double at[PARAMS + 1]; };
 
 // Neighbouring pixels mostly fall in one cell, so a thread adds to the table only when its cell changes.
@@ -36,7 +36,7 @@ INLINE void apply_formula(const Line& scores, const Lanes& lanes, const Softmax&
     UNROLL for (int i = 0; i < CELL_TERMS; i++) arguments[1 + i] = cells[i];
     UNROLL for (int i = 0; i < PARAMS; i++) arguments[1 + CELL_TERMS + i] = params.at[i];
     row_formula(arguments, row);
-    UNROLL for (int i = 0; i < ROW_TERMS; i++) terms[LEADING_SUMS + (i < ROW_SUMS ? 0 : LEADING_PEAKS) + i] = row[i];
+    UNROLL for (int i = 0; i < ROW_TERMS; i++) terms[LEADING_SUMS + (i < ROW_SUMS ? 0 : LEADING_MAXIMA) + i] = row[i];
 #endif
 }
 

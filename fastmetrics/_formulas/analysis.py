@@ -24,7 +24,7 @@ def placement_spread(first: Value, second: Value, paired: Value, of_positives: V
     return where(first >= 0.0, offset * offset, 0.0), where(first >= 0.0, 0.0, offset * offset)
 
 
-@formula(sums=2, peaks=1)
+@formula(sums=2, maxima=1)
 def group_area(
     positives: Value, negatives: Value, discordance: Value, per_positive: Value, per_negative: Value, per_group: Value
 ) -> Terms:
@@ -35,13 +35,13 @@ def group_area(
     return where(defined, weight, 0.0), where(defined, weight * area, 0.0), positives + negatives > 0.0
 
 
-@formula(sums=0, peaks=1)
+@formula(sums=0, maxima=1)
 def reciprocal(weight: Value) -> Terms:
-    """Peaks at the smallest weight that is not zero."""
+    """Maxima at the smallest weight that is not zero."""
     return (where(weight > 0.0, 1.0 / at_least(weight, TINY), 0.0),)
 
 
-@formula(sums=0, peaks=1)
+@formula(sums=0, maxima=1)
 def rate_gap(tp_before: Value, fp_before: Value, tp: Value, fp: Value, positives: Value, negatives: Value) -> Terms:
     """The distance between the true and false positive rates."""
     return (abs(tp / positives - fp / negatives),)
@@ -69,7 +69,7 @@ def _merit(tp: Value, fp: Value, terms: Terms) -> Terms:
     return qualifies, where(goal == 0.0, f1, where(goal == 1.0, youden, rate))
 
 
-@formula(sums=0, peaks=2)
+@formula(sums=0, maxima=2)
 def best_merit(tp: Value, fp: Value, *terms: Value) -> Terms:
     """Whether a threshold qualifies and, if so, its merit."""
     qualifies, merit = _merit(tp, fp, terms)

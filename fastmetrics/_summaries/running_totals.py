@@ -11,12 +11,12 @@ from .._backends.view import Array, moved_array
 
 MAX_ENTRIES = 128
 MAX_CELLS = 1 << 14
-ANY_NAN = 0  # in `Ledger.reached`, the place of the spare sum stands for a NaN in any term
+ANY_NAN = 0  # in `RunningTotals.reached`, the place of the spare sum stands for a NaN in any term
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The terms of some totals: sums, then peaks, then a centre for each pair of moments in `centred`."""
+    """The terms of some totals: sums, then maxima, then a centre for each pair of moments in `centred`."""
 
     names: tuple[str, ...]
     sums: int
@@ -42,23 +42,23 @@ def _about_joint_means(entries: Array, layout: Layout, xp: Any) -> Array:
     return xp.stack(terms, axis=-1)
 
 
-class Ledger(NamedTuple):
+class RunningTotals(NamedTuple):
     """Totals on one back end, each with the number of its batch."""
 
     layout: Layout
     entries: tuple[Array, ...] = ()
     batches: tuple[int, ...] = ()
-    #: Of unchecked entries, the batch in which each peak of the first entry was first reached. Bad values
-    #: raise a peak, so this can name their batch long after it, without a wait at the time.
+    #: Of unchecked entries, the batch in which each maximum of the first entry was first reached. Bad values
+    #: raise a maximum, so this can name their batch long after it, without a wait at the time.
     reached: Array | None = None
 
-    def added(self, totals: Array, batch: int, backend: Backend) -> "Ledger":
+    def added(self, totals: Array, batch: int, backend: Backend) -> "RunningTotals":
         """The ledger with one more batch."""
-        ledger = Ledger(self.layout, (*self.entries, totals), (*self.batches, batch), self.reached)
+        ledger = RunningTotals(self.layout, (*self.entries, totals), (*self.batches, batch), self.reached)
         is_full = len(ledger.entries) >= MAX_ENTRIES or len(self.entries) * totals.size >= MAX_CELLS
-        return ledger.folded(backend, backend.is_queued) if is_full else ledger
+        return ledger.folded(backend, backend.is_async) if is_full else ledger
 
-    def folded(self, backend: Backend, is_unchecked: bool = False) -> "Ledger":
+    def folded(self, backend: Backend, is_unchecked: bool = False) -> "RunningTotals":
         """The ledger as one entry. Never waits."""
         if len(self.entries) < 2:
             return self
@@ -66,7 +66,7 @@ class Ledger(NamedTuple):
         reached = self._first_reached(entries, backend) if is_unchecked else None
         with np.errstate(invalid="ignore", over="ignore"):
             entries = _about_joint_means(entries, self.layout, xp) if self.layout.centred else entries
-        return Ledger(self.layout, (merge_totals(entries, self.layout.sums, xp),), self.batches[:1], reached)
+        return RunningTotals(self.layout, (merge_totals(entries, self.layout.sums, xp),), self.batches[:1], reached)
 
     def _first_reached(self, entries: Array, backend: Backend) -> Array:
         xp, has_nan = backend.xp, (entries != entries).max(axis=(1, 2))
@@ -75,14 +75,14 @@ class Ledger(NamedTuple):
         return batches if self.reached is None else xp.where(firsts == 0, self.reached, batches)
 
     def batch_of(self, term: int, backend: Backend) -> int:
-        """The batch in which a folded ledger's term reached its peak."""
+        """The batch in which a folded ledger's term reached its maximum."""
         return self.batches[0] if self.reached is None else int(backend.to_host(self.reached)[term])
 
-    def moved(self, source: Backend, backend: Backend) -> "Ledger":
+    def moved(self, source: Backend, backend: Backend) -> "RunningTotals":
         """The ledger on a given back end."""
         reached, *entries = (moved_array(array, source, backend) for array in (self.reached, *self.entries))
-        return Ledger(self.layout, tuple(entries), self.batches, reached)
+        return RunningTotals(self.layout, tuple(entries), self.batches, reached)
 
-    def merge(self, other: "Ledger", backend: Backend) -> "Ledger":
+    def merge(self, other: "RunningTotals", backend: Backend) -> "RunningTotals":
         """The ledger of both sets of checked batches."""
-        return Ledger(self.layout, self.entries + other.entries, self.batches + other.batches).folded(backend)
+        return RunningTotals(self.layout, self.entries + other.entries, self.batches + other.batches).folded(backend)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._backends.protocol import BinaryLabels
 from .._backends.view import Array
-from .._formulas.decisions import reciprocal
+from .._formulas.analysis import reciprocal
 from .._inputs.arrays import ArrayLike
 from .._inputs.checks import FINITE, PROBABILITY, require, require_some_weight
 from .._metrics.options import COUNT, one_of

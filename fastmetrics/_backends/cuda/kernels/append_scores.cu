@@ -1,4 +1,4 @@
-// Appends a batch's scores to a shelf. A thread takes a position, and its block reserves room column by column.
+// Appends a batch's scores to a buffer. A thread takes a position, and its block reserves room column by column.
 
 #define NEGATIVE (1 << 16)  // a block's positives and negatives are counted side by side in one integer
 
@@ -9,7 +9,7 @@ INLINE void store_bits(u8* address, int size, u64 bits) {
 }
 
 // A vector of targets or weights has a column step of 0, so it reads the same in every column.
-KERNEL shelve(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 pixel_step, i64 first_label,
+KERNEL append_scores(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 pixel_step, i64 first_label,
               i64 from_logits, i64 columns, i64 capacity, i64 type, u8* kept, double* tags, u64* counts) {
     __shared__ u64 reserved[2];
     for (i64 first = (i64)blockIdx.x * BLOCK; first < positions; first += threads_in_grid()) {

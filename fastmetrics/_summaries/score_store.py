@@ -1,6 +1,6 @@
 """The scores of many batches, kept so that they can be ranked exactly in the least room.
 
-Scores arrive on shelves, at one key each. Those of 16 bits are later counted into bins, and wider ones
+Scores arrive on buffers, at one key each. Those of 16 bits are later counted into bins, and wider ones
 that repeat are ranked into runs. Every method returns a new value and leaves the old one usable, so
 a batch that fails half way loses nothing.
 """
@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backends.protocol import Areas, Backend, Batch, Shelf
+from .._backends.protocol import Areas, Backend, Batch, ScoreBuffer
 from .._backends.view import Array, View, moved_array
 from .._inputs.arrays import moved
 from .problems import Labelled, Problem, labelled, leading_ones
 from .ranks import Ranks
 
-MIN_SHELF_CELLS = 1 << 14
-MAX_SHELF_ROWS = 1 << 20  # and as many rows come between attempts to compact
+MIN_BUFFER_CELLS = 1 << 14
+MAX_BUFFER_ROWS = 1 << 20  # and as many rows come between attempts to compact
 SPARE_SHARE = 16  # at most one part in this many of the room is left unused
 BINS = 1 << 16
 BINNED_ROWS = 1 << 22  # at a time
@@ -25,7 +25,7 @@ RUN_BYTES = 24
 SAMPLED_COLUMNS = 4
 
 
-def _shelf_form(batch: Batch) -> tuple[np.dtype[np.generic], bool]:
+def _buffer_form(batch: Batch) -> tuple[np.dtype[np.generic], bool]:
     """The dtype that keeps a batch's scores apart, and whether it stands for bfloat16."""
     scores, dtype = batch.predictions, batch.predictions.data.dtype
     if batch.from_logits or not (dtype.itemsize == 8 or (scores.kind == "f" and dtype.itemsize < 8)):
@@ -33,34 +33,34 @@ def _shelf_form(batch: Batch) -> tuple[np.dtype[np.generic], bool]:
     return dtype if dtype.isnative else dtype.newbyteorder("="), scores.bfloat16
 
 
-def _is_narrow(shelf: Shelf) -> bool:
-    return bool(shelf.scores.data.dtype.itemsize == 2)
+def _is_narrow(buffer: ScoreBuffer) -> bool:
+    return bool(buffer.scores.data.dtype.itemsize == 2)
 
 
-def _trimmed(shelf: Shelf, room: int, backend: Backend) -> Shelf:
+def _trimmed(buffer: ScoreBuffer, room: int, backend: Backend) -> ScoreBuffer:
     """Without some of the free room between its positives and its negatives. The counts stay on their device."""
-    xp, kept = backend.xp, shelf.scores.shape[1] - room
-    is_positive = xp.arange(kept) < shelf.counts[:, :1]
+    xp, kept = backend.xp, buffer.scores.shape[1] - room
+    is_positive = xp.arange(kept) < buffer.counts[:, :1]
 
     def closed_up(array: Array) -> Array:
         return xp.where(is_positive, array[:, :kept], array[:, room:])
 
-    tags = None if shelf.tags is None else closed_up(shelf.tags)
-    return Shelf(shelf.scores.holding(closed_up(shelf.scores.data)), tags, shelf.counts)
+    tags = None if buffer.tags is None else closed_up(buffer.tags)
+    return ScoreBuffer(buffer.scores.holding(closed_up(buffer.scores.data)), tags, buffer.counts)
 
 
 def _bin_scores(bfloat16: bool, bits: Array, backend: Backend) -> View:
     return View(bits.astype(np.uint16).view(np.int16 if bfloat16 else np.float16), "y_pred", backend, bfloat16)
 
 
-def _binned(shelf: Shelf, column: int, backend: Backend) -> Array:
+def _binned(buffer: ScoreBuffer, column: int, backend: Backend) -> Array:
     """The weight of the positives and the negatives at each 16-bit score. The free room counts as a third class."""
-    xp, bits, total = backend.xp, shelf.scores.data[column].view(np.uint16), 0.0
+    xp, bits, total = backend.xp, buffer.scores.data[column].view(np.uint16), 0.0
     for start in range(0, len(bits), BINNED_ROWS):
-        span, ends = slice(start, start + BINNED_ROWS), shelf.counts[column]
+        span, ends = slice(start, start + BINNED_ROWS), buffer.counts[column]
         places = xp.arange(len(bits[span]))
         side = (places >= ends[0] - start).view(np.uint8) + (places >= len(bits) - start - ends[1]).view(np.uint8)
-        weight = None if shelf.tags is None else View(shelf.tags[column, span], "sample_weight", backend)
+        weight = None if buffer.tags is None else View(buffer.tags[column, span], "sample_weight", backend)
         views = View(side, "y_true", backend), View(bits[span], "y_pred", backend)
         counts, weights = backend.count_pairs(*views, weight, (0, 0), (3, BINS))
         total = total + (counts if weights is None else weights)[:-1].reshape(3, BINS)[::2]
@@ -76,95 +76,97 @@ def _estimated_distinct(scores: list[Array]) -> float:
     return float(len(repeats) + np.count_nonzero(repeats == 1) ** 2 / (2 * np.count_nonzero(repeats == 2) + 2))
 
 
-class Kept(NamedTuple):
+class ScoreStore(NamedTuple):
     """The scores of each column. If they are `tagged`, the batches' weights identify rows, and all are kept."""
 
     backend: Backend
     columns: int
     tagged: bool = False
-    shelves: tuple[Shelf, ...] = ()
-    room: int = 0  #: rows that certainly fit on the last shelf
-    rows: int = 0  #: at most this many are on the shelves
+    buffers: tuple[ScoreBuffer, ...] = ()
+    room: int = 0  #: rows that certainly fit on the last buffer
+    rows: int = 0  #: at most this many are on the buffers
     next_look: int = 0  #: how many must be there before compacting is worth another try
     bins: tuple[tuple[bool, Array], ...] = ()  #: whether the scores are bfloat16, and weights as (columns, 2, BINS)
     runs: tuple[Ranks, ...] = ()
     weighted: bool = False
 
-    def added(self, batch: Batch) -> "Kept":
+    def added(self, batch: Batch) -> "ScoreStore":
         """With the scores of a checked batch."""
-        size, (dtype, bfloat16), has_tags = batch.target.data.shape[0], _shelf_form(batch), batch.weight is not None
-        shelves, room = self.shelves, self.room
-        if size <= room and (dtype, bfloat16, has_tags) == _form_of(shelves[-1]):
-            shelves, shelf = shelves[:-1], shelves[-1]
+        size, (dtype, bfloat16), has_tags = batch.target.data.shape[0], _buffer_form(batch), batch.weight is not None
+        buffers, room = self.buffers, self.room
+        if size <= room and (dtype, bfloat16, has_tags) == _form_of(buffers[-1]):
+            buffers, buffer = buffers[:-1], buffers[-1]
         else:
-            if room and room * SPARE_SHARE > shelves[-1].scores.shape[1]:
-                shelves = (*shelves[:-1], _trimmed(shelves[-1], room, self.backend))
-            wanted = MAX_SHELF_ROWS if self.bins else max(MIN_SHELF_CELLS // self.columns, self.rows // SPARE_SHARE)
-            room = size * max(1, min(wanted, MAX_SHELF_ROWS) // size)  # equal batches then fill it exactly
+            if room and room * SPARE_SHARE > buffers[-1].scores.shape[1]:
+                buffers = (*buffers[:-1], _trimmed(buffers[-1], room, self.backend))
+            wanted = MAX_BUFFER_ROWS if self.bins else max(MIN_BUFFER_CELLS // self.columns, self.rows // SPARE_SHARE)
+            room = size * max(1, min(wanted, MAX_BUFFER_ROWS) // size)  # equal batches then fill it exactly
             xp, shape = self.backend.xp, (self.columns, room)
             scores = View(xp.empty(shape, dtype), "y_pred", self.backend, bfloat16)
-            shelf = Shelf(scores, xp.empty(shape) if has_tags else None, xp.zeros((self.columns, 2), np.int64))
-        shelves += (Shelf(shelf.scores, shelf.tags, self.backend.shelve(batch, shelf)),)
-        kept = Kept(*self[:3], shelves, room - size, self.rows + size, *self[6:9], self.weighted or has_tags)
-        return kept.compacted(may_wait=not self.backend.is_queued) if kept._is_due() else kept
+            buffer = ScoreBuffer(scores, xp.empty(shape) if has_tags else None, xp.zeros((self.columns, 2), np.int64))
+        buffers += (ScoreBuffer(buffer.scores, buffer.tags, self.backend.append_scores(batch, batch.weight, buffer)),)
+        kept = ScoreStore(*self[:3], buffers, room - size, self.rows + size, *self[6:9], self.weighted or has_tags)
+        return kept.compacted(may_wait=not self.backend.is_async) if kept._is_due() else kept
 
     def _is_due(self) -> bool:
-        return self.rows >= max(self.next_look, MAX_SHELF_ROWS) and not self.tagged
+        return self.rows >= max(self.next_look, MAX_BUFFER_ROWS) and not self.tagged
 
-    def compacted(self, may_wait: bool = True) -> "Kept":
+    def compacted(self, may_wait: bool = True) -> "ScoreStore":
         """The same scores in less room, if there are enough of them to gain from it."""
         if not self._is_due():
             return self
-        kept = self._with_bins() if any(map(_is_narrow, self.shelves)) else self
+        kept = self._with_bins() if any(map(_is_narrow, self.buffers)) else self
         return kept._with_runs() if may_wait and kept._is_due() else kept
 
-    def for_saving(self) -> "Kept":
+    def for_saving(self) -> "ScoreStore":
         """Compacted without waiting for it to pay off over later batches."""
-        return self._with_runs() if self.rows >= MIN_SHELF_CELLS and not self.tagged else self
+        return self._with_runs() if self.rows >= MIN_BUFFER_CELLS and not self.tagged else self
 
-    def _with_bins(self) -> "Kept":
+    def _with_bins(self) -> "ScoreStore":
         bins = dict(self.bins)
-        for shelf in filter(_is_narrow, self.shelves):
-            counted = self.backend.xp.stack([_binned(shelf, column, self.backend) for column in range(self.columns)])
-            bins[shelf.scores.bfloat16] = bins.get(shelf.scores.bfloat16, 0.0) + counted
-        others = tuple(shelf for shelf in self.shelves if not _is_narrow(shelf))
-        rows = sum(shelf.scores.shape[1] for shelf in others)
-        return self._replace(shelves=others, room=0, rows=rows, bins=tuple(bins.items()))
+        for buffer in filter(_is_narrow, self.buffers):
+            counted = self.backend.xp.stack([_binned(buffer, column, self.backend) for column in range(self.columns)])
+            bins[buffer.scores.bfloat16] = bins.get(buffer.scores.bfloat16, 0.0) + counted
+        others = tuple(buffer for buffer in self.buffers if not _is_narrow(buffer))
+        rows = sum(buffer.scores.shape[1] for buffer in others)
+        return self._replace(buffers=others, room=0, rows=rows, bins=tuple(bins.items()))
 
-    def _with_runs(self) -> "Kept":
-        row_bytes = self.shelves[-1].scores.data.dtype.itemsize + 8 * self.weighted
+    def _with_runs(self) -> "ScoreStore":
+        row_bytes = self.buffers[-1].scores.data.dtype.itemsize + 8 * self.weighted
         most_runs = self.rows * row_bytes / RUN_BYTES
-        if not self.backend.is_queued:  # a device sorts faster than the host could sample
+        if not self.backend.is_async:  # a device sorts faster than the host could sample
             sampled = range(0, self.columns, -(-self.columns // SAMPLED_COLUMNS))
             estimates = [_estimated_distinct([part for _, part, _ in self._parts(column)]) for column in sampled]
             most_runs = most_runs if np.mean(estimates) < most_runs else 0
-        fresh = [self.on_shelves(Problem(column)).ranks() for column in range(self.columns if most_runs else 0)]
+        fresh = [self.in_buffers(Problem(column)).ranks() for column in range(self.columns if most_runs else 0)]
         if not fresh or np.mean([ranks.size for ranks in fresh]) > most_runs:
             return self._replace(next_look=2 * self.rows)
         runs = tuple(old.merge(new) for old, new in zip(self.runs, fresh, strict=True)) if self.runs else tuple(fresh)
         next_look = 2 * RUN_BYTES // row_bytes * max(ranks.size for ranks in runs)
-        return self._replace(shelves=(), room=0, rows=0, runs=runs, next_look=next_look)
+        return self._replace(buffers=(), room=0, rows=0, runs=runs, next_look=next_look)
 
-    def _parts(self, column: int | None) -> list[tuple[Shelf, Array, Array | None]]:
-        """The scores and tags of every shelf's positives, and then of every shelf's negatives."""
+    def _parts(self, column: int | None) -> list[tuple[ScoreBuffer, Array, Array | None]]:
+        """The scores and tags of every buffer's positives, and then of every buffer's negatives."""
         wanted = slice(None) if column is None else slice(column, column + 1)
-        counts = self.backend.to_host(self.backend.xp.stack([shelf.counts[wanted] for shelf in self.shelves])).tolist()
+        counts = self.backend.to_host(
+            self.backend.xp.stack([buffer.counts[wanted] for buffer in self.buffers])
+        ).tolist()
         parts = []
         for side in range(2):
-            for shelf, rows in zip(self.shelves, counts, strict=True):
+            for buffer, rows in zip(self.buffers, counts, strict=True):
                 for row, sizes in enumerate(rows, column or 0):
-                    span = slice(shelf.scores.shape[1] - sizes[1], None) if side else slice(sizes[0])
-                    tags = None if shelf.tags is None else shelf.tags[row, span]
-                    parts.append((shelf, shelf.scores.data[row, span], tags))
+                    span = slice(buffer.scores.shape[1] - sizes[1], None) if side else slice(sizes[0])
+                    tags = None if buffer.tags is None else buffer.tags[row, span]
+                    parts.append((buffer, buffer.scores.data[row, span], tags))
         return parts
 
-    def on_shelves(self, problem: Problem) -> Labelled:
-        """The rows of a column that are still on shelves, with their tags as weights."""
+    def in_buffers(self, problem: Problem) -> Labelled:
+        """The rows of a column that are still on buffers, with their tags as weights."""
         xp, parts = self.backend.xp, self._parts(problem.column)
-        if len({_form_of(shelf)[:2] for shelf in self.shelves}) == 1:
-            scores = self.shelves[0].scores.holding(xp.concatenate([part for _, part, _ in parts]))
+        if len({_form_of(buffer)[:2] for buffer in self.buffers}) == 1:
+            scores = self.buffers[0].scores.holding(xp.concatenate([part for _, part, _ in parts]))
         else:
-            values = [shelf.scores.holding(part).values() for shelf, part, _ in parts]
+            values = [buffer.scores.holding(part).values() for buffer, part, _ in parts]
             scores = View(xp.concatenate(values), "y_pred", self.backend)
         weights = [xp.full(len(part), 1.0) if tags is None else tags for _, part, tags in parts if self.weighted]
         positives = sum(len(part) for _, part, _ in parts[: len(parts) // 2])
@@ -172,8 +174,8 @@ class Kept(NamedTuple):
         return labelled(is_positive, scores, xp.concatenate(weights) if weights else None)
 
     def labelled(self, problem: Problem) -> Labelled:
-        """A problem's rows that are still on shelves. Any tags are the rows' classes."""
-        labels, scores, tags = self.on_shelves(problem)
+        """A problem's rows that are still on buffers. Any tags are the rows' classes."""
+        labels, scores, tags = self.in_buffers(problem)
         if tags is None or problem.against is None:
             return Labelled(labels, scores, None if self.tagged else tags)
         rows = self.backend.xp.flatnonzero((tags.data == problem.column) | (tags.data == problem.against))
@@ -189,34 +191,34 @@ class Kept(NamedTuple):
         """See `Ranker`."""
         parts = [self._in_bins(problem.column, *bins) for bins in self.bins]
         parts += self.runs if problem.column is None else self.runs[problem.column : problem.column + 1]
-        parts += [self.on_shelves(problem).ranks()] if self.shelves else []
+        parts += [self.in_buffers(problem).ranks()] if self.buffers else []
         return parts[0].merge(*parts[1:]) if len(parts) > 1 else parts[0]
 
     def areas(self, problem: Problem) -> Areas:
         """See `Ranker`."""
         return self.ranks(problem).areas() if self.bins or self.runs else self.labelled(problem).areas()
 
-    def moved(self, backend: Backend) -> "Kept":
-        """The same scores on a given back end. New ones go to a new shelf, so the others can be shared."""
+    def moved(self, backend: Backend) -> "ScoreStore":
+        """The same scores on a given back end. New ones go to a new buffer, so the others can be shared."""
         return self._replace(
             backend=backend,
-            shelves=tuple(
-                Shelf(moved(scores, backend), *(moved_array(array, self.backend, backend) for array in arrays))
-                for scores, *arrays in self.shelves
+            buffers=tuple(
+                ScoreBuffer(moved(scores, backend), *(moved_array(array, self.backend, backend) for array in arrays))
+                for scores, *arrays in self.buffers
             ),
             room=0,
             bins=tuple((bfloat16, moved_array(bins, self.backend, backend)) for bfloat16, bins in self.bins),
             runs=tuple(ranks.moved(backend) for ranks in self.runs),
         )
 
-    def merge(self, other: "Kept") -> "Kept":
+    def merge(self, other: "ScoreStore") -> "ScoreStore":
         """The scores of both."""
         other, bins = other.moved(self.backend), dict(self.bins)
         for bfloat16, counted in other.bins:
             bins[bfloat16] = bins.get(bfloat16, 0.0) + counted
         merged = tuple(ours.merge(theirs) for ours, theirs in zip(self.runs, other.runs, strict=False))
         return self._replace(
-            shelves=other.shelves + self.shelves,
+            buffers=other.buffers + self.buffers,
             rows=self.rows + other.rows,
             bins=tuple(bins.items()),
             runs=merged or self.runs or other.runs,
@@ -224,5 +226,5 @@ class Kept(NamedTuple):
         ).compacted()
 
 
-def _form_of(shelf: Shelf) -> tuple[np.dtype[np.generic], bool, bool]:
-    return shelf.scores.data.dtype, shelf.scores.bfloat16, shelf.tags is not None
+def _form_of(buffer: ScoreBuffer) -> tuple[np.dtype[np.generic], bool, bool]:
+    return buffer.scores.data.dtype, buffer.scores.bfloat16, buffer.tags is not None

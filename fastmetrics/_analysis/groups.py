@@ -4,7 +4,7 @@ from math import nan
 
 from .._backends.view import View
 from .._errors import UndefinedMetricWarning, warn
-from .._formulas.decisions import group_area
+from .._formulas.analysis import group_area
 from .._inputs.arrays import ArrayLike
 from .._inputs.checks import require_same_length, require_some_weight, require_vector
 from .._inputs.values import as_labels

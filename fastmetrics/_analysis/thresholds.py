@@ -4,15 +4,15 @@ from math import frexp, ldexp, nan
 
 from .._backends.view import View
 from .._errors import UndefinedMetricWarning, warn
-from .._formulas.decisions import GOALS, best_merit, rate_gap, rates_at, with_merit
+from .._formulas.analysis import GOALS, best_merit, rate_gap, rates_at, with_merit
 from .._inputs.arrays import ArrayLike
 from .._metrics.options import NONE, number, one_of
 from .._metrics.targets import named_positive
+from .._results import OperatingPoint
 from .._summaries.coding import Label
 from .._summaries.ranks import Ranks
 from .._summaries.sums import sum_cells
 from .entry import binary_rows, decision
-from .results import OperatingPoint
 
 BOUND = number(lambda x: 0 <= x <= 1, "a number from 0 to 1") | NONE
 

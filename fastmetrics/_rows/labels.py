@@ -27,7 +27,7 @@ class Matches(NamedTuple):
     wrong_per_column: float
 
 
-class Decisions:
+class PredictedLabels:
     """True and predicted labels of one shape, with optional weights."""
 
     def __init__(self, true: View, predicted: View, weight: View | None) -> None:
@@ -42,10 +42,10 @@ class Decisions:
         *,
         multilabel: bool = True,
         names: tuple[str, str] = ("y_true", "y_pred"),
-    ) -> "Decisions":
+    ) -> "PredictedLabels":
         """Read a metric's arguments. Indicator matrices are refused unless `multilabel`."""
         stands_in = isinstance(y_pred, StandIn)
-        rows = y_pred.rows(Decisions) if stands_in else _read(y_true, y_pred, sample_weight, multilabel, names)
+        rows = y_pred.rows(PredictedLabels) if stands_in else _read(y_true, y_pred, sample_weight, multilabel, names)
         if rows.n_columns and not multilabel:
             raise ValueError(f"This metric needs one label for each row, but {names[0]} is a multilabel indicator.")
         return rows
@@ -114,24 +114,24 @@ class Decisions:
         outcomes = xp.stack([self.n_columns - true - predicted + tp, predicted - tp, true - tp, tp], axis=1)
         return outcomes if self.weight is None else outcomes * self.weight.values()[:, None]
 
-    def unweighted(self) -> "Decisions":
+    def unweighted(self) -> "PredictedLabels":
         """The same rows without their weights."""
-        return Decisions(self.true, self.predicted, None)
+        return PredictedLabels(self.true, self.predicted, None)
 
-    def with_weight_digit(self, shift: int, bits: int) -> "Decisions":
+    def with_weight_digit(self, shift: int, bits: int) -> "PredictedLabels":
         """The same rows, weighted by 1 plus some bits of their integer weights."""
         assert self.weight is not None
         digit = (self.weight.integers() >> shift) & (2**bits - 1)
-        return Decisions(self.true, self.predicted, self.weight.holding(digit + 1))
+        return PredictedLabels(self.true, self.predicted, self.weight.holding(digit + 1))
 
-    def only(self, columns: tuple[int, ...]) -> "Decisions":
+    def only(self, columns: tuple[int, ...]) -> "PredictedLabels":
         """The same rows with only some columns of the indicator matrices."""
         index = self.true.backend.from_host(np.array(columns))
         true, predicted = (view.holding(view.whole()[:, index]) for view in (self.true, self.predicted))
-        return Decisions(true, predicted, self.weight)
+        return PredictedLabels(true, predicted, self.weight)
 
 
-class CountedDecisions(Decisions, StandIn):
+class CountedDecisions(PredictedLabels, StandIn):
     """Stands in for rows of which only the confusion matrix is known."""
 
     n_columns = 0
@@ -157,10 +157,10 @@ class CountedDecisions(Decisions, StandIn):
         return self._confusion.pick(self._confusion.classes if labels is None else labels)
 
 
-class _SparseDecisions(Decisions):
+class _SparseDecisions(PredictedLabels):
     """Two sparse indicator matrices of zeros and ones, which are counted without visiting the zeros."""
 
-    def __init__(self, rows: Decisions, true: Any, predicted: Any) -> None:
+    def __init__(self, rows: PredictedLabels, true: Any, predicted: Any) -> None:
         super().__init__(rows.true, rows.predicted, rows.weight)
         self.matrices = true, predicted, true.multiply(predicted).tocsr()
 
@@ -192,9 +192,9 @@ class _SparseDecisions(Decisions):
         self._weights()  # validates
         return self._weighted_rows(*self._row_counts())
 
-    def only(self, columns: tuple[int, ...]) -> Decisions:
+    def only(self, columns: tuple[int, ...]) -> PredictedLabels:
         true, predicted = (matrix[:, list(columns)] for matrix in self.matrices[:2])
-        rows = Decisions(host_view(true, self.true.name), host_view(predicted, self.predicted.name), self.weight)
+        rows = PredictedLabels(host_view(true, self.true.name), host_view(predicted, self.predicted.name), self.weight)
         return _SparseDecisions(rows, true, predicted)
 
 
@@ -210,7 +210,7 @@ def _only_ones(matrix: Any) -> Any | None:
 
 def _read(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, sparse: bool, names: tuple[str, str]
-) -> Decisions:
+) -> PredictedLabels:
     predicted = as_labels(y_pred, names[1], sparse=sparse)
     true = as_labels(y_true, names[0], predicted.backend, sparse=sparse)
     require_same_length(true, predicted)
@@ -220,7 +220,7 @@ def _read(
             f"but their shapes are {true.shape} and {predicted.shape}."
         )
     require_same_shape(true, predicted)
-    rows = Decisions(true, predicted, as_weight(sample_weight, true))
+    rows = PredictedLabels(true, predicted, as_weight(sample_weight, true))
     if len(true.shape) == 1 and (is_sparse(y_true) or is_sparse(y_pred)):
         raise TypeError("A sparse matrix must be a multilabel indicator of several columns. Pass labels as an array.")
     if is_sparse(y_true) and is_sparse(y_pred):

@@ -1,11 +1,11 @@
-"""Copies a batch's scores to a shelf."""
+"""Copies a batch's scores to a buffer."""
 
 from collections.abc import Iterator
 from itertools import starmap
 
 import numpy as np
 
-from ..protocol import Batch, Shelf
+from ..protocol import Batch, ScoreBuffer
 from ..view import Array, View
 from .class_scores import best_classes, log_softmax, score_pieces
 from .compiling import kernel
@@ -15,7 +15,7 @@ from .pieces import PIECE_CELLS, piece_ranges, readable, whole
 
 
 @kernel
-def _shelve(
+def _append_scores(
     target: Array, scores: Array, weights: Array, first: int, by_class: bool, ignored: float,
     kept: Array, tags: Array, counts: Array,
 ) -> None:  # fmt: skip
@@ -42,8 +42,8 @@ def _flat(view: View | None, span: slice) -> Array:
     return view and readable(view, view.data[span]).ravel()
 
 
-def _flat_pieces(batch: Batch, columns: int) -> Iterator[tuple[Array, Array, Array]]:
-    target, scores, weight = batch[:3]
+def _flat_pieces(batch: Batch, weight: View | None, columns: int) -> Iterator[tuple[Array, Array, Array]]:
+    target, scores = batch[:2]
     rows = 0, target.shape[0]
     if len(scores.shape) < 3:
         for span in starmap(slice, piece_ranges(rows, columns)):
@@ -54,12 +54,14 @@ def _flat_pieces(batch: Batch, columns: int) -> Iterator[tuple[Array, Array, Arr
         yield _flat(target, piece.positions), cells.ravel(), _flat(weight, piece.positions)
 
 
-def shelve(batch: Batch, shelf: Shelf) -> Array:
-    """See `Backend.shelve`."""
-    counts, kept, shape = shelf.counts.copy(), shelf.scores.data, batch.predictions.data.shape
+def append_scores(batch: Batch, tags: View | None, buffer: ScoreBuffer) -> Array:
+    """See `Backend.append_scores`."""
+    counts, kept, shape = buffer.counts.copy(), buffer.scores.data, batch.predictions.data.shape
     if kept.itemsize == 2:
-        kept = kept.view(np.int16 if shelf.scores.bfloat16 else np.uint16)  # as kernels read it
+        kept = kept.view(np.int16 if buffer.scores.bfloat16 else np.uint16)  # as kernels read it
     is_small = len(shape) == 1 and shape[0] <= PIECE_CELLS  # then planning the pieces would dominate
-    for target, scores, weights in [whole(*batch[:3])] if is_small else _flat_pieces(batch, len(kept)):
-        _shelve(target, scores, weights, int(batch.label), len(shape) == 3, batch.ignored, kept, shelf.tags, counts)
+    for target, scores, weights in [whole(*batch[:2], tags)] if is_small else _flat_pieces(batch, tags, len(kept)):
+        _append_scores(
+            target, scores, weights, int(batch.label), len(shape) == 3, batch.ignored, kept, buffer.tags, counts
+        )
     return counts

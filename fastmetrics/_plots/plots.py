@@ -4,6 +4,8 @@ from math import isqrt
 
 import numpy as np
 
+from .._analysis.calibration import filled_bins
+from .._analysis.entry import binary_rows, decision, refuse_negative
 from .._backends.protocol import Areas
 from .._backends.view import Array
 from .._formulas.drawing import precision_recall_corner, roc_corner
@@ -15,14 +17,12 @@ from .._metrics.areas import whole_roc_area
 from .._metrics.confusion import confusion_of
 from .._metrics.options import NONE, Allowed, one_of
 from .._metrics.targets import named_positive
-from .._rows.decisions import Decisions
+from .._rows.labels import PredictedLabels
 from .._rows.scores import Scores
 from .._rows.values import Values
 from .._summaries.coding import Label
-from .calibration import filled_bins
 from .canvas import AS_TEXT, Axes, axes_or_new, draw_curve, draw_guide, draw_legend, matplotlib_module
 from .density import residual_counts
-from .entry import binary_rows, decision, refuse_negative
 
 MODULE = "fastmetrics.plot"
 NAME = Allowed(lambda value: isinstance(value, str), "a string") | NONE
@@ -217,7 +217,7 @@ def confusion_matrix(
     >>> [text.get_text() for text in ax.texts]
     ['1', '0', '1', '1']
     """
-    rows = Decisions.of(y_true, y_pred, sample_weight, multilabel=False)
+    rows = PredictedLabels.of(y_true, y_pred, sample_weight, multilabel=False)
     refuse_negative(rows.weight)
     confusion = confusion_of(rows, labels)
     matrix = confusion.matrix if normalize is None else _normalised(confusion.matrix, normalize)

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from .._backends.view import View
 from .._errors import UndefinedMetricWarning, warn
-from .._formulas.decisions import DIGIT, placement_spread, placement_totals
+from .._formulas.analysis import DIGIT, placement_spread, placement_totals
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_numbers
 from .._metrics.targets import named_positive
+from .._results import Comparison, Interval
 from .._rows.scores import Scores
 from .._summaries.coding import Label
 from .._summaries.sums import sum_cells
 from .entry import binary_rows, decision
-from .results import Comparison, Interval
 
 
 class _Placed(NamedTuple):
