@@ -1,0 +1,53 @@
+"""What the released version stored still opens, and every metric in every evaluator still gives what it gave."""
+
+import dataclasses
+import gzip
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ..metrics.compare import assert_close, quietly
+from .released import GROUPS, batch, results
+from .setups import assert_report, computed
+
+RECORDS = pickle.loads(gzip.decompress((Path(__file__).parent / "saved/release-0.1.0.pickle.gz").read_bytes()))
+EACH_RECORD = pytest.mark.parametrize("record", RECORDS["evaluators"], ids=lambda record: str(record["setting"]))
+
+
+@EACH_RECORD
+def test_each_metrics_own_pickle(record):
+    for name, pickled in record["alone"].items():
+        assert_report(computed(pickle.loads(pickled)), {name: record["report"][name]})
+
+
+@EACH_RECORD
+def test_a_stored_state_goes_on(record):
+    evaluator = pickle.loads(record["together"])
+    assert_report(computed(evaluator), record["report"])
+    evaluator.reset()
+    evaluator.load_state_dict(record["state"])
+    evaluator.update(**batch(*record["setting"], seed=1))
+    assert_report(computed(pickle.loads(pickle.dumps(evaluator))), record["after another batch"])
+
+
+@EACH_RECORD
+def test_groups_and_intervals(record):
+    evaluator, rows = pickle.loads(record["together"]), batch(*record["setting"], seed=0)
+    assert_report(quietly(evaluator.evaluate_by, **rows, groups=GROUPS), record["by group"])
+    intervals = quietly(evaluator.bootstrap, **rows, n_resamples=5, random_state=0)
+    assert list(intervals) == list(record["intervals"])
+    for name, interval in record["intervals"].items():
+        np.testing.assert_allclose(*map(dataclasses.astuple, (intervals[name], interval)), 1e-11, 1e-13, err_msg=name)
+
+
+@pytest.mark.parametrize("kind", RECORDS["results"])
+def test_pickled_results(kind):
+    stored, fresh = RECORDS["results"][kind], results()[kind]
+    assert type(stored) is type(fresh)
+    fields = dict if kind == "report" else dataclasses.asdict
+    stored, fresh = fields(stored), fields(fresh)
+    assert list(stored) == list(fresh)
+    for name, value in stored.items():
+        assert_close(fresh[name] if isinstance(value, dict) else float(fresh[name]), value)
