@@ -62,6 +62,14 @@ def from_pandas(data: Any, name: str) -> View:
     return View(array.to_numpy(getattr(array.dtype, "numpy_dtype", None)), name, CPU)
 
 
+def _polars_decimals(data: Any) -> Any:
+    """Decimals as integers or as the nearest floats, unless they are so large that whole ones would be rounded."""
+    polars = sys.modules["polars"]
+    if len(data) and not -(2**53) < data.min() <= data.max() < 2**53:
+        return data
+    return data.cast(polars.Float64 if data.dtype.scale else polars.Int64)
+
+
 def from_polars(data: Any, name: str) -> View:
     """View a Series or a DataFrame."""
     polars = sys.modules["polars"]
@@ -73,8 +81,10 @@ def from_polars(data: Any, name: str) -> View:
         return View(np.array(data.to_list()) if data.dtype == polars.List else data.to_numpy(), name, CPU)
     categories = None
     if data.dtype == polars.String:
-        data = data.cast(polars.Enum(data.unique()))
-    if len(data) and data.dtype in (polars.Categorical, polars.Enum):
+        data = data.cast(polars.Categorical(polars.Categories.random()))  # the default categories are global
+    if data.dtype == polars.Decimal:
+        data = _polars_decimals(data)
+    if len(data) and isinstance(data.dtype, polars.Categorical | polars.Enum):
         used = data.unique()
         codes = used.to_physical().to_numpy()
         categories = np.full(int(codes.max()) + 1, used[0], object)  # the gaps are never referred to
@@ -105,3 +115,21 @@ def from_arrow(data: Any, name: str) -> View:
     chunks = data.unify_dictionaries().chunks
     categories = np.array(chunks[0].dictionary.to_pylist(), object)
     return View(_joined([chunk.indices.to_numpy() for chunk in chunks]), name, CPU, categories=categories)
+
+
+def ordered_categories(data: Any) -> list[Any] | None:
+    """The categories of an ordered categorical column, in their own order. None for anything else."""
+    pandas, polars, arrow = (sys.modules.get(library) for library in ("pandas", "polars", "pyarrow"))
+    dtype = getattr(data, "dtype", None)
+    if pandas and isinstance(dtype, pandas.CategoricalDtype):
+        return dtype.categories.tolist() if dtype.ordered else None
+    if polars and isinstance(dtype, polars.Enum):
+        return list(dtype.categories)
+    if pandas and isinstance(dtype, pandas.ArrowDtype):
+        data = getattr(data, "array", data).__arrow_array__()
+    if not (arrow and isinstance(data, arrow.Array | arrow.ChunkedArray)):
+        return None
+    if not (arrow.types.is_dictionary(data.type) and data.type.ordered):
+        return None
+    chunks = data.chunks if isinstance(data, arrow.ChunkedArray) else [data]
+    return list(dict.fromkeys(item for chunk in chunks for item in chunk.dictionary.drop_null().to_pylist()))

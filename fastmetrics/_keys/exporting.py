@@ -1,0 +1,97 @@
+"""Hands a column back in a form that data frames take, and that joins onto the column it was read from.
+
+That is a NumPy array wherever one will do, and else a list. Polars and Arrow join only equal types, so a type
+that neither of those can express is built by the library that it came from.
+"""
+
+from datetime import UTC, datetime, tzinfo
+from decimal import Decimal
+from importlib import import_module
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from .._backends.view import Array
+from .column import DATETIME, PERIOD, Column
+from .exact import in_unit, unit_of
+
+POLARS_INTEGERS = ("Int128", "UInt128")
+ARROW_DECIMALS = ("decimal32", "decimal64", "decimal128", "decimal256")
+POLARS_CODES = ("UInt8", "UInt16", "UInt32")
+
+
+def _zone(name: str) -> tzinfo | None:
+    if name == "UTC":
+        return UTC
+    return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
+
+
+def _in_pandas(column: Column) -> Any:
+    pandas, values = import_module("pandas"), column.values.copy()
+    if column.closed:
+        left, right = (_in_pandas(column._replace(values=ends, closed=None)) for ends in values.T)
+        return pandas.IntervalIndex.from_arrays(left, right, column.closed)
+    if column.kind == PERIOD:
+        return pandas.PeriodIndex(pandas.arrays.PeriodArray(values, dtype=pandas.api.types.pandas_dtype(column.detail)))
+    index = pandas.Index(values)
+    return index.tz_localize("UTC").tz_convert(_zone(column.detail)) if column.detail else index
+
+
+def _in_polars(column: Column) -> Any:
+    polars, (_, name, *arguments) = import_module("polars"), column.source
+    if name == "Enum" and column.order is not None:
+        dtype = polars.Enum(column.order.tolist())
+    elif name == "Categorical" and arguments[2] in POLARS_CODES:
+        dtype = polars.Categorical(polars.Categories(*arguments[:2], getattr(polars, arguments[2])))
+    elif name in POLARS_INTEGERS:
+        if column.values.dtype != object:
+            return column.values.copy()  # Polars widens integers for a join, and pandas takes none of 128 bits
+        dtype = getattr(polars, name)
+    else:
+        dtype = polars.Decimal(*arguments) if name == "Decimal" else polars.String
+    return polars.Series(column.values.tolist(), dtype=dtype)
+
+
+def _in_arrow(column: Column) -> Any:
+    arrow, (_, name, *arguments) = import_module("pyarrow"), column.source
+    if name in ARROW_DECIMALS:
+        return arrow.array(column.values.tolist(), getattr(arrow, name)(*arguments))
+    return arrow.array(column.values.astype("M8[ms]").view("i8"), arrow.date64())
+
+
+def _zoned(column: Column, zone: str) -> Any:
+    values, unit = column.values.copy(), unit_of(column.values)
+    if unit == "us" and column.source != ("pandas",):  # every library reads Python's datetimes as microseconds
+        own = _zone(zone)
+        return [instant.replace(tzinfo=UTC).astimezone(own) for instant in values.tolist()]
+    if column.source == ("polars",):
+        return import_module("polars").Series(values).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    if column.source == ("arrow",):
+        arrow = import_module("pyarrow")
+        return arrow.array(values, arrow.timestamp(unit, zone))
+    return _in_pandas(column)
+
+
+def _times(column: Column) -> Any:
+    values: Array = column.values
+    if unit_of(values) == "D" and column.source == ("date",):
+        return values.tolist()  # pandas would make datetimes of an array, which do not merge with dates
+    if unit_of(values) != "s":
+        return values.copy()
+    if column.source == ("arrow",):
+        return import_module("pyarrow").array(values.copy())
+    finer = in_unit(values, "ms")  # Polars has no unit of seconds
+    return values.copy() if finer is None else finer
+
+
+def exported(column: Column) -> Any:
+    """A fresh copy of a column's values."""
+    values = column.values
+    if column.closed or column.kind == PERIOD:
+        return _in_pandas(column)
+    if len(column.source) > 1:
+        return _in_polars(column) if column.source[0] == "polars" else _in_arrow(column)
+    if column.kind == DATETIME and column.detail:
+        return _zoned(column, column.detail)
+    if values.dtype.kind in "mM":
+        return _times(column)
+    return values.tolist() if len(values) and isinstance(values[0], Decimal) else values.copy()
