@@ -7,6 +7,7 @@ from ._analysis.groups import group_roc_auc_score
 from ._analysis.thresholds import ks_statistic, operating_point
 from ._config import __version__, config_context, get_config, set_config, show_versions
 from ._errors import FallbackWarning, UndefinedMetricWarning
+from ._evaluators.evaluator import Evaluator
 from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
 from ._evaluators.report import Report
 from ._metrics.agreement import (
@@ -33,17 +34,22 @@ from ._metrics.clustering import (
     v_measure_score,
 )
 from ._metrics.confusion import class_likelihood_ratios, confusion_matrix, multilabel_confusion_matrix
+from ._metrics.correlation import pearson_corrcoef, spearman_corrcoef
 from ._metrics.curves import auc, confusion_matrix_at_thresholds, det_curve, precision_recall_curve, roc_curve
+from ._metrics.custom import count_metric, metric
 from ._metrics.errors import (
     max_error,
     mean_absolute_error,
     mean_absolute_percentage_error,
+    mean_error,
     mean_pinball_loss,
     mean_squared_error,
     mean_squared_log_error,
     median_absolute_error,
     root_mean_squared_error,
     root_mean_squared_log_error,
+    symmetric_mean_absolute_percentage_error,
+    weighted_absolute_percentage_error,
 )
 from ._metrics.explained import (
     d2_absolute_error_score,
@@ -56,13 +62,14 @@ from ._metrics.explained import (
     r2_score,
 )
 from ._metrics.margins import hinge_loss, top_k_accuracy_score
-from ._metrics.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss
+from ._metrics.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss, perplexity
 from ._metrics.ratios import (
     f1_score,
     false_negative_rate,
     false_positive_rate,
     fbeta_score,
     jaccard_score,
+    negative_predictive_value,
     precision_recall_fscore_support,
     precision_score,
     recall_score,
@@ -81,6 +88,7 @@ from ._results import Interval
 
 __all__ = [
     "BinaryEvaluator",
+    "Evaluator",
     "FallbackWarning",
     "Interval",
     "MulticlassEvaluator",
@@ -105,6 +113,7 @@ __all__ = [
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
     "contingency_matrix",
+    "count_metric",
     "coverage_error",
     "d2_absolute_error_score",
     "d2_brier_score",
@@ -135,6 +144,7 @@ __all__ = [
     "max_error",
     "mean_absolute_error",
     "mean_absolute_percentage_error",
+    "mean_error",
     "mean_gamma_deviance",
     "mean_pinball_loss",
     "mean_poisson_deviance",
@@ -142,13 +152,17 @@ __all__ = [
     "mean_squared_log_error",
     "mean_tweedie_deviance",
     "median_absolute_error",
+    "metric",
     "metric_at_thresholds",
     "multilabel_confusion_matrix",
     "mutual_info_score",
     "ndcg_score",
+    "negative_predictive_value",
     "normalized_mutual_info_score",
     "operating_point",
     "pair_confusion_matrix",
+    "pearson_corrcoef",
+    "perplexity",
     "plot",
     "precision_recall_curve",
     "precision_recall_fscore_support",
@@ -164,8 +178,11 @@ __all__ = [
     "root_mean_squared_log_error",
     "set_config",
     "show_versions",
+    "spearman_corrcoef",
     "specificity_score",
+    "symmetric_mean_absolute_percentage_error",
     "top_k_accuracy_score",
     "v_measure_score",
+    "weighted_absolute_percentage_error",
     "zero_one_loss",
 ]

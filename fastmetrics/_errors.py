@@ -25,22 +25,37 @@ class OptionError(ValueError, TypeError):
     """An option has a bad type or value. Callers written for scikit-learn catch either base."""
 
 
-_undefined_is_nan = ContextVar("undefined_is_nan", default=False)
+class Unfit(ValueError):
+    """A metric does not suit a task. The message gives the reason."""
+
+
+def input_changed() -> RuntimeError:
+    """The error for an input that no longer holds what an earlier read of it found."""
+    return RuntimeError(
+        "An input changed during the call, so another thread or process is writing to it. Wait for that, or pass a copy."
+    )
+
+
+_held_advice: ContextVar[list[str] | None] = ContextVar("held_advice", default=None)
 
 
 @contextmanager
-def undefined_as_nan() -> Iterator[None]:
-    """Inside this, metrics do not warn, and a result that is wholly undefined is NaN."""
-    token = _undefined_is_nan.set(True)
+def undefined_as_nan() -> Iterator[list[str]]:
+    """Inside this, metrics do not warn, and a result that is wholly undefined is NaN.
+
+    The list that it gives collects any advice which the caller should pass on once.
+    """
+    advice: list[str] = []
+    token = _held_advice.set(advice)
     try:
-        yield
+        yield advice
     finally:
-        _undefined_is_nan.reset(token)
+        _held_advice.reset(token)
 
 
 def is_undefined_nan() -> bool:
     """Whether `undefined_as_nan` is in force."""
-    return _undefined_is_nan.get()
+    return _held_advice.get() is not None
 
 
 def undefined(stand_in: float) -> float:
@@ -48,9 +63,11 @@ def undefined(stand_in: float) -> float:
     return nan if is_undefined_nan() else stand_in
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
+def warn(message: str, category: type[Warning] = UserWarning, *, is_advice: bool = False) -> None:
     """Issue a warning that points at the first caller outside this package."""
-    if is_undefined_nan():
+    held = _held_advice.get()
+    if held is not None:
+        held += [message] if is_advice else []
         return
     frame: FrameType | None = sys._getframe()
     level = 1

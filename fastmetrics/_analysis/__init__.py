@@ -1,1 +1,1 @@
-"""From a number to a decision: intervals, groups, thresholds, calibration and plots."""
+"""From a number to a decision: intervals, groups, thresholds and calibration."""

@@ -1,72 +1,102 @@
 """Whether probabilities come true as often as they say."""
 
+from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._backends.protocol import BinaryLabels
 from .._backends.view import Array
-from .._formulas.analysis import reciprocal
+from .._formulas import scores as formulas
 from .._inputs.arrays import ArrayLike
-from .._inputs.checks import FINITE, PROBABILITY, require, require_some_weight
-from .._metrics.options import COUNT, one_of
-from .._metrics.targets import named_positive, require_binary
-from .._rows.scores import Positive, Scores
-from .._summaries.coding import Label
-from .._summaries.sums import sum_cells
-from .entry import binary_rows, decision
+from .._metrics.curves import NEEDS_ONE_SCORE
+from .._metrics.entry import builtin
+from .._metrics.options import number, one_of
+from .._metrics.probabilities import PROBABILITIES
+from .._metrics.spec import ONE_LABEL, Axes, Declaration, Metric
+from .._metrics.targets import (
+    binary,
+    column_classes,
+    declared_labels,
+    multiclass,
+    named_positive,
+    require_binary,
+    require_class_target,
+)
+from .._rows.reading import AnyScores, read_scores
+from .._summaries import needs
+from .._summaries.bins import quantile_bins
+from .._summaries.needs import Label, Source, TaskInfo
+from .._summaries.problems import Curves
+from .._summaries.scaling import quotient
+from .._summaries.sums import Sums
 
-STRATEGY = one_of("uniform", "quantile")
+MAX_BINS = 1 << 24
+BIN_RULES = {
+    "n_bins": number(lambda x: 1 <= x <= MAX_BINS, f"an integer from 1 to {MAX_BINS:,}", Integral),
+    "strategy": one_of("uniform", "quantile"),
+}
 
 
-def _one_of_two(pos_label: Label | None) -> Positive:
-    def choose(classes: list[Label]) -> Label:
+def of_bins(
+    task: TaskInfo, n_bins: int, strategy: str, finish: Callable[[Array], Any], axes: Axes | None = ()
+) -> Metric:
+    """A metric of totals of shape (groups, bins, 3): the weight, that of the positives, and the probabilities' sum."""
+    is_binary, count = task.kind == "binary", int(n_bins)
+    scope: needs.Scope = "columns" if is_binary else "top"
+    check = (
+        needs.Sums(formulas.binary_check, (), PROBABILITIES)
+        if is_binary
+        else needs.RowSums(formulas.class_check, (), PROBABILITIES)
+    )
+    if strategy == "uniform":
+        return Metric((check, needs.Bins(count, scope)), lambda _, bins: finish(bins.totals), axes)
+
+    def finalize(_: Sums, curves: Curves, lightest: Sums) -> Any:
+        pairs = zip(curves.each(), quotient(np.ones(1), lightest.term()[:, 0]).tolist(), strict=True)
+        return finish(np.array([quantile_bins(ranks, count, unit, task.from_logits) for ranks, unit in pairs]))
+
+    return Metric((check, needs.Curves(scope), needs.LightestRow(scope)), finalize, axes)
+
+
+def calibration_errors(bins: Array) -> Array:
+    """Each group's expected calibration error."""
+    weight, positives, probabilities = np.moveaxis(bins, -1, 0)
+    return quotient(abs(positives - probabilities).sum(axis=1), weight.sum(axis=1))
+
+
+def curve_of(bins: Array) -> tuple[Array, Array]:
+    """The share of positives and the mean probability in those of one group's bins that have weight."""
+    weight, positives, probabilities = bins[bins[:, 0] != 0].T
+    return positives / weight, probabilities / weight
+
+
+def _curve(task: TaskInfo, *, n_bins: int, strategy: str, **read_options: Any) -> Metric:
+    return of_bins(task, n_bins, strategy, lambda bins: list(map(curve_of, bins)), axes=None)
+
+
+def _error(task: TaskInfo, *, n_bins: int, strategy: str, **read_options: Any) -> Metric:
+    return of_bins(task, n_bins, strategy, calibration_errors)
+
+
+_CURVE = Declaration(_curve, ("binary",), NEEDS_ONE_SCORE)
+_ERROR = Declaration(_error, ONE_LABEL, "it needs one label for each row", labels_are_columns=True)
+
+
+def two_classes(rows: AnyScores, pos_label: Label | None, labels: ArrayLike | None = None) -> Source:
+    """The probabilities of `pos_label`, or of the greater of two declared labels, in a binary target."""
+    declared = declared_labels(labels, strict=False)
+
+    def positive(classes: list[Label]) -> Label:
         require_binary(classes)
+        if declared is not None and pos_label is None:
+            return column_classes(classes, declared, 2)[1]
         return named_positive(pos_label)(classes)
 
-    return choose
+    return binary(rows, positive)
 
 
-def _quantiles(rows: Scores, positive: Positive, shares: Array) -> Array:
-    """NumPy's linear percentiles of the scores, where a row of weight w counts as w rows.
-
-    If some weights are below 1, the smallest counts as one row instead, so that their scale does not matter.
-    """
-    ranks, backend = rows.ranks(positive), rows.backend
-    unit = 1.0 if rows.weight is None else min(1.0, 1 / sum_cells(reciprocal, (rows.weight,)).terms()[0])
-    total = sum(ranks.totals())
-    unit = max(unit, total * 2.0**-53)  # a smaller step would be lost in rounding, and their number could overflow
-    # The trip through per cent is scikit-learn's. Its rounding decides the bin of a score that lies on an edge.
-    places = (total / unit - 1) * (shares * 100 / 100)
-    below, fraction = np.floor(places), places - np.floor(places)
-    # The row with k others below it is the first, from the top, at which the running total reaches all but k.
-    goals = total - unit * np.concatenate([below, below + 1])
-    running = ranks.curve.tp[2:-2] + ranks.curve.fp[2:-2]  # a search that passes these ends at the lowest score
-    found = ranks.scores[backend.xp.searchsorted(running, backend.from_host(goals))]
-    low, high = backend.to_host(found).astype(np.float64).reshape(2, -1)
-    return np.sort(np.where(fraction < 0.5, low + (high - low) * fraction, high - (high - low) * (1 - fraction)))
-
-
-def filled_bins(rows: Scores, pos_label: Label | None, n_bins: int, strategy: str) -> Array:
-    """Three host vectors over the bins that have weight: that weight, the positives' and the probabilities' sum."""
-    positive, edges = _one_of_two(pos_label), np.linspace(0, 1, int(n_bins) + 1)[1:-1]
-    if strategy == "quantile" and edges.size:
-        edges = _quantiles(rows, positive, edges)
-
-    def add_up(labels: BinaryLabels) -> Array | None:
-        totals = rows.backend.sum_bins(labels, rows.scores, rows.weight, edges)
-        if totals is None and labels.negative is None:  # no label can be at fault
-            require(FINITE, rows.scores)
-            require(PROBABILITY, rows.scores)
-        return totals
-
-    totals = rows.backend.to_host(rows.summary(positive, add_up))
-    if not totals[:, 0].any():
-        require_some_weight(rows.weight)
-    return totals[totals[:, 0] != 0].T
-
-
-@decision("y_prob", n_bins=COUNT, strategy=STRATEGY)
+@builtin(_CURVE, **BIN_RULES)
 def calibration_curve(
     y_true: ArrayLike,
     y_prob: ArrayLike,
@@ -104,12 +134,11 @@ def calibration_curve(
     >>> prob_true.tolist(), prob_pred.tolist()
     ([0.5, 1.0], [0.375, 0.875])
     """
-    rows = binary_rows(y_true, y_prob, sample_weight, "y_prob")
-    weight, positives, probabilities = filled_bins(rows, pos_label, n_bins, strategy)
-    return positives / weight, probabilities / weight
+    rows = read_scores(y_true, y_prob, sample_weight, "y_prob", negative_weights=False)
+    return _CURVE.score(two_classes(rows, pos_label), n_bins=n_bins, strategy=strategy)
 
 
-@decision("y_prob", n_bins=COUNT, strategy=STRATEGY)
+@builtin(_ERROR, **BIN_RULES)
 def expected_calibration_error(
     y_true: ArrayLike,
     y_prob: ArrayLike,
@@ -118,15 +147,19 @@ def expected_calibration_error(
     n_bins: int = 15,
     strategy: str = "uniform",
     sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
 ) -> float:
     """The gap between the share of positives and the mean probability, averaged over bins by their weight.
+
+    Given a column of probabilities for each class, it judges the confidence of the top class: the probability is the
+    highest in each row, and the row is positive if that class is the true one. A tie goes to the first column.
 
     Parameters
     ----------
     y_true : array
-        The true label of each row, of at most two classes.
+        The true label of each row.
     y_prob : array
-        The probability of the positive class.
+        The probability of the positive class of two, or a column for each class in sorted order.
     pos_label : a label or None, default None
         The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
     n_bins : an integer of at least 1, default 15
@@ -135,6 +168,8 @@ def expected_calibration_error(
         Whether the bins are equally wide, or hold equal weight.
     sample_weight : array, default None
         The weight of each row, which must not be negative. By default every row counts once.
+    labels : array, default None
+        The classes that the columns stand for, as in `log_loss`. By default, those that occur.
 
     Returns
     -------
@@ -145,6 +180,12 @@ def expected_calibration_error(
     >>> fm.expected_calibration_error([0, 1, 1, 1], [0.25, 0.5, 0.75, 1.0], n_bins=2)
     0.125
     """
-    rows = binary_rows(y_true, y_prob, sample_weight, "y_prob")
-    weight, positives, probabilities = filled_bins(rows, pos_label, n_bins, strategy)
-    return float(abs(positives - probabilities).sum() / weight.sum())
+    rows = read_scores(y_true, y_prob, sample_weight, "y_prob", negative_weights=False)
+    require_class_target(rows)
+    if rows.n_columns == 1:
+        return _ERROR.score(two_classes(rows, pos_label, labels), n_bins=n_bins, strategy=strategy)
+    if pos_label is not None:
+        raise ValueError(
+            "pos_label needs one probability for each row. Pass that class's column alone, as in y_prob[:, 1]."
+        )
+    return _ERROR.score(multiclass(rows, declared_labels(labels, strict=False)), n_bins=n_bins, strategy=strategy)

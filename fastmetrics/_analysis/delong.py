@@ -1,64 +1,70 @@
 """DeLong's variance of ROC AUC, from each row's placement among the other class instead of from all the pairs."""
 
+from functools import partial
 from math import copysign, erfc, inf, nan, sqrt
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._backends.view import View
 from .._errors import UndefinedMetricWarning, warn
-from .._formulas.analysis import DIGIT, placement_spread, placement_totals
-from .._inputs.arrays import ArrayLike
-from .._inputs.values import as_numbers
-from .._metrics.targets import named_positive
+from .._formulas.analysis import DIGIT, placement_spread, placement_totals, step_spread
+from .._inputs.arrays import ArrayLike, moved
+from .._inputs.values import as_scores
+from .._metrics.curves import NEEDS_ONE_SCORE, of_each_curve
+from .._metrics.entry import builtin
+from .._metrics.spec import NUMBERED, Declaration, Metric
+from .._metrics.targets import binary, named_positive, require_one_score
 from .._results import Comparison, Interval
+from .._rows.encoded import BinaryScores
+from .._rows.reading import read_scores
 from .._rows.scores import Scores
-from .._summaries.coding import Label
-from .._summaries.sums import sum_cells
-from .entry import binary_rows, decision
+from .._summaries.areas import area_totals
+from .._summaries.needs import Label, TaskInfo
+from .._summaries.problems import ONLY_COLUMN
+from .._summaries.ranks import Ranks
+from .._summaries.sums import sum_vectors
 
 
-class _Placed(NamedTuple):
-    """Each row's placement, as in `Backend.rank_rows`, and exact totals, as in `Areas`."""
-
-    placements: View
-    positives: int
-    negatives: int
-    discordance: int
-
-    @property
-    def pairs(self) -> int:
-        """The discordance of a model that gets every pair wrong."""
-        return 2 * self.positives * self.negatives
-
-
-def _place(rows: Scores, pos_label: Label | None) -> _Placed:
-    found = rows.summary(named_positive(pos_label), lambda labels: rows.backend.rank_rows(labels, rows.scores))
-    placements = View(found, "the placements", rows.backend)
-    positives, high, low = map(int, sum_cells(placement_totals, (placements,)).terms())
-    return _Placed(placements, positives, rows.n_rows - positives, high * int(DIGIT) + low)
-
-
-def _standard_error(first: _Placed, second: _Placed | None = None) -> float:
-    """Of the first model's area, or of its difference from the second's."""
-    _, positives, negatives, total = first
+def _has_variance(positives: float, negatives: float) -> bool:
+    """Whether each class has two rows, which is warned of if not."""
     if min(positives, negatives) < 2:
-        problem = f"DeLong's variance needs two rows of each class, but y_true has {positives} positive"
-        warn(f"{problem} and {negatives} negative, so it is NaN.", UndefinedMetricWarning)
-        return nan
-    # The negatives see the same pairs from the other side, so their total follows from the positives'.
-    total_of_negatives = total - first.pairs - negatives
-    if second is not None:
-        total = total_of_negatives = total - second.discordance
-    params = float(second is not None), total / positives, total_of_negatives / negatives
-    squares = sum_cells(placement_spread, (first.placements, (second or first).placements), None, params).terms()
-    return sqrt(squares[0] * positives / (positives - 1) + squares[1] * negatives / (negatives - 1)) / first.pairs
+        problem = f"DeLong's variance needs two rows of each class, but y_true has {positives:.0f} positive"
+        warn(f"{problem} and {negatives:.0f} negative, so it is NaN.", UndefinedMetricWarning)
+    return min(positives, negatives) >= 2
+
+
+def _standard_error(spreads: list[float], positives: float, negatives: float) -> float:
+    """The standard error, from the mean squared offset of each class's placements as shares of the other class."""
+    return sqrt(spreads[0] / (positives - 1) + spreads[1] / (negatives - 1))
 
 
 def _margin(standard_error: float, confidence_level: float) -> float:
     return -NormalDist().inv_cdf((1 - float(confidence_level)) / 2) * standard_error
 
 
-@decision("y_score")
+def _interval_of(ranks: Ranks, confidence_level: float) -> Interval:
+    """Rows with the same score have the same placement, so one model's variance needs only its curve."""
+    positives, negatives, area, _ = map(float, area_totals(*ranks.areas()))
+    if not _has_variance(positives, negatives):
+        return Interval(area, nan, nan, nan)
+    error = _standard_error(ranks.sum_steps(step_spread, (positives, negatives, area)), positives, negatives)
+    margin = _margin(error, confidence_level)
+    return Interval(area, max(area - margin, 0.0), min(area + margin, 1.0), error)
+
+
+def _interval(task: TaskInfo, *, confidence_level: float, **read_options: Any) -> Metric:
+    metric = of_each_curve(partial(_interval_of, confidence_level=confidence_level), NUMBERED)
+    return metric._replace(no_weights="roc_auc_interval takes no sample_weight, since DeLong's variance counts rows.")
+
+
+_INTERVAL = Declaration(_interval, ("binary",), NEEDS_ONE_SCORE)
+_TEST = Declaration(
+    otherwise="it takes the scores of two models; an evaluator compares two with bootstrap(baseline=...)",
+    not_on_dask="each row needs its rank among all the rows, under both models",
+)
+
+
+@builtin(_INTERVAL)
 def roc_auc_interval(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Label | None = None, confidence_level: float = 0.95
 ) -> Interval:
@@ -86,14 +92,46 @@ def roc_auc_interval(
     >>> round(interval.estimate, 3), round(interval.low, 3), interval.high
     (0.889, 0.581, 1.0)
     """
-    placed = _place(binary_rows(y_true, y_score, None, "y_score"), pos_label)
-    area = (placed.pairs - placed.discordance) / placed.pairs if placed.pairs else nan
-    error = _standard_error(placed)
-    margin = _margin(error, confidence_level)
-    return Interval(area, max(area - margin, 0.0), min(area + margin, 1.0), error)  # in this order NaN stays NaN
+    rows = binary(read_scores(y_true, y_score, None), named_positive(pos_label))
+    return _INTERVAL.score(rows, confidence_level=confidence_level)
 
 
-@decision("y_score_a")
+class _Placed(NamedTuple):
+    """Each row's placement, as in `Backend.rank_rows`, and exact totals, as in `Areas`."""
+
+    placements: View
+    positives: int
+    negatives: int
+    discordance: int
+
+    @property
+    def pairs(self) -> int:
+        """The discordance of a model that gets every pair wrong."""
+        return 2 * self.positives * self.negatives
+
+
+def _place(rows: Scores, pos_label: Label | None) -> _Placed:
+    require_one_score(rows)
+    backend, source = rows.scores.backend, BinaryScores(rows, named_positive(pos_label))
+    _, found = source.attempt(ONLY_COLUMN, lambda problem: backend.rank_rows(problem.labels, problem.scores))
+    placements = View(found, "the placements", backend)
+    positives, high, low = map(int, sum_vectors(placement_totals, (placements,)))
+    return _Placed(placements, positives, source.n_rows - positives, high * int(DIGIT) + low)
+
+
+def _error_of_difference(first: _Placed, second: _Placed) -> float:
+    _, positives, negatives, _ = first
+    if not _has_variance(positives, negatives):
+        return nan
+    total = first.discordance - second.discordance  # the negatives see the same pairs, so they have the same total
+    squares = sum_vectors(
+        placement_spread, (first.placements, second.placements), None, (total / positives, total / negatives)
+    )
+    spreads = [squares[0] / positives / (2 * negatives) ** 2, squares[1] / negatives / (2 * positives) ** 2]
+    return _standard_error(spreads, positives, negatives)
+
+
+@builtin(_TEST)
 def roc_auc_test(
     y_true: ArrayLike,
     y_score_a: ArrayLike,
@@ -128,11 +166,13 @@ def roc_auc_test(
     >>> round(result.difference.estimate, 3), round(result.pvalue, 3)
     (0.333, 0.221)
     """
-    rows = binary_rows(y_true, y_score_a, None, "y_score_a")
-    other = binary_rows(rows.true, as_numbers(y_score_b, "y_score_b", rows.backend), None, "y_score_b")
+    rows = Scores.read(y_true, y_score_a, None, name="y_score_a")
+    other = Scores.read(
+        rows.true, moved(as_scores(y_score_b, "y_score_b"), rows.scores.backend), None, name="y_score_b"
+    )
     first, second = _place(rows, pos_label), _place(other, pos_label)
     difference = (second.discordance - first.discordance) / first.pairs if first.pairs else nan
-    error = _standard_error(first, second)
+    error = _error_of_difference(first, second)
     statistic = difference / error if error else copysign(inf, difference) if difference else 0.0
     margin = _margin(error, confidence_level)
     interval = Interval(difference, difference - margin, difference + margin, error)

@@ -2,24 +2,36 @@
 
 from math import nan
 
-from .._backends.view import View
+import numpy as np
+
 from .._errors import UndefinedMetricWarning, warn
-from .._formulas.analysis import group_area
 from .._inputs.arrays import ArrayLike
-from .._inputs.checks import require_same_length, require_some_weight, require_vector
-from .._inputs.values import as_labels
+from .._metrics.entry import builtin
 from .._metrics.options import one_of
-from .._metrics.targets import named_positive
-from .._summaries.coding import Label
-from .._summaries.keys import group_codes
-from .._summaries.sums import sum_cells
-from .entry import binary_rows, decision
+from .._metrics.spec import Declaration
+from .._metrics.targets import binary, named_positive
+from .._rows.reading import read_scores
+from .._summaries import needs
+from .._summaries.areas import AreaTable
+from .._summaries.needs import Label
 
 #: What a group weighs for each positive, for each negative, and for itself.
 WEIGHTINGS = {"size": (1.0, 1.0, 0.0), "positives": (1.0, 0.0, 0.0), "uniform": (0.0, 0.0, 1.0)}
 
+_GROUP_AREA = Declaration(otherwise="it takes the groups as an argument of its own")
 
-@decision("y_score", weighting=one_of(*WEIGHTINGS))
+
+def _mean_area(areas: AreaTable, weighting: str) -> float:
+    per_positive, per_negative, per_group = WEIGHTINGS[weighting]
+    is_defined = ~np.isnan(areas.roc)
+    weights = (per_positive * areas.positives + per_negative * areas.negatives + per_group)[is_defined]
+    if not len(weights):
+        warn("No group has both positive and negative rows, so the group ROC AUC is NaN.", UndefinedMetricWarning)
+        return nan
+    return float((weights * areas.roc[is_defined]).sum() / weights.sum())
+
+
+@builtin(_GROUP_AREA, weighting=one_of(*WEIGHTINGS))
 def group_roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -38,7 +50,7 @@ def group_roc_auc_score(
     y_score : array
         Scores that rise with the chance of the positive class.
     groups : array
-        The group of each row, in any order: integers, strings or categoricals.
+        The key of each row's group, in any order. Several keys come as a dict of columns, or as a table.
     pos_label : a label or None, default None
         The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
     sample_weight : array, default None
@@ -57,18 +69,8 @@ def group_roc_auc_score(
     >>> fm.group_roc_auc_score([0, 1, 0, 1, 0], [0.1, 0.2, 0.7, 0.7, 0.9], users)
     0.75
     """
-    rows = binary_rows(y_true, y_score, sample_weight, "y_score")
-    keys = as_labels(groups, "groups", rows.backend)
-    require_vector(keys)
-    require_same_length(rows.true, keys)
-    codes, known = group_codes(keys)
-    arguments = rows.scores, rows.weight, codes, len(known)
-    table = rows.summary(named_positive(pos_label), lambda labels: rows.backend.rank_groups(labels, *arguments))
-    columns = tuple(View(table[:, column], "the groups' totals", rows.backend) for column in range(3))
-    weight, total, has_rows = sum_cells(group_area, columns, None, WEIGHTINGS[weighting]).terms()
-    if not has_rows:
-        require_some_weight(rows.weight)
-    if not weight:
-        warn("No group has both positive and negative rows, so the group ROC AUC is NaN.", UndefinedMetricWarning)
-        return nan
-    return total / weight
+    if groups is None:
+        raise TypeError("groups must be an array or a list, not None.")
+    rows = read_scores(y_true, y_score, sample_weight, groups=groups, negative_weights=False)
+    (areas,) = binary(rows, named_positive(pos_label)).summarize([needs.Areas()])
+    return _mean_area(areas, weighting)

@@ -1,32 +1,69 @@
 """Searches over the thresholds of a binary score."""
 
-from math import frexp, ldexp, nan
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from math import nan
+from typing import Any
+
+import numpy as np
 
 from .._backends.view import View
-from .._errors import UndefinedMetricWarning, warn
-from .._formulas.analysis import GOALS, best_merit, rate_gap, rates_at, with_merit
+from .._errors import OptionError, UndefinedMetricWarning, is_undefined_nan, undefined_as_nan, warn
+from .._formulas.analysis import GOALS, best_merit, meets_bounds, rate_gap, rates_at, with_merit
+from .._formulas.logits import sigmoid
 from .._inputs.arrays import ArrayLike
-from .._metrics.options import NONE, number, one_of
-from .._metrics.targets import named_positive
+from .._metrics.curves import NEEDS_ONE_SCORE, of_each_curve
+from .._metrics.entry import builtin
+from .._metrics.options import NONE, Allowed, number, one_of
+from .._metrics.spec import NUMBERED, Declaration, Metric
+from .._metrics.targets import binary, named_positive
+from .._metrics.thresholds import at_thresholds, host_totals, metric_of_counts
 from .._results import OperatingPoint
-from .._summaries.coding import Label
+from .._rows.reading import read_scores
+from .._summaries import needs
+from .._summaries.needs import Label, TaskInfo
 from .._summaries.ranks import Ranks
-from .._summaries.sums import sum_cells
-from .entry import binary_rows, decision
+from .._summaries.scaling import unit_scale
 
 BOUND = number(lambda x: 0 <= x <= 1, "a number from 0 to 1") | NONE
+GOAL = one_of(*GOALS) | Allowed(callable, "a metric of counts")
+
+Bounds = tuple[float, ...]  # the least precision, recall and specificity
 
 
-def _best_position(ranks: Ranks, goal: str, bounds: list[float]) -> int | None:
+def _best_by_rate(goal: str, bounds: Bounds, ranks: Ranks) -> int | None:
     """Where the highest of the best thresholds stands among the distinct scores, if any qualifies."""
     backend, totals = ranks.backend, ranks.totals()
     points = tuple(View(side[2:-1], "the curve", backend) for side in (ranks.curve.tp, ranks.curve.fp))
-    params = *totals, ldexp(1.0, -frexp(max(totals))[1]), float(GOALS.index(goal)), *bounds
-    any_qualifies, best = sum_cells(best_merit, points, None, params).terms()
+    params = *totals, float(unit_scale(max(totals))), float(GOALS.index(goal)), *bounds
+    _, any_qualifies, best = backend.to_host(backend.sum_cells(best_merit, points, None, params))[0].tolist()
     if not any_qualifies:
         return None
     (found,) = backend.select(with_merit, points, (best, *params))
     return int(backend.to_host(found[:1])[0])
+
+
+def _best_by_metric(goal: Metric, bounds: Bounds, ranks: Ranks) -> int | None:
+    """Like `_best_by_rate`. A threshold at which the goal is undefined does not qualify."""
+    tp, fp = host_totals(ranks)
+    with undefined_as_nan():
+        merits = at_thresholds(goal, tp, fp, np.float64)
+    qualifies = ~np.isnan(merits) & (meets_bounds(tp, fp, tp[-1], fp[-1], bounds) if any(bounds) else True)
+    places = np.flatnonzero(qualifies)
+    return int(places[merits[places].argmax()]) if len(places) else None
+
+
+def _search_for(maximize: Any, bounds: Bounds) -> Callable[[Ranks], int | None]:
+    if isinstance(maximize, str):
+        return partial(_best_by_rate, maximize, bounds)
+    goal = metric_of_counts(maximize)
+    if goal is None or goal.axes != ():
+        raise OptionError(
+            f"maximize must name a goal, or be a metric of counts with one value, such as fm.matthews_corrcoef or a "
+            f"function under fm.count_metric, or a partial of one. It is {maximize!r}."
+        )
+    return partial(_best_by_metric, goal, bounds)
 
 
 def _point_at(ranks: Ranks, position: int) -> OperatingPoint:
@@ -36,12 +73,63 @@ def _point_at(ranks: Ranks, position: int) -> OperatingPoint:
     return OperatingPoint(threshold, *counts, *map(float, rates_at(tp, fp, positives, negatives)))
 
 
-@decision("y_score", maximize=one_of(*GOALS), min_precision=BOUND, min_recall=BOUND, min_specificity=BOUND)
+def _no_point(reason: str) -> OperatingPoint:
+    if not is_undefined_nan():
+        raise ValueError(reason)
+    return OperatingPoint(*(nan for _ in fields(OperatingPoint)))
+
+
+def _operating_point(
+    task: TaskInfo,
+    *,
+    maximize: Any,
+    min_precision: float | None,
+    min_recall: float | None,
+    min_specificity: float | None,
+    **read_options: Any,
+) -> Metric:
+    bounds = {"min_precision": min_precision, "min_recall": min_recall, "min_specificity": min_specificity}
+    search = _search_for(maximize, tuple(float(bound or 0) for bound in bounds.values()))
+
+    def choose(ranks: Ranks) -> OperatingPoint:
+        if not all(ranks.totals()):
+            return _no_point(
+                "Choosing a threshold needs both positive and negative rows, but y_true has only one kind."
+            )
+        position = search(ranks)
+        if position is None:
+            wanted = " and ".join(f"{name}={bound}" for name, bound in bounds.items() if bound)
+            return _no_point(
+                f"No threshold meets {wanted}. Lower a bound." if wanted else "The goal is NaN at every threshold."
+            )
+        point = _point_at(ranks, position)
+        # An evaluator's own threshold is a probability even for logits, and so is this one.
+        return replace(point, threshold=float(sigmoid(point.threshold))) if task.from_logits else point
+
+    return of_each_curve(choose, NUMBERED)
+
+
+def _largest_gap(ranks: Ranks) -> float:
+    if not all(totals := ranks.totals()):
+        warn("The KS statistic needs both positive and negative rows, so it is NaN.", UndefinedMetricWarning)
+        return nan
+    return ranks.sum_steps(rate_gap, totals)[0]
+
+
+def _ks(task: TaskInfo, **read_options: Any) -> Metric:
+    return Metric((needs.Curves(),), lambda curves: np.array(curves.map(_largest_gap)))
+
+
+_OPERATING_POINT = Declaration(_operating_point, ("binary",), NEEDS_ONE_SCORE)
+_KS = Declaration(_ks, ("binary",), NEEDS_ONE_SCORE)
+
+
+@builtin(_OPERATING_POINT, maximize=GOAL, min_precision=BOUND, min_recall=BOUND, min_specificity=BOUND)
 def operating_point(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    maximize: str = "f1",
+    maximize: str | Callable[..., Any] = "f1",
     min_precision: float | None = None,
     min_recall: float | None = None,
     min_specificity: float | None = None,
@@ -56,8 +144,9 @@ def operating_point(
         The true label of each row.
     y_score : array
         Scores that rise with the chance of the positive class.
-    maximize : 'f1', 'youden', 'precision', 'recall' or 'specificity', default 'f1'
-        The goal. Youden's index is recall + specificity - 1.
+    maximize : 'f1', 'youden', 'precision', 'recall', 'specificity' or a function, default 'f1'
+        The goal. Youden's index is recall + specificity - 1. A function is a metric of counts, such as
+        `matthews_corrcoef` or one under `count_metric`, or a partial of one.
     min_precision, min_recall, min_specificity : numbers from 0 to 1 or None, default None
         What a threshold must reach to qualify.
     pos_label : a label or None, default None
@@ -82,18 +171,12 @@ def operating_point(
     >>> point.threshold, point.recall
     (0.8, 0.5)
     """
-    ranks = binary_rows(y_true, y_score, sample_weight, "y_score").ranks(named_positive(pos_label))
-    if not all(ranks.totals()):
-        raise ValueError("Choosing a threshold needs both positive and negative rows, but y_true has only one kind.")
+    rows = binary(read_scores(y_true, y_score, sample_weight, negative_weights=False), named_positive(pos_label))
     bounds = {"min_precision": min_precision, "min_recall": min_recall, "min_specificity": min_specificity}
-    position = _best_position(ranks, maximize, [float(bound or 0) for bound in bounds.values()])
-    if position is None:
-        wanted = " and ".join(f"{name}={bound}" for name, bound in bounds.items() if bound)
-        raise ValueError(f"No threshold meets {wanted}. Lower a bound.")
-    return _point_at(ranks, position)
+    return _OPERATING_POINT.score(rows, maximize=maximize, **bounds)
 
 
-@decision("y_score")
+@builtin(_KS)
 def ks_statistic(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Label | None = None, sample_weight: ArrayLike | None = None
 ) -> float:
@@ -120,8 +203,6 @@ def ks_statistic(
     >>> fm.ks_statistic([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.5
     """
-    ranks = binary_rows(y_true, y_score, sample_weight, "y_score").ranks(named_positive(pos_label))
-    if not all(totals := ranks.totals()):
-        warn("The KS statistic needs both positive and negative rows, so it is NaN.", UndefinedMetricWarning)
-        return nan
-    return ranks.sum_steps(rate_gap, totals).terms()[0]
+    return _KS.score(
+        binary(read_scores(y_true, y_score, sample_weight, negative_weights=False), named_positive(pos_label))
+    )

@@ -91,8 +91,8 @@ WEIGHT, COUNTED, LEADING_SUMS = range(1, 4)
 BAD_TARGET, BAD_PREDICTION, BAD_WEIGHT, LEADING_MAXIMA = range(4)
 
 
-class Backend(Protocol):
-    """The primitives."""
+class Reductions(Protocol):
+    """The primitives that finish a curve. They also work on one that is spread over a Dask cluster."""
 
     #: The array module, for small arrays and for rearranging rows.
     xp: Any
@@ -104,6 +104,22 @@ class Backend(Protocol):
 
     def from_host(self, array: Array) -> Array:
         """A numeric NumPy array as this back end's."""
+
+    def sum_cells(self, formula: Formula, inputs: tuple[View, ...], weight: None = None, params: Params = ()) -> Array:
+        """See `Backend.sum_cells`."""
+
+    def select(
+        self, formula: Formula, inputs: tuple[View, ...], params: Params = (), reverse: bool = False
+    ) -> tuple[Array, ...]:
+        """Map and filter vectors, keeping their order or reversing it.
+
+        The formula is given the row's position before the inputs. Its first result says whether to
+        keep the row, and each of the others becomes a float64 array.
+        """
+
+
+class Backend(Reductions, Protocol):
+    """All the primitives, for rows that are in one memory."""
 
     def sum_cells(
         self,
@@ -138,15 +154,6 @@ class Backend(Protocol):
         "discount" formulas need finite numbers. For the latter, ``discounts[i]`` is the float64 sum
         of the discounts of the first i positions, and `break_ties` puts the later of two equal
         scores first.
-        """
-
-    def select(
-        self, formula: Formula, inputs: tuple[View, ...], params: Params = (), reverse: bool = False
-    ) -> tuple[Array, ...]:
-        """Map and filter vectors, keeping their order or reversing it.
-
-        The formula is given the row's position before the inputs. Its first result says whether to
-        keep the row, and each of the others becomes a float64 array.
         """
 
     def count_pairs(

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
-Array = Any  # an array of the back end in use: NumPy's, CuPy's or Dask's
+Array = Any  # an array of the back end in use: NumPy's or CuPy's, or Dask's for a curve
 
 
 @dataclass(frozen=True)
@@ -63,15 +62,8 @@ class View:
         """Whether `data` holds the values themselves, and they are real numbers."""
         return self.categories is None and self.data.dtype.kind in "fiub"
 
-    @property
-    def is_lazy(self) -> bool:
-        """Whether `data` is a Dask array."""
-        return hasattr(type(self.data), "__dask_graph__")
-
     def spans(self, cells: int) -> Iterable[tuple[int, int]]:
-        """Ranges of rows in which to scan the data: its own chunks, or else about so many cells."""
-        if self.is_lazy:
-            return pairwise([0, *accumulate(self.data.chunks[0])])
+        """Ranges of rows of about so many cells, in which to scan the data."""
         step = max(1, cells // prod(self.shape[1:]))
         return ((start, start + step) for start in range(0, self.shape[0], step))
 
@@ -102,12 +94,31 @@ class View:
         """The whole data on its back end, in a dtype that the array module understands."""
         return self._decoded(self.whole())
 
+    def float64(self) -> Array:
+        """The whole data as float64 on its back end."""
+        values = self.values()
+        if not (self.backend.is_async and values.dtype == np.float32):
+            return values.astype(np.float64)
+        # CuPy's own conversion turns subnormal numbers into zero, so those are made from their bits.
+        where, bits = self.backend.xp.where, values.view(np.int32)
+        subnormal = (bits & 0x007FFFFF).astype(np.float64) * where(bits < 0, -(2.0**-149), 2.0**-149)
+        return where(bits & 0x7F800000 == 0, subnormal, values.astype(np.float64))
+
+    def sort_keys(self) -> Array:
+        """An array that the array module sorts and compares as the values are, subnormal numbers included."""
+        return self.values() if self.kind != "f" and self.data.dtype.itemsize == 8 else self.float64()
+
     def integers(self, start: int = 0, stop: int | None = None) -> Array:
         """A range of rows that hold whole numbers, as int64 on the back end."""
         return self._decoded(self.data[start:stop]).astype(np.int64)
 
     def _decoded(self, rows: Array) -> Array:
         return (rows.astype(np.int32) << 16).view(np.float32) if self.bfloat16 else rows
+
+
+def on_host(array: Array, backend: Any) -> Array:
+    """An array as NumPy's, whether it is that already or a back end's."""
+    return array if isinstance(array, np.ndarray) else backend.to_host(array)
 
 
 def moved_array(array: Array, source: Any, backend: Any) -> Array:

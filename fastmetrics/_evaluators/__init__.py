@@ -1,9 +1,9 @@
-"""Evaluators: the public metrics, run on the summaries of many batches.
+"""Evaluators: several metrics, on the summaries of many batches.
 
-1. When an evaluator is built, each metric runs once on `stand_ins` that note what it asks for: a `plan`.
-2. The task (see `tasks`) joins the planned formulas into one pass, reads each batch and summarises it.
-3. The `state` collects those summaries.
-4. To compute, each metric runs again on stand-ins that answer from the state.
+1. When an evaluator is built, `binding` has each metric declare its needs, and the `plan` joins them into few passes.
+2. The task (see `tasks`) reads each batch, and the plan summarizes it into a part.
+3. The `state` collects the parts and merges them, by the keys of their groups.
+4. To compute, `summaries` answers each metric's needs from the merged part, and the metric finalizes them.
 
-So a metric has one definition, and a new one needs no code here.
+Nothing here knows any metric by name, so a new one needs no code in this package.
 """

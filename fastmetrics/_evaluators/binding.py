@@ -1,80 +1,104 @@
-"""Turns an evaluator's `metrics` argument into named functions with plain options, and plans for them."""
+"""Turns an evaluator's `metrics` argument into named metrics that have declared their needs."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 from .._errors import OptionError, undefined_as_nan
-from .._metrics.entry import REGISTRY
-from .sources import Planned, Summaries, Trial
+from .._metrics.custom import stored_metric
+from .._metrics.entry import REGISTRY, Published, published
+from .._metrics.spec import Metric
+from .._summaries.needs import TaskInfo
+from .plan import sums_for
 from .tasks.task import Task
 
 Metrics = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 
-_SCORE_PARAMETERS = {"y_score", "y_proba", "pred_decision"}
 _SET_BY_EVALUATOR = {"pos_label": "the evaluator's pos_label", "sample_weight": "each batch's sample_weight"}
+_FORMULA, _COUNT_FORMULA = "metric", "count_metric"  # what saved states call a user's metric, in place of its name
 
 
 class Bound(NamedTuple):
-    """A metric, the options that identify it, and further ones that follow from the task."""
+    """A function with the options that were bound to it, and the metric that they declare for a task."""
 
-    function: Callable[..., Any]
+    known: Published
     options: dict[str, Any]
-    implied: dict[str, Any]
-    is_scalar: bool = True
-    needs_rows: bool = False
+    metric: Metric
 
-    def __call__(self, source: Summaries, **overrides: Any) -> Any:
-        """The metric's value on a source."""
-        return self.function(source, source, **(self.implied | self.options | overrides))
+    def described(self) -> tuple[str, Any]:
+        """What a saved state records: a built-in's public name and options, or the identity of a user's formula."""
+        identity = self.metric.identity
+        if identity is None:
+            return self.known.function.__name__, _builtins(self.options)
+        if "program" in identity:
+            return _FORMULA, identity
+        return _COUNT_FORMULA, identity | {"options": _builtins(self.options)}
 
-    def takes(self, name: str) -> bool:
-        """Whether the metric has an option."""
-        return name in inspect.signature(self.function).parameters
-
-    def option(self, name: str) -> Any:
-        """An option's value, bound or not. None if the metric has no such option."""
-        parameter = inspect.signature(self.function).parameters.get(name)
-        return (self.implied | self.options).get(name, parameter and parameter.default)
+    @property
+    def needs_its_function(self) -> bool:
+        """Whether it cannot be made again from its description, because it runs a user's code to finalize."""
+        identity = self.metric.identity
+        return "program" not in identity if identity is not None else any(map(callable, self.options.values()))
 
 
-def _builtin(value: Any) -> Any:
+def _builtins(value: Any) -> Any:
     """An option as Python's builtins, so that it can be stored and compared."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, dict):
-        return {key: _builtin(item) for key, item in value.items()}
+        return {key: _builtins(value[key]) for key in sorted(value)}
     if isinstance(value, Iterable):
-        return [_builtin(item) for item in (sorted(value) if isinstance(value, set) else value)]
+        return [_builtins(item) for item in (sorted(value) if isinstance(value, set) else value)]
+    if callable(value) and published(partial(value).func):
+        return {"metric": partial(value).func.__name__, "options": _builtins(partial(value).keywords)}
     raise OptionError(f"An evaluator's metrics take only numbers, strings and lists as options, not {value!r}.")
 
 
-def _unwrapped(metric: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
-    function, positional, options = (
-        (metric.func, metric.args, metric.keywords) if isinstance(metric, partial) else (metric, (), {})
-    )
-    if positional or function not in REGISTRY.values():
+def _unwrapped(metric: Any) -> tuple[Published, dict[str, Any]]:
+    bound = partial(metric) if callable(metric) else None
+    known = bound and published(bound.func)
+    if bound is None or known is None or bound.args:
         raise OptionError(
-            f"Each metric must be a fastmetrics function, or a partial of one by keyword, not {metric!r}."
+            f"Each metric must be a fastmetrics function, one of your own under fm.metric or fm.count_metric, or a partial "
+            f"of one by keyword, not {metric!r}."
         )
-    for name in options.keys() & _SET_BY_EVALUATOR.keys():
-        raise OptionError(f"{function.__name__} must not bind {name}: it is given {_SET_BY_EVALUATOR[name]}.")
-    return function, {name: _builtin(options[name]) for name in sorted(options)}
+    for name in bound.keywords.keys() & _SET_BY_EVALUATOR.keys():
+        raise OptionError(f"{known.function.__name__} must not bind {name}: it is given {_SET_BY_EVALUATOR[name]}.")
+    return known, dict(bound.keywords)
 
 
-def _bound(metric: Any, task: Task) -> Bound:
-    function, options = _unwrapped(metric)
-    parameters, implied = inspect.signature(function).parameters, dict[str, Any]()
-    if task.NAME != "binary":
-        implied = {name: value for name, value in [("average", "macro"), ("multi_class", "ovr")] if name in parameters}
-    if "labels" in parameters and _SCORE_PARAMETERS & parameters.keys():
-        if options.pop("labels", None) not in (None, task.classes):
-            raise OptionError(f"{function.__name__} must not bind labels: its columns are the evaluator's classes.")
-    elif "labels" in parameters and task.NAME != "multilabel" and options.get("weights", "weights" not in parameters):
-        implied["labels"] = task.classes  # plain kappa needs none, and would build a square table for them
-    return Bound(function, options, implied)
+def _who_takes(known: Published) -> str:
+    names = [f"{kind.capitalize()}Evaluator" for kind in known.declaration.tasks]
+    return f"A {' or a '.join(names)} takes it." if names else "No evaluator takes it, so call it directly."
+
+
+def declared(name: str, known: Published, options: dict[str, Any], task: Task, info: TaskInfo) -> Metric:
+    """What a function and its options declare for a task, or the reason why they do not fit it."""
+    problem = f"The metric {name!r} does not fit this {task.KIND} evaluator"
+    if task.KIND not in known.declaration.tasks:
+        raise OptionError(f"{problem}: {known.declaration.otherwise}. {_who_takes(known)}")
+    defaults = known.declaration.defaults_for_many if task.KIND != "binary" else {}
+    try:
+        with undefined_as_nan():
+            metric = known.metric(info, {**defaults, **options})
+        for need in metric.needs:
+            sums_for(task, need)
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise OptionError(f"{problem}: {error}") from None
+    return metric
+
+
+def _bound(name: str, function: Any, task: Task) -> Bound:
+    known, options = _unwrapped(function)
+    if REGISTRY.get(known.function.__name__) is known.function:
+        # Copies in builtins are safe from later changes to the caller's lists and arrays.
+        options = {key: value if callable(value) else _builtins(value) for key, value in options.items()}
+    if known.declaration.labels_are_columns and options.pop("labels", None) not in (None, task.classes):
+        raise OptionError(f"{known.function.__name__} must not bind labels: its columns are the evaluator's classes.")
+    bound = Bound(known, options, declared(name, known, options, task, task.info))
+    bound.described()  # refuses options that could not be saved
+    return bound
 
 
 def _named(metrics: Metrics) -> list[tuple[Any, Any]]:
@@ -82,45 +106,36 @@ def _named(metrics: Metrics) -> list[tuple[Any, Any]]:
         return list(metrics.items())
     if isinstance(metrics, str) or not isinstance(metrics, Iterable):
         raise OptionError(f"metrics must be a list of functions, or a dict of names to them, not {metrics!r}.")
-    return [(_unwrapped(metric)[0].__name__, metric) for metric in metrics]
-
-
-def tried(name: str, metric: Bound, task: Task, n_outputs: int | None = None) -> Bound:
-    """Run a metric on made-up summaries, which adds its needs to the plan or shows that it does not fit."""
-    weights = metric.options.get("multioutput")
-    trial = Trial(task, n_outputs or (len(weights) if isinstance(weights, list) and weights else task.columns))
-    try:
-        with undefined_as_nan():
-            is_scalar = isinstance(metric(trial), float | int)
-    except Planned:
-        is_scalar = metric.option("average") is not None  # the areas have that option, and the curves do not
-    except (ValueError, TypeError, NotImplementedError) as error:
-        raise OptionError(f"The metric {name!r} does not fit this {task.NAME} evaluator: {error}") from None
-    return metric._replace(is_scalar=is_scalar, needs_rows=trial.needs_rows)
-
-
-def scalar_metrics(metrics: dict[str, Bound]) -> dict[str, Bound]:
-    """Those whose value is one number."""
-    scalars = {name: metric for name, metric in metrics.items() if metric.is_scalar}
-    if not scalars:
-        raise ValueError("None of this evaluator's metrics is a single number.")
-    return scalars
+    return [(_unwrapped(metric)[0].function.__name__, metric) for metric in metrics]
 
 
 def bind(metrics: Metrics, task: Task) -> dict[str, Bound]:
-    """Check the metrics, and fill in the task's plan."""
+    """Check the metrics, and have each declare its needs."""
     bound: dict[str, Bound] = {}
-    for name, metric in _named(metrics):
+    for name, function in _named(metrics):
         if not isinstance(name, str):
             raise OptionError(f"The names of metrics must be strings, not {name!r}.")
         if name in bound:
             raise OptionError(f"Two metrics are named {name!r}. Pass a dict that gives each its own name.")
-        bound[name] = tried(name, _bound(metric, task), task)
+        bound[name] = _bound(name, function, task)
     if not bound:
         raise OptionError("metrics is empty. Give at least one, or None for the usual ones.")
     return bound
 
 
-def metrics_of(described: list[Any]) -> Metrics:
-    """The metrics of a saved configuration."""
-    return {name: partial(REGISTRY[function], **options) for name, function, options in described}
+def metrics_of(described: list[Any], functions: Mapping[str, Callable[..., Any]]) -> Metrics:
+    """The metrics of a saved configuration, given the functions of those that need theirs."""
+
+    def function_of(kind: str, details: dict[str, Any]) -> Callable[..., Any]:
+        return stored_metric(details) if kind == _FORMULA else partial(REGISTRY[kind], **details)
+
+    return {name: functions.get(name) or function_of(kind, details) for name, kind, details in described}
+
+
+def compared(value: Any, part: str) -> Any:
+    """A part of a configuration as it is compared with another's. A user's formula is known by its digest."""
+    if part != "metrics":
+        return value
+    return [
+        [name, f"the formula {own['digest']}"] if kind == _FORMULA else [name, kind, own] for name, kind, own in value
+    ]

@@ -1,9 +1,10 @@
 """Bootstrap intervals. A resample is the same rows, weighted by how often each was drawn, so scores are ranked once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from importlib import import_module
 from math import nan
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +14,25 @@ from .._backends.protocol import Areas, Batch, Curve
 from .._backends.view import Array, View
 from .._config import config_context
 from .._errors import UndefinedMetricWarning, undefined_as_nan, warn
-from .._inputs.arrays import ArrayLike
-from .._metrics.options import BOOLEAN, COUNT, RULES
+from .._inputs.shapes import for_each_position
+from .._metrics.options import BOOLEAN, RULES, number
+from .._metrics.spec import Metric
 from .._results import Interval
-from .._summaries.problems import NO_AREAS, Labelled, Problem
+from .._summaries.areas import NO_AREAS, area_totals, area_totals_at_any_scale
+from .._summaries.problems import Labelled, Problem
 from .._summaries.ranks import Ranks
-from .binding import Bound, scalar_metrics
-from .groups import read_groups
-from .one_shot import Traced, summaries_of, summaries_with
-from .sources import Summaries
-from .state import for_ranking
-from .tasks.reading import ParsedBatch, for_each_position
-from .tasks.task import Task, checked_option
+from .groups import columns_of
+from .one_shot import summaries_of, unchecked_summaries
+from .parts import Part
+from .plan import Plan
+from .rankers import TracedRows
+from .state import Grouping
+from .summaries import Summaries
+from .tasks.reading import ParsedBatch
+from .tasks.task import checked_option
 
+MAX_RESAMPLES = 10**7
+RESAMPLES = number(lambda x: 1 <= x <= MAX_RESAMPLES, f"an integer from 1 to {MAX_RESAMPLES:,}", Integral)
 MIN_THREAD_ROWS = 1 << 15  # with fewer, threads only take turns at Python's lock
 ROUND_ROWS = 1 << 23  # for each thread between reports of progress
 MAX_THREADS = 16  # each holds a resample's weights
@@ -40,8 +47,8 @@ class _Ordered(NamedTuple):
 
 
 def _ordered(rows: Labelled, places: Array) -> _Ordered:
-    xp, scores = rows.scores.backend.xp, rows.scores.values()
-    order = xp.argsort(scores.astype(np.float64) if scores.dtype.itemsize < 8 else scores)[::-1]
+    xp, scores = rows.scores.backend.xp, rows.scores.sort_keys()
+    order = xp.argsort(scores)[::-1]
     ends = xp.concatenate([scores[order[1:]] != scores[order[:-1]], xp.full(min(1, len(order)), True)])
     index_type = np.uint32 if len(places) < 2**31 else np.int64  # halves what a sweep reads
     return _Ordered(places[order].astype(index_type), rows.labels.view.data[order] + ENDS_RUN * ends.astype(np.uint8))
@@ -53,11 +60,18 @@ class _Reweighted(NamedTuple):
     ordered: Callable[[Problem], _Ordered]
     weight: View
 
-    def areas(self, problem: Problem) -> Areas:
+    def areas(self, problem: Problem) -> tuple[Array, ...]:
         order, marks = self.ordered(problem)
-        return self.weight.backend.sweep_areas(order, marks, self.weight) if len(order) else NO_AREAS
+        if not len(order):
+            return area_totals(NO_AREAS)
 
-    def ranks(self, problem: Problem) -> Ranks:
+        def sweep(weight: View | None) -> Areas:
+            areas: Areas = self.weight.backend.sweep_areas(order, marks, weight)
+            return areas
+
+        return area_totals_at_any_scale(sweep, sweep(self.weight), self.weight)
+
+    def ranks(self, problem: Problem, group: int) -> Ranks:
         (order, marks), backend = self.ordered(problem), self.weight.backend
         curve = backend.sweep_curve(order, marks, self.weight) if len(order) else Curve(*backend.xp.zeros((3, 3)))
         return Ranks(curve, backend, counted=False)
@@ -66,33 +80,35 @@ class _Reweighted(NamedTuple):
 class _Model:
     """One set of predictions, ready to be resampled."""
 
-    def __init__(self, task: Task, given: ParsedBatch) -> None:
-        self.task, self.batch = task, given.batch
-        self.whole = summaries_of(task, given)
+    def __init__(self, plan: Plan, parsed: ParsedBatch) -> None:
+        self.plan, self.batch = plan, parsed.batch
+        self.whole = summaries_of(plan, parsed)
         self._orders: dict[Problem, _Ordered] = {}
-        self._only_ranks = task.NAME == "binary" and not task.plan.sums
-        self._traced = Traced(task, self.batch) if task.plan.ranking else None
+        self._traced = TracedRows(self.batch)
 
     def _ordered(self, problem: Problem) -> _Ordered:
         if problem not in self._orders:
-            assert self._traced is not None
-            self._orders[problem] = _ordered(*self._traced.rows(problem))
+            self._orders[problem] = _ordered(*self._traced.unweighted(problem))
         return self._orders[problem]
 
     def resampled(self, counts: Array) -> Summaries:
         """The summaries when each position is taken some number of times."""
         if self.batch.weight is not None:
-            own = self.batch.weight.values()
-            counts = own.astype(np.float64) * (counts[:, None] if len(own.shape) > 1 else counts)
+            own = self.batch.weight.float64()
+            counts = own * (counts[:, None] if len(own.shape) > 1 else counts)
         weight = View(counts, "sample_weight", self.batch.target.backend)
         ranker = _Reweighted(self._ordered, weight.holding(counts.reshape(-1)))
-        if self._only_ranks:  # the totals are then never read, and an empty side shows in the areas
-            return Summaries(self.task, self.whole.totals, None, ranker, list, "f")
-        return summaries_with(self.task, self.batch._replace(weight=weight), ranker)
+        if self.plan.task.KIND == "binary" and not self.plan.sums:
+            # The totals are then read only for whether any row has weight, and an empty side shows in the areas.
+            return Summaries(
+                self.plan, Part((np.ones((1, 1, self.plan.passes[0].width)),)), weight.backend, "f", ranker
+            )
+        return unchecked_summaries(self.plan, self.batch._replace(weight=weight), ranker)
 
 
-def _values(metrics: dict[str, Bound], source: Summaries) -> Array:
-    return np.array([metric(source) if source.has_weight else nan for metric in metrics.values()], np.float64)
+def _values(metrics: Mapping[str, Metric], source: Summaries, names: list[str]) -> Array:
+    columns = columns_of(metrics, source) if source.has_weight.all() else {}
+    return np.array([columns[name][0] if name in columns else nan for name in names], np.float64)
 
 
 def _difference(values: list[Array]) -> Array:
@@ -100,11 +116,11 @@ def _difference(values: list[Array]) -> Array:
         return values[0] - values[1] if len(values) > 1 else values[0]
 
 
-def _drawer(given: ParsedBatch, groups: ArrayLike | None) -> Callable[[int], Array]:
+def _drawer(parsed: ParsedBatch, grouping: Grouping | None) -> Callable[[int], Array]:
     """A function from a seed to how often each position is drawn. An image's pixels are drawn together."""
-    backend, positions, rows = given.batch.target.backend, given.batch.target.shape[0], given.shape[0]
-    if groups is not None:
-        units, _ = read_groups(groups, given)
+    backend, positions, rows = parsed.batch.target.backend, parsed.batch.target.shape[0], parsed.shape[0]
+    if grouping is not None:
+        units = grouping.groups
         return lambda seed: backend.draw(units.size, seed)[units.codes.data]
     shape = rows, positions // rows
     return lambda seed: for_each_position(View(backend.draw(rows, seed), "the draws", backend), shape).data
@@ -152,10 +168,10 @@ def _seeds(random_state: Any, count: int) -> list[int]:
 
 
 def bootstrap(
-    task: Task,
-    metrics: dict[str, Bound],
-    givens: list[ParsedBatch],
-    groups: ArrayLike | None,
+    plan: Plan,
+    metrics: Mapping[str, Metric],
+    batches: list[ParsedBatch],
+    grouping: Grouping | None,
     n_resamples: int,
     confidence_level: float,
     random_state: Any,
@@ -164,21 +180,21 @@ def bootstrap(
     """See `Evaluator.bootstrap`. With two sets of predictions, the intervals are of the first minus the second."""
     checked_option("confidence_level", confidence_level, RULES["confidence_level"])
     checked_option("progress", progress, BOOLEAN)
-    seeds = _seeds(random_state, checked_option("n_resamples", n_resamples, COUNT))
-    batch, metrics = givens[0].batch, scalar_metrics(metrics)
-    for_ranking(task, batch)  # refuses weights that a metric cannot take
-    models, draw = [_Model(task, given) for given in givens], _drawer(givens[0], groups)
+    seeds = _seeds(random_state, checked_option("n_resamples", n_resamples, RESAMPLES))
+    batch, models, draw = batches[0].batch, [_Model(plan, each) for each in batches], _drawer(batches[0], grouping)
     models[0].whole.require_weight()
-    estimates = _difference([_values(metrics, model.whole) for model in models]).tolist()
+    whole = [columns_of(metrics, model.whole) for model in models]
+    names = [name for name in whole[0] if name in whole[-1]]
+    estimates = _difference([np.array([columns[name][0] for name in names]) for columns in whole]).tolist()
 
     def resample(seed: int) -> Array:
         counts = draw(seed)
-        return _difference([_values(metrics, model.resampled(counts)) for model in models])
+        return _difference([_values(metrics, model.resampled(counts), names) for model in models])
 
     samples = _run(resample, seeds, batch, progress).T
-    dropped = {name: int(np.isnan(own).sum()) for name, own in zip(metrics, samples, strict=True)}
+    dropped = {name: int(np.isnan(own).sum()) for name, own in zip(names, samples, strict=True)}
     if any(dropped.values()):
         counted = ", ".join(f"{count} for {name}" for name, count in dropped.items() if count)
         warn(f"Of {n_resamples} resamples, the undefined ones were left out: {counted}.", UndefinedMetricWarning)
-    columns = zip(metrics, estimates, samples, strict=True)
+    columns = zip(names, estimates, samples, strict=True)
     return {name: _interval(estimate, own, confidence_level) for name, estimate, own in columns}

@@ -2,128 +2,217 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from functools import partial, reduce
+from functools import partial
 from reprlib import repr as brief
 from typing import Any, ClassVar, Self
 
 from .._backends.cpu.backend import CPU
 from .._backends.cpu.staging import Stage
 from .._backends.protocol import Backend
-from .._backends.view import View
 from .._distributed.exchange import on_every_rank
 from .._errors import OptionError
 from .._inputs.arrays import ArrayLike, any_view, is_dask, plain_view
+from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.devices import device_of
 from .._inputs.placement import computed, run_where
+from .._inputs.shapes import weight_view
+from .._metrics.entry import not_on_dask
 from . import saving
-from .binding import Metrics, bind, metrics_of, tried
+from .binding import Metrics, bind, compared, declared, metrics_of
 from .bootstrap import bootstrap
-from .groups import evaluate_by
-from .homes import home_of, run_at_home, run_batch
+from .devices import device_marker, run_batch, run_on_device
+from .groups import read_groups, table_by_group, with_numbers
 from .one_shot import summaries_of
-from .report import Report
-from .sources import Summaries
-from .state import State
-from .tasks.reading import ParsedBatch, weight_view
+from .packing import Saved
+from .parts import without_groups
+from .plan import Plan
+from .report import Report, report_of
+from .state import Grouping, State
+from .summaries import Summaries
+from .tasks.reading import ParsedBatch, as_one_row, with_an_axis
 from .tasks.task import Task
+
+_NO_ROWS = "No row counts: the input is empty, or no batch has been added."
+
+
+def _difference(theirs: Any, own: Any, whose: str, part: str) -> str:
+    """Where two parts of a configuration first differ."""
+    if isinstance(own, dict) and isinstance(theirs, dict) and own.keys() == theirs.keys():
+        theirs, own = list(theirs.items()), [(name, own[name]) for name in theirs]
+    if isinstance(own, list) and isinstance(theirs, list) and len(own) == len(theirs):
+        theirs, own = next(pair for pair in zip(theirs, own, strict=True) if not saving.are_same(*pair))
+    return f"{whose} has {brief(theirs)} in its {part}, and this one {brief(own)}"
 
 
 class Evaluator:
-    """The base of the four public evaluators. One evaluator belongs to one thread."""
+    """The base class of the evaluators, for annotations and `isinstance`. One evaluator belongs to one thread."""
 
+    __module__ = "fastmetrics"
     _TASK: ClassVar[Callable[..., Task]]
     _DEFAULTS: ClassVar[tuple[Callable[..., Any], ...]]
 
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        raise TypeError("Evaluator is a base class. Build a BinaryEvaluator, or another one for your task.")
+
     def _set_up(self, task: Task, metrics: Metrics | None) -> None:
-        self._task, self._metrics = task, bind(self._DEFAULTS if metrics is None else metrics, task)
-        self._outputs_tried = 0
+        self._task, self._bound = task, bind(self._DEFAULTS if metrics is None else metrics, task)
+        self._metrics = {name: each.metric for name, each in self._bound.items()}
+        self._plan = Plan(task, self._metrics.values())
+        self._checked_outputs = task.columns
         self.reset()
 
     def reset(self) -> None:
         """Forget every batch, and the device of the first."""
         self._state = State()
-        self._home: Any = None
+        self._device: Any = None
         self._stage: Stage | None = None
 
-    def _read(
-        self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, backend: Backend | None
-    ) -> ParsedBatch | None:
-        """A batch on a back end, or else on that of its predictions. None if it is empty."""
-        target, predictions = any_view(y_true, "y_true"), any_view(y_pred, "y_pred")
-        self._task.require_shapes(target, predictions)
-        backend = backend or predictions.backend
-        weight = None if weights is None else weight_view(weights, target, backend)
+    # Reading a batch.
+
+    def _read_batch(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None = None,
+        backend: Backend | None = None,
+        is_update: bool = False,
+    ) -> tuple[Any, Grouping | None]:
+        """A `ParsedBatch` on a back end, or else on that of its predictions, and its groups. None if it is empty."""
+        target, predictions = self._task.views(y_true, y_pred, self._state.outputs if is_update else 0)
+        backend, weight = backend or predictions.backend, None
+        if sample_weight is not None:
+            weight = any_view(with_an_axis(sample_weight), "sample_weight")
+            is_squeezed = target.shape[0] == 1 and weight.shape == target.shape[1:]
+            weight = weight_view(as_one_row(weight) if is_squeezed else weight, target, backend)
         if 0 in target.data.shape:
-            return None
-        given = self._task.read(target, predictions, weight, backend)
-        if self._task.NAME == "regression":
-            self._require_outputs(given.batch.target)
-        return given
+            return None, None
+        self._plan.require_exact(predictions)
+        parsed = self._task.read(target, predictions, weight, backend)
+        if not self._task.columns:
+            self._require_outputs((*parsed.batch.target.data.shape, 1)[1])
+        grouping = None if groups is None else read_groups(groups, parsed, may_wait_often=not is_update)
+        self._plan.require_fit(parsed, grouping.groups.size if grouping else 0)
+        return parsed, grouping
 
-    def _require_outputs(self, target: View) -> None:
+    def _require_outputs(self, outputs: int) -> None:
         """Some metrics take one output, or a set number: better to hear of that now than after the last batch."""
-        outputs = (*target.data.shape, 1)[1]
-        if outputs != self._outputs_tried:
-            for name, metric in self._metrics.items():
-                tried(name, metric, self._task, outputs)
-            self._outputs_tried = outputs
+        if outputs != self._checked_outputs:
+            for name, each in self._bound.items():
+                if each.metric.identity is None:
+                    declared(name, each.known, each.options, self._task, self._task.info._replace(columns=outputs))
+            self._checked_outputs = outputs
 
-    def update(self, y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
+    def _read_whole(self, *arrays: ArrayLike, backend: Backend | None = None) -> tuple[ParsedBatch, Grouping | None]:
+        parsed, grouping = self._read_batch(*arrays, backend=backend)
+        if parsed is None:
+            raise ValueError(f"y_true is empty. {_NO_ROWS}")
+        return parsed, grouping
+
+    # Streams.
+
+    @outside_compiled_graphs
+    def update(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> None:
         """Add a batch. No reference to it is kept, so the caller may overwrite it at once.
 
-        A wrong shape, or a bad value on the host, raises a `ValueError` and leaves the state as it
-        was. On a GPU this never waits for the device, so a bad value there raises from `compute`.
+        A wrong shape, or a bad value on the host, raises a `ValueError` and leaves the state as it was. On a GPU this
+        does not wait for the device, except once for `groups`, so a bad value there raises from `compute`.
+
+        Parameters
+        ----------
+        y_true, y_pred : arrays
+            The target and the predictions, in the shapes that the evaluator's class describes.
+        sample_weight : array, optional
+            A weight for each row, or one shaped like the target. None may be negative.
+        groups : array, dict of arrays or table, optional
+            Each row's key or keys, for `compute_by`. They must be given in every batch or in none.
         """
-        if self._stage is not None and sample_weight is None:
+        if self._stage is not None and sample_weight is None and groups is None:
             true, predicted = plain_view(y_true, "y_true"), plain_view(y_pred, "y_pred")
             if true and predicted and self._stage.take(true, predicted):
                 return
         if is_dask(y_pred):
             raise OptionError("update takes a batch that is in memory. Pass a Dask collection to evaluate instead.")
-        run_batch(self._home, y_pred, partial(self._add, y_true, y_pred, sample_weight))
+        y_pred = with_an_axis(y_pred)
+        run_batch(self._device, y_pred, partial(self._add, y_true, y_pred, sample_weight, groups))
 
     def _add(
-        self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, placed: ArrayLike, backend: Backend
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        weights: ArrayLike,
+        groups: ArrayLike,
+        placed: ArrayLike,
+        backend: Backend,
     ) -> None:
-        given = self._read(y_true, placed, weights, backend)
-        if given is None:
+        parsed, grouping = self._read_batch(y_true, placed, weights, groups, backend, is_update=True)
+        if parsed is None:
             self._state = self._state._replace(batches=self._state.batches + 1)
             return
-        home = home_of(y_pred, backend) if self._home is None else self._home
-        state = self._with_stage().moved(self._task, backend).added(self._task, given)
-        stage = self._task.stage_after(given, state.negative) if backend is CPU and device_of(home) is None else None
-        self._state, self._home, self._stage = state, home, stage
+        device = device_marker(y_pred, backend) if self._device is None else self._device
+        state, stage = self._with_stage().moved(self._plan, backend).added(self._plan, parsed, grouping), None
+        if backend is CPU and grouping is None and device_of(device) is None:
+            stage = self._task.stage_after(parsed, state.negative, bool(self._plan.demands))
+        self._state, self._device, self._stage = state, device, stage
 
     def _with_stage(self) -> State:
         """The state with any rows that are waiting in the stage."""
         if self._stage is None or not self._stage.size:
             return self._state
         labels, scores = self._stage.rows()
-        return self._state.added(self._task, self._task.read(labels, scores, None, CPU))
-
-    def _values(self, source: Summaries | None) -> tuple[Any, ...]:
-        if source is None or not source.totals:
-            raise ValueError("No row counts: the input is empty, or no batch has been added.")
-        source.require_weight()
-        return tuple(metric(source) for metric in self._metrics.values())
-
-    def _report(self, values: tuple[Any, ...]) -> Report:
-        return Report(dict(zip(self._metrics, values, strict=True)))
-
-    def _report_of(self, state: State) -> Report:
-        def finish(backend: Backend) -> tuple[Any, ...]:
-            return self._values(state.moved(self._task, backend).checked(self._task).summaries(self._task))
-
-        return self._report(run_at_home(self._home, self._state.backend, finish))
+        return self._state.added(self._plan, self._task.read(labels, scores, None, CPU))
 
     def _checked(self) -> State:
         """The state, once any queued batches have been found good. It may take less room than it did."""
         if self._state.backend.is_async:
-            state, task = self._state, self._task
-            self._state = run_at_home(self._home, None, lambda backend: [state.moved(task, backend).checked(task)])[0]
+            state, plan = self._state, self._plan
+            self._state = run_on_device(self._device, None, lambda backend: [state.moved(plan, backend).checked(plan)])[
+                0
+            ]
         self._state, self._stage = self._with_stage(), None
-        return self._state.checked(self._task)
+        return self._state.checked(self._plan)
 
+    def _values(self, source: Summaries | None) -> tuple[Any, ...]:
+        if source is None:
+            raise ValueError(_NO_ROWS)
+        source.require_weight()
+        return tuple(metric.of(source) for metric in self._metrics.values())
+
+    def _report(self, values: tuple[Any, ...]) -> Report:
+        axes = {name: metric.axes for name, metric in self._metrics.items()}
+        return report_of(dict(zip(self._metrics, values, strict=True)), axes)
+
+    def _summaries(self, state: State, backend: Backend, by_group: bool) -> Summaries:
+        state = state.moved(self._plan, backend).checked(self._plan)
+        if not state.parts:
+            raise ValueError(_NO_ROWS)
+        (part,) = state.parts
+        if by_group and part.keys is None:
+            raise ValueError("The batches had no groups. Pass groups= to every update, or call compute.")
+        part = part if by_group or part.keys is None else without_groups(part, self._plan, backend)
+        return Summaries(self._plan, part, backend, state.weight_kind, state.scores)
+
+    def _report_of(self, state: State) -> Report:
+        def finish(backend: Backend) -> tuple[Any, ...]:
+            return self._values(self._summaries(state, backend, by_group=False))
+
+        return self._report(run_on_device(self._device, self._state.backend, finish))
+
+    def _finished(self, finish: Callable[[State], Any], sync: bool, process_group: Any) -> Any:
+        """A function of this evaluator's state, or of that of all the ranks."""
+        result = (
+            on_every_rank(self.state_dict, lambda saved: finish(self._merged(saved)), process_group) if sync else None
+        )
+        return finish(self._checked()) if result is None else result
+
+    @outside_compiled_graphs
     def compute(self, *, sync: bool = False, process_group: Any = None) -> Report:
         """Return the metrics of all the batches so far. More can be added afterwards.
 
@@ -135,61 +224,91 @@ class Evaluator:
         process_group : optional
             The ranks that take part. By default, all.
         """
-        if not sync:
-            return self._report_of(self._checked())
-        report = on_every_rank(self.state_dict, lambda saved: self._report_of(self._merged(saved)), process_group)
-        return self.compute() if report is None else report
+        report: Report = self._finished(self._report_of, sync, process_group)
+        return report
 
-    def evaluate(self, y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Report:
-        """Return the metrics of these rows alone, which may be Dask collections. The state is left as it is."""
-        if is_dask(y_pred):
-            from .collections import summaries_of_collections  # which imports Dask
-
-            source = summaries_of_collections(self, y_true, y_pred, sample_weight)
-            return self._report(computed(self._values(source)))
-
-        def finish(predictions: ArrayLike) -> tuple[Any, ...]:
-            given = self._read(y_true, predictions, sample_weight, None)
-            return self._values(given and summaries_of(self._task, given))
-
-        return self._report(run_where(y_pred, "y_pred", finish))
-
-    def _whole(
-        self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, backend: Backend | None = None
-    ) -> ParsedBatch:
-        if is_dask(y_pred):
-            raise OptionError("Only evaluate takes Dask collections. Compute them first, if they fit in memory.")
-        given = self._read(y_true, y_pred, weights, backend)
-        if given is None:
-            raise ValueError("y_true is empty.")
-        return given
-
-    def evaluate_by(
-        self, y_true: ArrayLike, y_pred: ArrayLike, *, groups: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> dict[str, Any]:
-        """Return each scalar metric within each group of these rows. The state is left as it is.
+    @outside_compiled_graphs
+    def compute_by(self, *, sync: bool = False, process_group: Any = None, expand: bool = False) -> dict[str, Any]:
+        """Return the table that `evaluate_by` gives on all the batches so far, which must have had `groups`.
 
         Parameters
         ----------
-        groups : array
-            Each row's group: integers, strings or a categorical.
+        sync, process_group
+            As in `compute`. The ranks may have seen different keys.
+        expand : bool, default False
+            As in `evaluate_by`.
+        """
+        metrics = with_numbers(self._metrics, expand)
+
+        def table(state: State) -> dict[str, Any]:
+            def columns(backend: Backend) -> tuple[Any, ...]:
+                return tuple(table_by_group(metrics, self._summaries(state, backend, by_group=True)).items())
+
+            return dict(run_on_device(self._device, self._state.backend, columns))
+
+        result: dict[str, Any] = self._finished(table, sync, process_group)
+        return result
+
+    # Rows that are all at hand.
+
+    def _on_rows(self, finish: Callable[[Any], Any], y_true: ArrayLike, y_pred: ArrayLike, *others: ArrayLike) -> Any:
+        """A function of the `Summaries` of some rows, or of None if there are none. The others are weights and groups."""
+        if not is_dask(y_pred):
+            return run_where(
+                with_an_axis(y_pred),
+                "y_pred",
+                lambda predictions: finish(summaries_of(self._plan, *self._read_whole(y_true, predictions, *others))),
+            )
+        from .partitions import summaries_of_partitions  # which imports Dask
+
+        for name, each in self._bound.items():
+            if each.known.declaration.not_on_dask:
+                raise not_on_dask(name, each.known.declaration.not_on_dask)
+        source = summaries_of_partitions(self._blank(), y_true, y_pred, *others)
+        if source is None:
+            raise ValueError(_NO_ROWS)
+        return computed(finish(source))
+
+    @outside_compiled_graphs
+    def evaluate(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> Report:
+        """Return the metrics of these rows alone, which may be Dask collections. The state is left as it is."""
+        return self._report(self._on_rows(self._values, y_true, y_pred, sample_weight, None))
+
+    @outside_compiled_graphs
+    def evaluate_by(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        *,
+        groups: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        expand: bool = False,
+    ) -> dict[str, Any]:
+        """Return each metric within each group of these rows, which may be Dask collections. The state is left as it is.
+
+        Parameters
+        ----------
+        groups : array, dict of arrays or table
+            Each row's key. Several keys come as a dict of columns, or as a table.
+        expand : bool, default False
+            Whether to add the values that are not single numbers, named as by `Report.flatten`.
 
         Returns
         -------
         dict
-            Columns of equal length, sorted by group: "group", "n" (its rows that are not ignored)
-            and one for each scalar metric, which is NaN where it is undefined.
+            Columns of equal length, sorted by key: "group" or a column for each of several keys, "n" (the group's
+            positions that are not ignored), and one for each metric, which is NaN where it is undefined.
         """
-        names: list[str] = []
+        if groups is None:
+            raise OptionError("groups must be an array, a dict of them or a table, not None.")
+        metrics = with_numbers(self._metrics, expand)
+        return dict(
+            self._on_rows(
+                lambda source: tuple(table_by_group(metrics, source).items()), y_true, y_pred, sample_weight, groups
+            )
+        )
 
-        def columns(predictions: ArrayLike) -> tuple[Any, ...]:
-            table = evaluate_by(self._task, self._metrics, self._whole(y_true, predictions, sample_weight), groups)
-            names[:] = table
-            return tuple(table.values())
-
-        values = run_where(y_pred, "y_pred", columns)
-        return dict(zip(names, values, strict=True))
-
+    @outside_compiled_graphs
     def bootstrap(
         self,
         y_true: ArrayLike,
@@ -202,6 +321,7 @@ class Evaluator:
         confidence_level: float = 0.95,
         random_state: Any = None,
         progress: bool = False,
+        expand: bool = False,
     ) -> Report:
         """Return a percentile `Interval` for each scalar metric of these rows. The state is left as it is.
 
@@ -213,7 +333,7 @@ class Evaluator:
         baseline : array, optional
             Another model's predictions. The intervals are then of the paired difference, `y_pred` minus this.
         groups : array, optional
-            Each row's group. Whole groups are then drawn, in place of rows.
+            Each row's key or keys, as in `evaluate_by`. Whole groups are then drawn, in place of rows.
         n_resamples : int, default 1000
             How many resamples are drawn, with replacement.
         confidence_level : float, default 0.95
@@ -222,27 +342,35 @@ class Evaluator:
             Fixes the draws, which then depend on neither the number of threads nor the device.
         progress : bool, default False
             Whether to show a tqdm bar.
+        expand : bool, default False
+            Whether to add the values that are not single numbers, named as by `Report.flatten`.
         """
+        if is_dask(y_pred):
+            raise OptionError("bootstrap reads the rows once for each resample, so it does not take Dask collections.")
+        metrics = with_numbers(self._metrics, expand)
 
         def intervals(predictions: ArrayLike) -> Report:
-            models = [self._whole(y_true, predictions, sample_weight)]
+            parsed, grouping = self._read_whole(y_true, predictions, sample_weight, groups)
+            models = [parsed]
             if baseline is not None:
                 other = any_view(baseline, "baseline")
-                models.append(self._whole(y_true, other, sample_weight, models[0].batch.target.backend))
+                models.append(self._read_whole(y_true, other, sample_weight, backend=parsed.batch.target.backend)[0])
             settings = n_resamples, confidence_level, random_state, progress
-            return Report(bootstrap(self._task, self._metrics, models, groups, *settings))
+            return Report(bootstrap(self._plan, metrics, models, grouping, *settings))
 
         report: Report = run_where(y_pred, "y_pred", intervals)
         return report
 
-    def _configuration(self) -> saving.Saved:
-        metrics = [[name, each.function.__name__, each.options] for name, each in self._metrics.items()]
-        return deepcopy({"task": self._task.NAME, "options": self._task.options, "metrics": metrics})
+    # Merging and saving.
 
-    def _require_same(self, configuration: saving.Saved, whose: str) -> None:
+    def _configuration(self) -> Saved:
+        metrics = [[name, *each.described()] for name, each in self._bound.items()]
+        return deepcopy({"task": self._task.KIND, "options": self._task.options, "metrics": metrics})
+
+    def _require_same(self, configuration: Saved, whose: str) -> None:
         for part, own in self._configuration().items():
-            if not saving.are_same(own, configuration[part]):
-                found = f"{whose} has {brief(configuration[part])} as its {part}, and this one {brief(own)}"
+            if not saving.are_same(compared(own, part), compared(configuration[part], part)):
+                found = _difference(compared(configuration[part], part), compared(own, part), whose, part)
                 raise ValueError(f"The evaluators must be configured alike, but {found}.")
 
     def merge(self, other: "Evaluator") -> Self:
@@ -250,41 +378,46 @@ class Evaluator:
         if not isinstance(other, Evaluator):
             raise OptionError(f"merge takes an evaluator, not {type(other).__name__}.")
         self._require_same(other._configuration(), "the other")
-        theirs, own, task = other._checked(), self._checked(), self._task
-        home = other._home if self._home is None else self._home
-        merged = run_at_home(home, None, lambda backend: [own.moved(task, backend).merge(task, theirs)])[0]
-        self._state, self._home = merged, home
+        theirs, own, plan = other._checked(), self._checked(), self._plan
+        device = other._device if self._device is None else self._device
+        merged = run_on_device(device, None, lambda backend: [own.moved(plan, backend).merge(plan, [theirs])])[0]
+        self._state, self._device = merged, device
         return self
 
     def state_dict(self) -> dict[str, Any]:
         """Return an opaque host copy of the state, made of Python builtins, for `load_state_dict`."""
-        state, task = self._checked(), self._task
-        on_host = run_at_home(self._home, state.backend, lambda _: [state.moved(task, CPU)])[0]
-        return saving.saved_form(self._configuration(), on_host)
+        state, plan = self._checked(), self._plan
+        on_host = run_on_device(self._device, state.backend, lambda _: [state.moved(plan, CPU)])[0]
+        return saving.saved_form(self._configuration(), on_host, plan)
 
     def _loaded(self, saved: Any) -> State:
-        saving.require_intact(saved)
-        self._require_same(saved["configuration"], "the one that was saved")
-        return saving.state_of(saved, self._task)
+        self._require_same(saving.configuration_of(saved), "the one that was saved")
+        return saving.state_of(saved, self._plan)
 
-    def _merged(self, saved_states: list[saving.Saved]) -> State:
-        return reduce(lambda state, saved: state.merge(self._task, self._loaded(saved)), saved_states, State())
+    def _merged(self, saved_states: list[Saved]) -> State:
+        return State().merge(self._plan, list(map(self._loaded, saved_states)))
 
-    def _blank(self) -> "Evaluator":
+    def _blank(self) -> Self:
         """An evaluator that is configured alike, and has no batches."""
-        return type(self)(metrics_of(self._configuration()["metrics"]), **self._task.options)  # type: ignore[call-arg]
+        blank = object.__new__(type(self))
+        vars(blank).update(vars(self))
+        blank.reset()
+        return blank
 
     def load_state_dict(self, d: dict[str, Any]) -> None:
         """Replace the state by one saved from an evaluator that is configured alike. It follows the next batch."""
-        self._state, self._home, self._stage = self._loaded(d), None, None
+        self._state, self._device, self._stage = self._loaded(d), None, None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.state_dict()
+        own = {name: each for name, each in self._bound.items() if each.needs_its_function}
+        return self.state_dict() | {
+            "functions": {name: partial(each.known.function, **each.options) for name, each in own.items()}
+        }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        saving.require_intact(saved)
-        configuration = saved["configuration"]
-        self._set_up(type(self)._TASK(**configuration["options"]), metrics_of(configuration["metrics"]))
+        configuration = saving.configuration_of(saved)
+        metrics = metrics_of(configuration["metrics"], saved.get("functions", {}))
+        self._set_up(type(self)._TASK(**configuration["options"]), metrics)
         self.load_state_dict(saved)
 
     def __repr__(self) -> str:

@@ -1,68 +1,32 @@
-"""Summarises rows that are all at hand, and so need not be kept."""
+"""Summarizes rows that are all at hand, and so need not be copied."""
 
-from sys import maxsize
-
-from .._backends.protocol import Batch, BinaryLabels, Groups
-from .._backends.view import Array, View
-from .._summaries.problems import Labelled, Problem, Ranker, labelled
-from .._summaries.score_store import ScoreStore
-from .sources import Summaries
-from .state import check_now, for_ranking
+from .._backends.protocol import Batch
+from .._backends.view import on_host
+from .._summaries.problems import Ranker
+from .parts import Part, merge_parts, rows_of
+from .plan import Plan
+from .state import Grouping
+from .summaries import Summaries
 from .tasks.reading import ParsedBatch
-from .tasks.regression import outputs_of
-from .tasks.task import Task
 
 
-def shelved(task: Task, batch: Batch, tagged: bool) -> ScoreStore:
-    """A batch's scores, by column and without its ignored positions."""
-    return ScoreStore(batch.target.backend, task.columns, tagged, next_look=maxsize).added(batch)
+def _part_of(plan: Plan, batch: Batch, grouping: Grouping | None) -> Part:
+    (groups, keys), backend = grouping or (None, None), batch.target.backend
+    totals, table = plan.summarize(batch, groups)
+    rows, top_rows = rows_of(plan, batch, groups)
+    return Part(tuple(on_host(each, backend) for each in totals), table, keys, (rows,), (top_rows,) if top_rows else ())
 
 
-def ranker_of(task: Task, batch: Batch) -> Ranker | None:
-    """What ranks a checked batch, if any metric needs that."""
-    if not task.plan.ranking:
-        return None
-    if len(batch.predictions.shape) == 1 and task.ignore_index is None:
-        return Labelled(BinaryLabels(batch.target, int(batch.label), None), batch.predictions, batch.weight)
-    return shelved(task, for_ranking(task, batch), task.plan.one_against_one)
+def unchecked_summaries(plan: Plan, batch: Batch, ranker: Ranker) -> Summaries:
+    """The summaries of a batch whose rows are known to be good."""
+    return Summaries(
+        plan, _part_of(plan, batch, None), batch.target.backend, batch.weight and batch.weight.kind, ranker
+    )
 
 
-def fetched(task: Task, batch: Batch, groups: Groups | None = None) -> tuple[list[Array], Array | None]:
-    """A batch's totals and table, on the host."""
-    (totals, table), backend = task.summarise(batch, groups), batch.target.backend
-    return list(map(backend.to_host, totals)), None if table is None else backend.to_host(table)
-
-
-def summaries_with(task: Task, batch: Batch, ranker: Ranker | None = None) -> Summaries:
-    """The summaries of a batch, unchecked."""
-    totals, table = fetched(task, batch)
-    return Summaries(task, totals, table, ranker, lambda: outputs_of(batch), batch.weight and batch.weight.kind)
-
-
-def summaries_of(task: Task, given: ParsedBatch) -> Summaries:
-    """The checked summaries of a batch."""
-    source = summaries_with(task, given.batch)
-    check_now(task, given, source.totals[0])
-    source.ranker = ranker_of(task, given.batch)
-    return source
-
-
-class Traced:
-    """A checked batch's ranking problems, with the position that each row came from."""
-
-    def __init__(self, task: Task, batch: Batch) -> None:
-        self.batch, self.columns, backend = batch, task.columns, batch.target.backend
-        shape = batch.target.shape if batch.weight and len(batch.weight.shape) > 1 else batch.target.shape[:1]
-        places = backend.xp.arange(shape[0] * (*shape, 1)[1]).reshape(shape)
-        self.kept = shelved(task, batch._replace(weight=View(places, "the positions", backend)), tagged=True)
-
-    def rows(self, problem: Problem) -> tuple[Labelled, Array]:
-        """A problem's rows without weights, and where each one's weight is among the batch's flattened weights."""
-        labels, scores, tags = self.kept.in_buffers(problem)
-        assert tags is not None
-        is_positive, places = labels.view.data, tags.integers()
-        if problem.against is not None:
-            classes = self.batch.target.integers()[places] - int(self.batch.label)
-            rows = scores.backend.xp.flatnonzero((classes == problem.column) | (classes == problem.against))
-            is_positive, scores, places = is_positive[rows], scores.holding(scores.data[rows]), places[rows]
-        return labelled(is_positive, scores, None), places
+def summaries_of(plan: Plan, parsed: ParsedBatch, grouping: Grouping | None = None) -> Summaries:
+    """The checked summaries of a batch, by group or as a whole."""
+    batch, backend = parsed.batch, parsed.batch.target.backend
+    part = _part_of(plan, batch, grouping)
+    plan.check_now(parsed, part.totals[0])
+    return Summaries(plan, merge_parts([part], plan, backend), backend, batch.weight and batch.weight.kind)

@@ -1,5 +1,7 @@
 """The four evaluators."""
 
+from typing import Literal
+
 from .._inputs.arrays import ArrayLike
 from .._metrics.agreement import accuracy_score
 from .._metrics.areas import average_precision_score, roc_auc_score
@@ -7,12 +9,14 @@ from .._metrics.errors import mean_absolute_error, root_mean_squared_error
 from .._metrics.explained import r2_score
 from .._metrics.probabilities import log_loss
 from .._metrics.ratios import f1_score, precision_score, recall_score, specificity_score
-from .._summaries.coding import Label
+from .._summaries.needs import Label
 from .binding import Metrics
 from .evaluator import Evaluator
 from .tasks.binary import Binary, Multilabel
 from .tasks.multiclass import Multiclass
 from .tasks.regression import Regression
+
+AverageOver = Literal["declared", "present"]
 
 
 class BinaryEvaluator(Evaluator):
@@ -21,8 +25,9 @@ class BinaryEvaluator(Evaluator):
     Parameters
     ----------
     metrics : list or dict, optional
-        This package's functions, or names for them or for ``functools.partial``s of them. By default: ROC AUC,
-        average precision, log loss, accuracy, precision, recall, specificity and F1.
+        This package's functions or your own (see `metric` and `count_metric`), or ``functools.partial``s of them. A
+        dict gives them names. By default: ROC AUC, average precision, log loss, accuracy, precision, recall,
+        specificity and F1.
     pos_label : label, default 1
         The positive class. There may be one other.
     threshold : float, default 0.5
@@ -30,7 +35,7 @@ class BinaryEvaluator(Evaluator):
     from_logits : bool, default False
         Whether the scores are logits. They are ranked as they are, and losses are not clipped.
     ignore_index : label, optional
-        Positions with this target are dropped unchecked.
+        Positions with this target are dropped unchecked. NaN drops those whose target is NaN or null.
 
     Examples
     --------
@@ -62,7 +67,7 @@ class BinaryEvaluator(Evaluator):
 
 
 class MulticlassEvaluator(Evaluator):
-    """Exact metrics of predicted labels, or of scores with the class on axis 1, over any number of batches.
+    """Exact metrics of predicted labels, or of scores for each class, over any number of batches.
 
     Parameters
     ----------
@@ -72,9 +77,17 @@ class MulticlassEvaluator(Evaluator):
     labels : int or sequence
         The number of classes, which are then 0, 1 and so on; or the classes, in the order of the columns.
     from_logits : bool, default False
-        Whether the scores are logits, which then stand for their float64 log-softmax.
+        Whether the scores are logits, which then stand for their float64 log-softmax. A score of -inf
+        masks its class, whose probability is then 0.
     ignore_index : label, optional
-        Positions with this target are dropped unchecked.
+        Positions with this target are dropped unchecked. NaN drops those whose target is NaN or null. If it is one of
+        the classes, that class leaves every average and keeps its place in the results for each class.
+    class_axis : int, optional
+        The axis of the scores that holds the classes, such as -1 for (batch, tokens, classes). By default it is axis 1,
+        with a warning if the last axis would fit too.
+    average_over : {"declared", "present"}, default "declared"
+        Whether averages are over all the classes, or over those that occur in the targets or the predictions of a group.
+        For areas, "present" means the classes for which the area is defined.
 
     Examples
     --------
@@ -94,8 +107,10 @@ class MulticlassEvaluator(Evaluator):
         labels: ArrayLike,
         from_logits: bool = False,
         ignore_index: Label | None = None,
+        class_axis: int | None = None,
+        average_over: AverageOver = "declared",
     ) -> None:
-        self._set_up(Multiclass(labels, from_logits, ignore_index), metrics)
+        self._set_up(Multiclass(labels, from_logits, ignore_index, class_axis, average_over), metrics)
 
 
 class MultilabelEvaluator(Evaluator):
@@ -110,8 +125,10 @@ class MultilabelEvaluator(Evaluator):
         The length of axis 1 of the target, which holds 0 and 1, and of the scores.
     threshold, from_logits
         As for `BinaryEvaluator`.
-    ignore_index : int, optional
+    ignore_index : int or NaN, optional
         Cells with this target are dropped unchecked. A row is judged by its other cells.
+    average_over : {"declared", "present"}, default "declared"
+        As for `MulticlassEvaluator`.
 
     Examples
     --------
@@ -132,9 +149,10 @@ class MultilabelEvaluator(Evaluator):
         n_labels: int,
         threshold: float = 0.5,
         from_logits: bool = False,
-        ignore_index: int | None = None,
+        ignore_index: float | None = None,
+        average_over: AverageOver = "declared",
     ) -> None:
-        self._set_up(Multilabel(n_labels, threshold, from_logits, ignore_index), metrics)
+        self._set_up(Multilabel(n_labels, threshold, from_logits, ignore_index, average_over), metrics)
 
 
 class RegressionEvaluator(Evaluator):
@@ -144,6 +162,10 @@ class RegressionEvaluator(Evaluator):
     ----------
     metrics : list or dict, optional
         As for `BinaryEvaluator`. By default: RMSE, MAE and R².
+    ignore_index : number, optional
+        Cells with this target are dropped unchecked. NaN drops those whose target is NaN or null.
+    pool : bool, default False
+        Whether every cell is a row. The arrays may then have any number of axes, and change shape between batches.
 
     Examples
     --------
@@ -157,5 +179,7 @@ class RegressionEvaluator(Evaluator):
     _TASK = Regression
     _DEFAULTS = (root_mean_squared_error, mean_absolute_error, r2_score)
 
-    def __init__(self, metrics: Metrics | None = None) -> None:
-        self._set_up(Regression(), metrics)
+    def __init__(
+        self, metrics: Metrics | None = None, *, ignore_index: float | None = None, pool: bool = False
+    ) -> None:
+        self._set_up(Regression(ignore_index, pool), metrics)

@@ -1,7 +1,8 @@
 """An evaluator's state as Python builtins.
 
-The names and meanings of the stored fields, the ledgers' terms among them, are a format that users
-keep. To change one, raise `FORMAT`, migrate the older form in `state_of`, and keep its test fixtures.
+The stored fields are a format that users keep. No formula is named in it: "sums" has an array for each of `Plan.sums`,
+in that order. So the format includes which sums each metric needs, in what order, and what their terms mean. To change
+any of that, raise `FORMAT`, migrate the older form as `format_1` does, and keep its test fixtures.
 """
 
 import zlib
@@ -11,30 +12,22 @@ from typing import Any
 import numpy as np
 
 from .._backends.cpu.backend import CPU
-from .._backends.protocol import Batch, Curve, ScoreBuffer
+from .._backends.protocol import COUNTED, WEIGHT, Batch, Curve, ScoreBuffer
 from .._backends.view import Array, View
+from .._keys import Keys
 from .._summaries.ranks import Ranks
-from .._summaries.running_totals import Layout, RunningTotals
 from .._summaries.score_store import ScoreStore
-from .state import State, joined_rows
-from .tasks.task import Task
+from . import format_1
+from .class_table import ClassTable
+from .kept_rows import KeptRows, as_one
+from .packing import Saved, packed, unpacked
+from .parts import Part
+from .plan import Plan
+from .state import State
 
-FORMAT = 1
-CHUNK_BYTES = 1 << 28  # torch.save cannot write a bytes object of 4 GiB
+FORMAT = 2
 
-Saved = dict[str, Any]
-
-
-def _packed(array: Array | None) -> Saved | None:
-    if array is None:
-        return None
-    flat = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    chunks = [flat[start : start + CHUNK_BYTES].tobytes() for start in range(0, len(flat), CHUNK_BYTES)]
-    return {"dtype": array.dtype.str, "shape": list(array.shape), "data": chunks}
-
-
-def _unpacked(saved: Saved | None) -> Array:
-    return saved and np.frombuffer(b"".join(saved["data"]), saved["dtype"]).reshape(saved["shape"])
+_ARRAYS_OF_A_BATCH = {"target": "y_true", "predictions": "y_pred", "weight": "sample_weight"}
 
 
 def _without_room(cells: Array | None, counts: Array) -> Array | None:
@@ -48,47 +41,92 @@ def _without_room(cells: Array | None, counts: Array) -> Array | None:
     return trimmed
 
 
-def _saved_kept(kept: ScoreStore) -> Saved:
+def _saved_scores(store: ScoreStore) -> Saved:
     buffers = [
         {
-            "scores": _packed(_without_room(scores.data, counts)),
+            "scores": packed(_without_room(scores.data, counts)),
             "bfloat16": scores.bfloat16,
-            "tags": _packed(_without_room(tags, counts)),
-            "counts": _packed(counts),
+            "tags": packed(_without_room(tags, counts)),
+            "counts": packed(counts),
         }
-        for scores, tags, counts in kept.buffers
+        for scores, tags, counts in store.buffers
     ]
     return {
-        "shelves": buffers,
-        "bins": [{"bfloat16": bfloat16, "weights": _packed(bins)} for bfloat16, bins in kept.bins],
-        "runs": [{"curve": list(map(_packed, ranks.curve)), "counted": ranks.counted} for ranks in kept.runs],
-        "weighted": kept.weighted,
+        "buffers": buffers,
+        "bins": [{"bfloat16": bfloat16, "weights": packed(bins)} for bfloat16, bins in store.bins],
+        "runs": [{"curve": list(map(packed, ranks.curve)), "counted": ranks.counted} for ranks in store.runs],
+        "weighted": store.weighted,
     }
 
 
-def _loaded_kept(saved: Saved, task: Task) -> ScoreStore:
+def _loaded_scores(saved: Saved, plan: Plan) -> ScoreStore:
     buffers = tuple(
         ScoreBuffer(
-            View(_unpacked(each["scores"]), "y_pred", CPU, each["bfloat16"]),
-            *map(_unpacked, (each["tags"], each["counts"])),
+            View(unpacked(each["scores"]), "y_pred", CPU, each["bfloat16"]),
+            *map(unpacked, (each["tags"], each["counts"])),
         )
-        for each in saved["shelves"]
+        for each in saved["buffers"]
     )
     return ScoreStore(
         CPU,
-        task.columns,
-        task.plan.one_against_one,
+        plan.task.columns,
+        plan.ranks_pairs,
         buffers,
         rows=sum(buffer.scores.shape[1] for buffer in buffers),
-        bins=tuple((each["bfloat16"], _unpacked(each["weights"])) for each in saved["bins"]),
-        runs=tuple(Ranks(Curve(*map(_unpacked, each["curve"])), CPU, each["counted"]) for each in saved["runs"]),
+        bins=tuple((each["bfloat16"], unpacked(each["weights"])) for each in saved["bins"]),
+        runs=tuple(Ranks(Curve(*map(unpacked, each["curve"])), CPU, each["counted"]) for each in saved["runs"]),
         weighted=saved["weighted"],
     )
 
 
-def _loaded_ledger(saved: Saved, layout: Layout) -> RunningTotals:
-    columns = [saved["terms"].index(name) for name in layout.names]
-    return RunningTotals(layout, (_unpacked(saved["totals"])[:, columns],), (0,))
+def _saved_rows(kept: tuple[KeptRows, ...]) -> Saved | None:
+    if not kept:
+        return None
+    rows = as_one(kept)
+    arrays = {name: view and packed(view.data) for name, view in zip(_ARRAYS_OF_A_BATCH, rows.batch, strict=False)}
+    return arrays | {"groups": packed(rows.group_codes())}
+
+
+def _loaded_rows(saved: Saved | None, as_batch: Any) -> tuple[KeptRows, ...]:
+    if saved is None:
+        return ()
+    views = [saved[key] and View(unpacked(saved[key]), name, CPU) for key, name in _ARRAYS_OF_A_BATCH.items()]
+    return (KeptRows(as_batch(*views), unpacked(saved["groups"])),)
+
+
+def _saved_part(part: Part, plan: Plan) -> Saved:
+    table = part.table
+    return {
+        "keys": None if part.keys is None else part.keys.saved(),
+        "sizes": packed(part.totals[0][..., [WEIGHT, COUNTED]]),
+        "sums": [packed(part.totals[index][..., own.places]) for index, own in map(plan.places.__getitem__, plan.sums)],
+        "table": table and {"paired": table.paired, "weights": packed(table.weights), "places": packed(table.places)},
+        "rows": _saved_rows(part.rows),
+        "top_rows": _saved_rows(part.top_rows),
+    }
+
+
+def _loaded_table(saved: Saved | None, classes: int) -> ClassTable | None:
+    if saved is None:
+        return None
+    cells = classes * (classes if saved["paired"] else 3)
+    return ClassTable(saved["paired"], cells, unpacked(saved["weights"]), unpacked(saved["places"]), is_merged=True)
+
+
+def _loaded_part(saved: Saved, plan: Plan) -> Part:
+    sizes = unpacked(saved["sizes"])
+    totals = {0: np.zeros((*sizes.shape[:2], plan.passes[0].width))}
+    totals[0][..., [WEIGHT, COUNTED]] = sizes
+    for need, stored in zip(plan.sums, map(unpacked, saved["sums"]), strict=True):
+        index, own = plan.places[need]
+        totals.setdefault(index, np.zeros((*stored.shape[:2], plan.passes[index].width)))[..., own.places] = stored
+    return Part(
+        tuple(totals[index] for index in range(len(plan.passes))),
+        _loaded_table(saved["table"], plan.task.columns),
+        saved["keys"] and Keys.from_saved(saved["keys"]),
+        _loaded_rows(saved["rows"], plan.task.batch_of),
+        _loaded_rows(saved["top_rows"], lambda *views: Batch(*views)._replace(label=1.0)),
+    )
 
 
 def _checksum(value: Any, total: int = 0) -> int:
@@ -110,15 +148,12 @@ def are_same(first: Any, second: Any) -> bool:
     return bool(first == second or (first != first and second != second))
 
 
-def saved_form(configuration: Saved, state: State) -> Saved:
+def saved_form(configuration: Saved, state: State, plan: Plan) -> Saved:
     """A checked state on the host, with the configuration that it belongs to."""
-    rows = joined_rows(state.rows)[:3] if state.rows else ()
     content = {
         "batches": state.batches,
-        "ledgers": [{"terms": list(each.layout.names), "totals": _packed(each.entries[0])} for each in state.ledgers],
-        "table": _packed(state.table),
-        "kept": state.kept and _saved_kept(state.kept.for_saving()),
-        "rows": [view and _packed(view.data) for view in rows],
+        "part": _saved_part(state.parts[0], plan) if state.parts else None,
+        "scores": state.scores and _saved_scores(state.scores.for_saving()),
         "negative": state.negative,
         "weight_kind": state.weight_kind,
     }
@@ -126,8 +161,17 @@ def saved_form(configuration: Saved, state: State) -> Saved:
     return saved | {"checksum": _checksum(saved)}
 
 
-def require_intact(saved: Any) -> None:
-    """Refuse anything but a whole saved state of a known format."""
+def _is_intact(saved: Mapping[str, Any]) -> bool:
+    try:
+        return bool(
+            saved.get("checksum") == _checksum({key: saved.get(key) for key in ("format", "configuration", "state")})
+        )
+    except TypeError:  # keys of mixed types, which cannot be sorted
+        return False
+
+
+def configuration_of(saved: Any) -> Saved:
+    """The configuration in a saved form. Anything but a whole saved state of a known format is refused."""
     if not isinstance(saved, Mapping) or type(saved.get("format")) is not int:
         raise ValueError("This is not a fastmetrics state_dict, or it is damaged: it has no format version.")
     if saved["format"] > FORMAT:
@@ -135,21 +179,15 @@ def require_intact(saved: Any) -> None:
             f"This state has format version {saved['format']}, from a newer fastmetrics. This one reads versions up "
             f"to {FORMAT}, so upgrade it."
         )
-    if saved.get("checksum") != _checksum({key: saved.get(key) for key in ("format", "configuration", "state")}):
+    if not _is_intact(saved):
         raise ValueError("This state is damaged: its content does not match its checksum.")
+    configuration: Saved = saved["configuration"]
+    return format_1.configuration_of(configuration) if saved["format"] == 1 else configuration
 
 
-def state_of(saved: Saved, task: Task) -> State:
-    """The state in an intact saved form of this task's configuration."""
-    content, names = saved["state"], ("y_true", "y_pred", "sample_weight")
-    rows = [each and View(_unpacked(each), name, CPU) for each, name in zip(content["rows"], names, strict=False)]
-    return State(
-        CPU,
-        content["batches"],
-        tuple(_loaded_ledger(*pair) for pair in zip(content["ledgers"], (p.layout for p in task.passes), strict=False)),
-        _unpacked(content["table"]),
-        content["kept"] and _loaded_kept(content["kept"], task),
-        (Batch(rows[0], rows[1], rows[2]),) if rows else (),
-        content["negative"],
-        content["weight_kind"],
-    )
+def state_of(saved: Saved, plan: Plan) -> State:
+    """The state in an intact saved form of this plan's configuration."""
+    content = format_1.state_of(saved["state"], plan) if saved["format"] == 1 else saved["state"]
+    parts = (_loaded_part(content["part"], plan),) if content["part"] else ()
+    scores = content["scores"] and _loaded_scores(content["scores"], plan)
+    return State(CPU, content["batches"], parts, 0, scores, content["negative"], content["weight_kind"])

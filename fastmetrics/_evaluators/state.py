@@ -2,178 +2,140 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .._backends.cpu.backend import CPU
-from .._backends.protocol import Backend, Batch
-from .._backends.view import Array, View, moved_array
-from .._inputs.arrays import moved
-from .._summaries.coding import Label
-from .._summaries.problems import Ranker
-from .._summaries.running_totals import RunningTotals
+from .._backends.protocol import Backend, Groups
+from .._backends.view import on_host
+from .._keys import Keys, require_compatible
+from .._summaries.needs import Label
 from .._summaries.score_store import ScoreStore
-from .sources import Summaries
-from .tasks.reading import ParsedBatch, for_each_cell, with_views
-from .tasks.regression import outputs_of
-from .tasks.task import Fault, Task
+from .kept_rows import joined
+from .parts import Part, merge_parts, rows_of
+from .plan import Plan
+from .rankers import tags_of
+from .tasks.reading import ParsedBatch
+from .tasks.task import Fault
 
-JOINED_BATCHES = 64  # kept batches of fewer than SMALL_BATCH rows are joined so many at a time
-SMALL_BATCH = 1 << 16
-
-
-def check_now(task: Task, given: ParsedBatch, totals: Array, negative: Label | None = None) -> Label | None:
-    """Raise a ValueError that points at the bad value, if host totals show one. Returns the negative label."""
-    try:
-        return task.check(totals, negative)
-    except Fault as fault:
-        message = str(fault)
-    task.explain(given)
-    raise ValueError(message)
+# Parts are listed as they come and merged now and then, so that a batch costs little.
+MAX_PARTS = 128
+MAX_CELLS = 1 << 14  # in the parts that are waiting; with groups, at least as many as in the merged part
+MAX_GROUP_CELLS = 1 << 20
 
 
-def for_ranking(task: Task, batch: Batch) -> Batch:
-    """One-against-one areas need each row's class, and take no weights, so the one travels as the other."""
-    if not task.plan.one_against_one:
-        return batch
-    if batch.weight is not None:
-        raise ValueError("roc_auc_score with multi_class='ovo' takes no sample_weight.")
-    return batch._replace(weight=View(batch.target.integers() - int(batch.label), "y_true", batch.target.backend))
+class Grouping(NamedTuple):
+    """The group of each position of a batch, and the keys that the groups stand for."""
 
-
-def joined_rows(batches: tuple[Batch, ...]) -> Batch:
-    """A copy of some regression batches as one."""
-    backend = batches[0].target.backend
-
-    def join(views: list[View]) -> View:
-        return View(backend.xp.concatenate([view.values() for view in views]), views[0].name, backend)
-
-    target, predictions = join([each.target for each in batches]), join([each.predictions for each in batches])
-    if all(each.weight is None for each in batches):
-        return Batch(target, predictions, None)
-    weights = [
-        each.weight or View(backend.xp.full(each.target.shape[0], 1.0), "sample_weight", backend) for each in batches
-    ]
-    if len({len(weight.shape) for weight in weights}) > 1:
-        weights = [for_each_cell(weight, (weight.shape[0], *target.shape[1:])) for weight in weights]
-    return Batch(target, predictions, join(weights))
-
-
-def _with_rows(rows: tuple[Batch, ...], batch: Batch) -> tuple[Batch, ...]:
-    tail = rows[-JOINED_BATCHES:]
-    if len(tail) == JOINED_BATCHES and all(each.target.shape[0] < SMALL_BATCH for each in tail):
-        return (*rows[:-JOINED_BATCHES], joined_rows((*tail, batch)))
-    return (*rows, joined_rows((batch,)))
+    groups: Groups
+    keys: Keys
 
 
 def _either_kind(first: str | None, second: str | None) -> str | None:
     return "f" if "f" in (first, second) else first or second
 
 
-def _one_negative(task: Task, first: Label | None, second: Label | None) -> Label | None:
+def _one_negative(plan: Plan, first: Label | None, second: Label | None) -> Label | None:
     if first is not None and second is not None and first != second:
-        raise ValueError(task.two_negatives(first, second))
+        raise ValueError(plan.task.two_negatives(first, second))
     return second if first is None else first
 
 
-def _require_same_outputs(first: Array, second: Array) -> None:
-    if len(first) != len(second):
-        raise ValueError(f"Every batch must have the same number of outputs, but {len(second)} follow {len(first)}.")
+def _require_alike(first: Part, second: Part) -> None:
+    outputs, others = first.totals[0].shape[1], second.totals[0].shape[1]
+    if outputs != others:
+        cure = "To count every cell as a row, build the evaluator with pool=True."
+        raise ValueError(f"Every batch must have the same number of outputs, but {others} follow {outputs}. {cure}")
+    if (first.keys is None) != (second.keys is None):
+        raise ValueError("groups must be given in every batch or in none, but some batches have them and some do not.")
+    if first.keys is not None and second.keys is not None:
+        require_compatible(first.keys, second.keys)
 
 
 class State(NamedTuple):
-    """Summaries on one back end. There are no ledgers until a batch has a position."""
+    """Summaries on one back end. There are no parts until a batch has a position."""
 
     backend: Backend = CPU
     batches: int = 0
-    ledgers: tuple[RunningTotals, ...] = ()
-    table: Array | None = None
-    kept: ScoreStore | None = None
-    rows: tuple[Batch, ...] = ()
+    parts: tuple[Part, ...] = ()
+    waiting_cells: int = 0  #: in the parts after the first
+    scores: ScoreStore | None = None  #: those that are to be ranked, unless there are groups
     negative: Label | None = None
     weight_kind: str | None = None
 
-    def added(self, task: Task, given: ParsedBatch, keeps_rows: bool = True) -> "State":
-        """With a batch on the same back end. On a queued one its values are checked later, by `checked`."""
-        backend, batch, plan = self.backend, given.batch, task.plan
-        negative = _one_negative(task, self.negative, given.negative)
-        totals, table = task.summarise(batch)
-        if not backend.is_async:
-            negative = check_now(task, given, totals[0], negative)
-        ledgers, kept = self.ledgers, self.kept
-        if ledgers:
-            _require_same_outputs(ledgers[0].entries[0], totals[0])
-        else:
-            ledgers = tuple(RunningTotals(each.layout) for each in task.passes)
-        if plan.ranking and keeps_rows:
-            kept = (kept or ScoreStore(backend, task.columns, plan.one_against_one)).added(for_ranking(task, batch))
-        return State(
-            backend,
-            self.batches + 1,
-            tuple([ledger.added(new, self.batches, backend) for ledger, new in zip(ledgers, totals, strict=True)]),
-            table if self.table is None else self.table + table,
-            kept,
-            _with_rows(self.rows, batch) if plan.rows and keeps_rows else (),
-            negative,
-            self.weight_kind if batch.weight is None else _either_kind(self.weight_kind, batch.weight.kind),
+    @property
+    def outputs(self) -> int:
+        """The number of columns in every batch so far, or 0 before the first."""
+        return int(self.parts[0].totals[0].shape[1]) if self.parts else 0
+
+    def added(
+        self, plan: Plan, parsed: ParsedBatch, grouping: Grouping | None = None, keeps_rows: bool = True
+    ) -> "State":
+        """With a batch on the same back end. On a device its values are checked later, by `checked`."""
+        batch, (groups, keys) = parsed.batch, grouping or (None, None)
+        negative = _one_negative(plan, self.negative, parsed.negative)
+        totals, table = plan.summarize(batch, groups)
+        if not self.backend.is_async:
+            negative = plan.check_now(parsed, totals[0], negative)
+        part, scores = Part(totals, table, keys, batch=self.batches), self.scores
+        for earlier in self.parts[:1] + self.parts[1:][-1:]:
+            _require_alike(earlier, part)
+        if keeps_rows and (plan.keeps_rows or plan.ranks_top_class or (plan.ranks_scores and groups)):
+            rows, top_rows = rows_of(plan, batch, groups)
+            is_kept = plan.keeps_rows or (plan.ranks_scores and groups)
+            part = part._replace(rows=(joined([rows]),) if is_kept else (), top_rows=(top_rows,) if top_rows else ())
+        if keeps_rows and plan.ranks_scores and not groups:
+            scores = scores or ScoreStore(self.backend, plan.task.columns, plan.ranks_pairs)
+            scores = scores.added(batch, tags_of(batch, plan.ranks_pairs))
+        weight_kind = self.weight_kind if batch.weight is None else _either_kind(self.weight_kind, batch.weight.kind)
+        waiting = self.waiting_cells + part.cells if self.parts else 0
+        state = State(self.backend, self.batches + 1, (*self.parts, part), waiting, scores, negative, weight_kind)
+        room = MAX_CELLS if keys is None else max(MAX_GROUP_CELLS, state.parts[0].cells)
+        return (
+            state._with_one_part(plan, self.backend.is_async)
+            if len(state.parts) >= MAX_PARTS or waiting >= room
+            else state
         )
 
-    def checked(self, task: Task, was_async: bool = False) -> "State":
-        """With one entry in each ledger. Waits for a device, and raises for any bad batch that was queued there."""
-        backend, negative, is_unchecked = self.backend, self.negative, was_async or self.backend.is_async
-        ledgers = tuple(ledger.folded(backend, is_unchecked) for ledger in self.ledgers)
-        if not (ledgers and is_unchecked):
-            return self._replace(ledgers=ledgers)
+    def _with_one_part(self, plan: Plan, is_unchecked: bool) -> "State":
+        parts = (merge_parts(self.parts, plan, self.backend, is_unchecked),) if self.parts else ()
+        return self._replace(parts=parts, waiting_cells=0)
+
+    def checked(self, plan: Plan, was_async: bool = False) -> "State":
+        """With at most one part. Waits for a device, and raises for any bad batch that was queued there."""
+        is_unchecked = was_async or self.backend.is_async
+        state = self._with_one_part(plan, is_unchecked)
+        if not (state.parts and is_unchecked):
+            return state
+        (part,) = state.parts
         try:
-            negative = task.check(backend.to_host(ledgers[0].entries[0]), negative)
+            negative = plan.check(on_host(part.totals[0], self.backend), self.negative)
         except Fault as fault:
-            batch = max(ledgers[0].batch_of(term, backend) for term in fault.terms)
+            batch = part.batch if part.reached is None else on_host(part.reached, self.backend)[list(fault.terms)].max()
             cure = "A GPU finds bad values only after update has returned, so this evaluator needs a reset()."
             raise ValueError(f"Bad input in batch {batch} (counting from 0): {fault} {cure}") from None
-        return self._replace(ledgers=ledgers, negative=negative, kept=self.kept and self.kept.compacted())
+        return state._replace(negative=negative, scores=self.scores and self.scores.compacted())
 
     def _copied(self, backend: Backend) -> "State":
-        return self._replace(
-            backend=backend,
-            ledgers=tuple(ledger.moved(self.backend, backend) for ledger in self.ledgers),
-            table=moved_array(self.table, self.backend, backend),
-            kept=self.kept and self.kept.moved(backend),
-            rows=tuple(with_views(batch, lambda view: moved(view, backend)) for batch in self.rows),
-        )
+        parts = tuple(part.moved(self.backend, backend) for part in self.parts)
+        return self._replace(backend=backend, parts=parts, scores=self.scores and self.scores.moved(backend))
 
-    def moved(self, task: Task, backend: Backend) -> "State":
+    def moved(self, plan: Plan, backend: Backend) -> "State":
         """On a given back end. It is checked on the host, because it may be leaving a device that has no room."""
         if backend is self.backend:
             return self
-        return self._copied(CPU).checked(task, self.backend.is_async)._copied(backend)
+        return self._copied(CPU).checked(plan, self.backend.is_async)._copied(backend)
 
-    def merge(self, task: Task, other: "State") -> "State":
-        """With the rows of another checked state, on this one's back end."""
-        own, other = self.checked(task), other.moved(task, self.backend)
-        if own.ledgers and other.ledgers:
-            _require_same_outputs(own.ledgers[0].entries[0], other.ledgers[0].entries[0])
-        ledgers = tuple(a.merge(b, own.backend) for a, b in zip(own.ledgers, other.ledgers, strict=False))
-        tables = [table for table in (own.table, other.table) if table is not None]
-        kept = other.kept and (own.kept.merge(other.kept) if own.kept else other.kept.moved(own.backend))
-        return State(
-            own.backend,
-            own.batches + other.batches,
-            ledgers or own.ledgers or other.ledgers,
-            sum(tables[1:], tables[0]) if tables else None,
-            kept or own.kept,
-            own.rows + other.rows,
-            _one_negative(task, own.negative, other.negative),
-            _either_kind(own.weight_kind, other.weight_kind),
-        )
-
-    def summaries(self, task: Task, ranker: Ranker | None = None, rows: Batch | None = None) -> Summaries:
-        """What the metrics need of a checked state. A ranker and rows replace those that were not kept."""
-        totals = [np.asarray(self.backend.to_host(ledger.entries[0])) for ledger in self.ledgers]
-        table = moved_array(self.table, self.backend, CPU)
-        return Summaries(
-            task,
-            totals,
-            table,
-            ranker or self.kept,
-            lambda: outputs_of(rows or joined_rows(self.rows)),
-            self.weight_kind,
-        )
+    def merge(self, plan: Plan, others: "list[State]") -> "State":
+        """With the rows of some checked states, on this one's back end."""
+        state = self.checked(plan)
+        for other in (each.moved(plan, self.backend) for each in others):
+            if state.parts and other.parts:
+                _require_alike(state.parts[0], other.parts[0])
+            theirs = other.scores
+            scores = theirs and (state.scores.merge(theirs) if state.scores else theirs.moved(state.backend))
+            state = state._replace(
+                batches=state.batches + other.batches,
+                parts=state.parts + other.parts,
+                scores=scores or state.scores,
+                negative=_one_negative(plan, state.negative, other.negative),
+                weight_kind=_either_kind(state.weight_kind, other.weight_kind),
+            )
+        return state._with_one_part(plan, is_unchecked=False)

@@ -1,6 +1,8 @@
 """Per-row rules for DeLong's variance, group means and the choice of a threshold."""
 
-from .language import Terms, Value, at_least, floor, formula, shared, where
+from .expressions import arguments
+from .language import Formula, Terms, Value, at_least, floor, formula, where
+from .logits import sigmoid
 from .ranking import precision_at
 
 DIGIT = 2.0**16  # sums of placements stay exact in float64 when taken in two digits
@@ -18,26 +20,42 @@ def placement_totals(placement: Value) -> Terms:
 
 
 @formula(sums=2)
-def placement_spread(first: Value, second: Value, paired: Value, of_positives: Value, of_negatives: Value) -> Terms:
-    """For each class, the squared offset from its mean of a placement or, if `paired`, of the difference of two."""
-    offset = first - paired * second - where(first >= 0.0, of_positives, of_negatives)
+def placement_spread(first: Value, second: Value, of_positives: Value, of_negatives: Value) -> Terms:
+    """For each class, the squared offset from its mean of the difference between two placements."""
+    offset = first - second - where(first >= 0.0, of_positives, of_negatives)
     return where(first >= 0.0, offset * offset, 0.0), where(first >= 0.0, 0.0, offset * offset)
 
 
-@formula(sums=2, maxima=1)
-def group_area(
-    positives: Value, negatives: Value, discordance: Value, per_positive: Value, per_negative: Value, per_group: Value
+@formula(sums=2)
+def step_spread(
+    tp_before: Value, fp_before: Value, tp: Value, fp: Value, positives: Value, negatives: Value, area: Value
 ) -> Terms:
-    """A group's weight in the mean, its weighted ROC AUC, and whether it has any rows."""
-    defined = (positives > 0.0) & (negatives > 0.0)
-    weight = per_positive * positives + per_negative * negatives + per_group
-    area = at_least(1.0 - discordance / positives / negatives / 2.0, 0.0)
-    return where(defined, weight, 0.0), where(defined, weight * area, 0.0), positives + negatives > 0.0
+    """For each class, the share of its rows at one step of a curve, times their placement's squared offset.
+
+    A positive's placement is the share of the negatives that it outranks, and the other way round, with ties as half.
+    The mean placement of either class is the area.
+    """
+    of_positives = 1.0 - 0.5 * (fp_before + fp) / negatives - area
+    of_negatives = 0.5 * (tp_before + tp) / positives - area
+    positive_share, negative_share = (tp - tp_before) / positives, (fp - fp_before) / negatives
+    return positive_share * of_positives * of_positives, negative_share * of_negatives * of_negatives
+
+
+@formula(sums=2)
+def binned(positive: Value, probability: Value) -> Terms:
+    """What a row adds to its bin."""
+    return positive, probability
+
+
+@formula(sums=2)
+def probabilities_of_logits(position: Value, logit: Value) -> Terms:
+    """Keeps every row, as its probability."""
+    return True, sigmoid(logit)
 
 
 @formula(sums=0, maxima=1)
 def reciprocal(weight: Value) -> Terms:
-    """Maxima at the smallest weight that is not zero."""
+    """The reciprocal of a weight that is not zero, which is largest for the smallest."""
     return (where(weight > 0.0, 1.0 / at_least(weight, TINY), 0.0),)
 
 
@@ -51,33 +69,44 @@ def rate_gap(tp_before: Value, fp_before: Value, tp: Value, fp: Value, positives
 GOALS = ("f1", "youden", "precision", "recall", "specificity")
 
 
-@shared
 def rates_at(tp: Value, fp: Value, positives: Value, negatives: Value) -> Terms:
     """Precision, recall, specificity and F1. Each is one division, so equal ratios of counts are equal floats."""
     return precision_at(tp, fp), tp / positives, (negatives - fp) / negatives, 2.0 * tp / (tp + fp + positives)
 
 
-@shared
+def meets_bounds(tp: Value, fp: Value, positives: Value, negatives: Value, bounds: Terms) -> Value:
+    """Whether a threshold has at least some precision, recall and specificity."""
+    precision, recall, specificity, _ = rates_at(tp, fp, positives, negatives)
+    return (precision >= bounds[0]) & (recall >= bounds[1]) & (specificity >= bounds[2])
+
+
 def _merit(tp: Value, fp: Value, terms: Terms) -> Terms:
     """Whether a threshold meets the bounds, and a value of at least 0 that rises with the goal."""
-    positives, negatives, scale, goal, min_precision, min_recall, min_specificity = terms
+    positives, negatives, scale, goal = terms[:4]
     precision, recall, specificity, f1 = rates_at(tp, fp, positives, negatives)
     # Youden's index over a common denominator, where ties are exact. `scale` is a power of two against overflow.
     youden = tp * (negatives * scale) + (negatives - fp) * (positives * scale)
     rate = where(goal == 2.0, precision, where(goal == 3.0, recall, specificity))
-    qualifies = (precision >= min_precision) & (recall >= min_recall) & (specificity >= min_specificity)
+    qualifies = meets_bounds(tp, fp, positives, negatives, terms[4:])
     return qualifies, where(goal == 0.0, f1, where(goal == 1.0, youden, rate))
 
 
-@formula(sums=0, maxima=2)
-def best_merit(tp: Value, fp: Value, *terms: Value) -> Terms:
-    """Whether a threshold qualifies and, if so, its merit."""
-    qualifies, merit = _merit(tp, fp, terms)
-    return qualifies, where(qualifies, merit, 0.0)
+MERIT_PARAMS = 7
 
 
-@formula(sums=2)
-def with_merit(position: Value, tp: Value, fp: Value, best: Value, *terms: Value) -> Terms:
-    """Selects the positions of the qualifying thresholds that reach the best merit."""
-    qualifies, merit = _merit(tp, fp, terms)
-    return qualifies & (merit >= best), position
+def _best_merit() -> Formula:
+    tp, fp, *terms = arguments(2 + MERIT_PARAMS)
+    qualifies, merit = _merit(tp, fp, tuple(terms))
+    return Formula(2 + MERIT_PARAMS, (), (qualifies, where(qualifies, merit, 0.0)))
+
+
+def _with_merit() -> Formula:
+    position, tp, fp, best, *terms = arguments(4 + MERIT_PARAMS)
+    qualifies, merit = _merit(tp, fp, tuple(terms))
+    return Formula(4 + MERIT_PARAMS, (qualifies & (merit >= best), position))
+
+
+#: Whether a threshold qualifies and, if so, its merit.
+best_merit = _best_merit()
+#: Selects the positions of the qualifying thresholds that reach the best merit, which is its first parameter.
+with_merit = _with_merit()

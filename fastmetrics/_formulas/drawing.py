@@ -1,17 +1,15 @@
 """Per-row rules that reduce data to what a picture can show."""
 
-from .language import Terms, Value, at_least, at_most, floor, formula, shared, where
+from .language import Terms, Value, at_least, at_most, floor, formula, where
 from .ranking import precision_at
 
 GRID = 2048.0  # cells along each axis of a curve: finer than the pixels of a printed figure
 
 
-@shared
 def _apart(first: Value, second: Value) -> Value:
     return floor(first * GRID) != floor(second * GRID)
 
 
-@shared
 def _at_a_border(before: Value, value: Value, after: Value) -> Value:
     return _apart(before, value) | _apart(value, after)
 
@@ -52,7 +50,6 @@ def residual_reach(true: Value, predicted: Value, some_prediction: Value, some_r
     return at_least(-across, 0.0), at_least(across, 0.0), at_least(-up, 0.0), at_least(up, 0.0)
 
 
-@shared
 def _cell(value: Value, low: Value, span: Value, cells: Value) -> Value:
     return at_most(at_least(floor((value - low) / span * cells), 0.0), cells - 1.0)
 

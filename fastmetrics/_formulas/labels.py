@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from .language import Formula, RowFormula, Terms, Value, derived, floor, formula, only_if, shared, where
+from .expressions import arguments
+from .language import Formula, RowFormula, Terms, Value, floor, formula, only_if, where
 
 EXACT_LIMIT = 2.0**52  # labels below this in size survive conversion to float64, and sums with it
 
 
-@shared
 def is_plain(label: Value) -> Value:
     """Whether a label is a whole number that float64 holds exactly."""
     return (floor(label) == label) & (abs(label) < EXACT_LIMIT)
@@ -37,7 +37,6 @@ def magnitude(value: Value) -> Terms:
     return abs(value), value < 0.0
 
 
-@shared
 def _is_not_a_bit(cell: Value) -> Value:
     return (cell != 0.0) & (cell != 1.0)
 
@@ -69,29 +68,30 @@ def _row_matches(differences: Value, odd: Value) -> Terms:
 #: Whether a row is wholly right or not, its wrong cells, and whether any cell is not 0 or 1.
 row_matches = RowFormula("pair", _cell_differs, _row_matches)
 
-_outcomes = outcomes.function
+
+def row_score(score: Formula) -> RowFormula:
+    """The mean over rows of a score of their tn, fp, fn and tp, and then any parameters. NaN means undefined.
+
+    The terms are the score where it is defined; whether it is defined or not, as sums and again as maxima; and whether
+    any cell is not 0 or 1.
+    """
+    tn, fp, fn, tp, odd, *params = arguments(score.arity + 1)
+    (value,) = score(tn, fp, fn, tp, *params)
+    flags = value == value, value != value
+    row = Formula(score.arity + 1, (where(flags[0], value, 0.0), *flags), (*flags, odd))
+    return RowFormula("pair", outcomes, row)
 
 
-@formula(sums=4, maxima=1)
-def _cell_outcomes(true: Value, predicted: Value, *_: Value) -> Terms:
-    return _outcomes(true, predicted)
-
-
-@shared
-def weigh_outcomes(tn: Value, fp: Value, fn: Value, tp: Value, weights: Terms) -> Value:
-    """A linear combination of the four outcomes."""
-    return weights[0] * tn + weights[1] * fp + weights[2] * fn + weights[3] * tp
-
-
-@formula(sums=3, maxima=3)
-def _row_ratio(tn: Value, fp: Value, fn: Value, tp: Value, odd: Value, *weights: Value) -> Terms:
-    above, below = weigh_outcomes(tn, fp, fn, tp, weights[:4]), weigh_outcomes(tn, fp, fn, tp, weights[4:])
-    return where(below != 0.0, above / below, 0.0), below != 0.0, below == 0.0, below != 0.0, below == 0.0, odd
+def _ratio_of_outcomes() -> Formula:
+    values = arguments(12)
+    counts = values[:4]
+    numerator = sum(weight * count for weight, count in zip(values[4:8], counts, strict=True))
+    denominator = sum(weight * count for weight, count in zip(values[8:], counts, strict=True))
+    return Formula(12, (only_if(denominator != 0.0, numerator / denominator),))
 
 
 #: Each row's ratio of two combinations of its outcomes, whose eight weights are the parameters.
-#: The terms: the ratio where defined; whether it is defined or not, as sums and as maxima; odd cells.
-row_ratio = RowFormula("pair", _cell_outcomes, _row_ratio)
+row_ratio = row_score(_ratio_of_outcomes())
 
 
 @cache
@@ -100,11 +100,7 @@ def on_labels(binary: Formula) -> Formula:
 
     Two more maxima say whether each label was seen.
     """
-    function = binary.function
-
-    def labelled(label: Value, score: Value, negative: Value, positive: Value, *params: Value) -> Terms:
-        is_negative, is_positive = label == negative, label == positive
-        terms = function(where(is_positive, 1.0, 0.0), only_if(is_negative | is_positive, score), *params)
-        return terms + (is_negative, is_positive)
-
-    return derived(labelled, (binary,), binary.sums, binary.maxima + 2)
+    label, score, negative, positive, *params = arguments(binary.arity + 2)
+    is_negative, is_positive = label == negative, label == positive
+    sums, maxima = binary.split(where(is_positive, 1.0, 0.0), only_if(is_negative | is_positive, score), *params)
+    return Formula(binary.arity + 2, sums, (*maxima, is_negative, is_positive))

@@ -1,82 +1,85 @@
-"""The small language in which per-row formulas are written.
+"""The language in which per-row formulas are written.
 
-A formula is a plain function of float64 scalars that returns a tuple. It uses arithmetic,
-comparisons, ``&``, ``|``, ``abs``, the functions below and other `shared` functions. It branches
-only through `where`, which evaluates both sides. Numba compiles it as it stands, the CUDA tracer
-calls it on symbols, and it also runs on NumPy arrays.
+A formula is a plain function of float64 scalars that returns a tuple. It uses arithmetic, comparisons, ``&``, ``|``,
+``~``, NumPy's functions among `expressions.OPERATIONS`, and the quicker forms below. It branches only through `where`,
+which evaluates both sides. It is traced once, and both back ends compile it from that trace.
 
-Formulas validate by answering NaN for a bad row. A total that is not finite then sends the caller
-to look for the culprit, so good data is read only once.
+A built-in formula validates by answering NaN for a bad row. A total that is not finite then sends the caller to look
+for the culprit, so good data is read only once.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import wraps
-from importlib import import_module
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple, TypeVar
 
-import numpy as np
 from numba.extending import register_jitable
 
-Value = Any  # a float, a truth value, a NumPy array of them or a Symbol
+from .expressions import Value, apply, arguments, as_number, digest_of, key_of, substitute
+
 Terms = tuple[Value, ...]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NAN = float("nan")
 INFINITY = float("inf")
+
 # Numba's options for a function that is only ever inlined into a loop.
 INLINE = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 
 
-class Symbol:
-    """A stand-in for a value, which records what is done to it."""
-
-    def apply(self, primitive: str, arguments: Terms) -> "Symbol":
-        """Record a call of the named primitive."""
-        raise NotImplementedError
-
-
 def shared(function: Function) -> Function:
-    """Make a function callable from formulas and from compiled loops."""
+    """Make a function callable from hand-written Numba kernels, as well as from formulas."""
     register_jitable(**INLINE)(function)
     return function
 
 
-@dataclass(frozen=True, eq=False)
 class Formula:
-    """A function of one element of each input, then any centres and parameters.
+    """The traced results of a function of `arity` numbers: an element of each input, then any centres and parameters.
 
-    Its first `sums` results are weighted and added up. The `maxima` results that follow must not be
-    negative; the largest of each is kept, whatever its weight, and NaN counts as the largest.
+    The first `sums` results are weighted and added up. Of each of the `maxima` that follow, the largest magnitude is
+    kept, whatever the weight, and NaN counts as the largest. Formulas that compute the same are equal, and their
+    `digest` names their kernels.
     """
 
-    function: Callable[..., Terms]
-    sums: int
-    maxima: int = 0
-    made_from: tuple[Any, ...] | None = None  #: see `derived`
+    def __init__(self, arity: int, sums: Iterable[Value], maxima: Iterable[Value] = ()) -> None:
+        sums, maxima = tuple(sums), tuple(maxima)
+        self.results = tuple(map(as_number, sums + maxima))
+        self.arity, self.sums, self.maxima, self.terms = arity, len(sums), len(maxima), len(self.results)
+        self.digest = digest_of(str(arity), str(self.sums), *map(key_of, self.results))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # By name, so that another process finds its own copy and the kernels compiled for that.
-        return _find_formula, (self.function.__module__, self.function.__qualname__.split(".")[0], self.made_from)
+    def __call__(self, *values: Value) -> Terms:
+        """The results for other arguments, which is how one formula is used in another."""
+        return substitute(self.results, values)
+
+    def split(self, *values: Value) -> tuple[Terms, Terms]:
+        """The results for other arguments, as the sums and the maxima."""
+        results = self(*values)
+        return results[: self.sums], results[self.sums :]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
     @property
-    def terms(self) -> int:
-        """The number of results."""
-        return self.sums + self.maxima
-
-
-def _find_formula(module: str, name: str, made_from: tuple[Any, ...] | None) -> Any:
-    found = getattr(import_module(module), name)
-    return found if made_from is None else found(*made_from)
+    def function(self) -> "Formula":
+        """The formula as a function."""
+        return self
 
 
 def formula(sums: int, maxima: int = 0) -> Callable[[Callable[..., Terms]], Formula]:
-    """Declare a function to be a `Formula`."""
-    return lambda function: Formula(shared(function), sums, maxima)
+    """Trace a function, which returns so many sums and then so many maxima."""
+
+    def trace(function: Callable[..., Terms]) -> Formula:
+        arity = function.__code__.co_argcount
+        results = function(*arguments(arity))
+        if len(results) != sums + maxima:
+            raise TypeError(f"{function.__name__} has {len(results)} results, but declares {sums + maxima}.")
+        return Formula(arity, results[:sums], results[sums:])
+
+    return trace
 
 
-@dataclass(frozen=True)
-class RowFormula:
+class RowFormula(NamedTuple):
     """Two formulas for a matrix: `cell` is reduced along each row, and `row` over the rows.
 
     `reads` says what `cell` is given, before the parameters:
@@ -90,7 +93,7 @@ class RowFormula:
       its equals; and the discount of its position when the row is ranked by the target instead.
 
     `row` is given the reduced terms and then the parameters; for "class", the true class's score
-    comes first.
+    comes first. A "class" formula that needs only that score has no cell terms.
     """
 
     reads: Literal["pair", "class", "rank", "discount"]
@@ -98,70 +101,55 @@ class RowFormula:
     row: Formula
 
 
-def _primitive(on_numbers: Callable[..., Value]) -> Callable[..., Value]:
-    """Declare a function that each back end implements in its own way."""
-
-    @wraps(on_numbers)
-    def call(*arguments: Value) -> Value:
-        for argument in arguments:
-            if isinstance(argument, Symbol):
-                return argument.apply(on_numbers.__name__, arguments)
-        return on_numbers(*arguments)
-
-    return call
-
-
-@_primitive
 def where(condition: Value, if_true: Value, if_false: Value) -> Value:
     """Choose between two numbers."""
-    return np.where(condition, if_true, if_false)
+    return apply("where", condition, if_true, if_false)
 
 
-@_primitive
 def floor(x: Value) -> Value:
     """The largest whole number that is not above x."""
-    return np.floor(x)
+    return apply("floor", x)
 
 
-@_primitive
+def exp(x: Value) -> Value:
+    """The exponential."""
+    return apply("exp", x)
+
+
 def log(x: Value) -> Value:
     """The natural logarithm of a positive, finite x. Other arguments give an arbitrary value."""
-    return np.log(x)
+    return apply("positive_log", x)
 
 
-@_primitive
 def log1p(x: Value) -> Value:
     """log(1 + x) for a finite x above -1. Other arguments give an arbitrary value."""
-    return np.log1p(x)
+    return apply("positive_log1p", x)
 
 
-@_primitive
+def power(x: Value, exponent: Value) -> Value:
+    """A positive, finite x to a power of at most 2**40 in size. Other arguments give an arbitrary value."""
+    return apply("positive_power", x, exponent)
+
+
 def log_ratio(a: Value, b: Value, gap: Value) -> Value:
     """log(a / b) for finite numbers above 2**-1000. `gap` is a - b, perhaps from before they were rounded."""
-    is_near = abs(gap) < 0.5 * b
-    return np.where(is_near, np.log1p(np.where(is_near, gap, 0.0) / b), np.log(a) - np.log(b))
+    return apply("log_ratio", a, b, gap)
 
 
-@_primitive
 def neg_log(probability: Value) -> Value:
     """Minus the logarithm of a number from 2**-60 to 1, or NaN for NaN.
 
-    It must be a whole term of a sum, and a formula may have only one, so that a back end can
-    multiply several rows' probabilities and take one logarithm for them all.
+    Where this is a whole term of a sum, a back end may multiply several rows' probabilities and take one logarithm.
     """
-    return -np.log(probability)
+    return apply("neg_log", probability)
 
 
-@_primitive
-def exp(x: Value) -> Value:
-    """The exponential."""
-    return np.exp(x)
+def reflect(x: Value) -> Value:
+    """Reverse the order of the magnitudes, from 0 to infinity, without rounding. It is its own inverse.
 
-
-@_primitive
-def power(x: Value, exponent: Value) -> Value:
-    """A positive, finite x to a power of at most 2**40 in size. Other arguments give an arbitrary value."""
-    return np.power(x, exponent)
+    The largest reflection thus belongs to the smallest magnitude, which is how a maximum can find a minimum.
+    """
+    return apply("reflect", x)
 
 
 def weighed(terms: Terms, counts: Value, weight: Value) -> Terms:
@@ -187,18 +175,6 @@ def is_finite(x: Value) -> Value:
     return abs(x) < INFINITY
 
 
-@shared
 def only_if(valid: Value, x: Value) -> Value:
     """x for a valid row, and NaN to report a bad one."""
     return where(valid, x, NAN)
-
-
-def derived(function: Callable[..., Terms], made_from: tuple[Any, ...], sums: int, maxima: int) -> Formula:
-    """Declare a closure to be a formula. `made_from` holds the arguments of the cached function that made it.
-
-    Those become part of its name, which keeps it apart from its siblings in the compile caches.
-    """
-    for part in made_from:
-        name = f"{part.function.__module__}.{part.function.__qualname__}" if isinstance(part, Formula) else repr(part)
-        function.__qualname__ += f"[{name}]"
-    return Formula(shared(function), sums, maxima, made_from)

@@ -22,12 +22,19 @@ def step_areas(tp_before: Value, fp_before: Value, tp: Value, fp: Value) -> Term
     return run_discordance(positives, fp_before, fp), positives * precision_at(tp, fp)
 
 
+@formula(sums=2)
+def scaled_step_areas(tp_before: Value, fp_before: Value, tp: Value, fp: Value, scale: Value) -> Terms:
+    """`step_areas` with the negatives scaled in the discordance, whose products of weights could leave the range."""
+    positives = tp - tp_before
+    return run_discordance(positives, fp_before * scale, fp * scale), positives * precision_at(tp, fp)
+
+
 @formula(sums=1, maxima=2)
-def partial_roc_area(tp_before: Value, fp_before: Value, tp: Value, fp: Value, fp_limit: Value) -> Terms:
-    """The trapezoid under one step of the unscaled ROC curve, cut off at a number of false positives."""
+def partial_roc_area(tp_before: Value, fp_before: Value, tp: Value, fp: Value, fp_limit: Value, scale: Value) -> Terms:
+    """The trapezoid under one step of the curve, up to a number of false positives, with its width scaled."""
     width = at_most(fp, fp_limit) - at_most(fp_before, fp_limit)
     share = where(fp != fp_before, width / (fp - fp_before), 0.0)
-    return width * (tp_before + 0.5 * share * (tp - tp_before)), fp > fp_before, fp < fp_before
+    return width * scale * (tp_before + 0.5 * share * (tp - tp_before)), fp > fp_before, fp < fp_before
 
 
 @formula(sums=1, maxima=2)

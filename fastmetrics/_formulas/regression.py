@@ -2,20 +2,19 @@
 
 from functools import cache
 
+from .expressions import arguments
 from .language import (
     Formula,
     Terms,
     Value,
     at_least,
     at_most,
-    derived,
     floor,
     formula,
     is_finite,
     log_ratio,
     only_if,
     power,
-    shared,
     where,
 )
 
@@ -27,8 +26,15 @@ GOLDEN_FRACTION = 0.6180339887498949
 @formula(sums=1)
 def squared_error(true: Value, predicted: Value) -> Terms:
     """(true - predicted)²."""
-    error = true - predicted
-    return (error * error,)
+    gap = true - predicted
+    return (gap * gap,)
+
+
+@formula(sums=1)
+def scaled_squared_error(true: Value, predicted: Value, scale: Value) -> Terms:
+    """The squared error, of an error that is scaled first so that its square stays in range."""
+    gap = (true - predicted) * scale
+    return (gap * gap,)
 
 
 @formula(sums=1)
@@ -53,40 +59,78 @@ def relative_error(true: Value, predicted: Value) -> Terms:
 def squared_log_error(true: Value, predicted: Value) -> Terms:
     """(log(1 + true) - log(1 + predicted))², by one logarithm, which does not cancel as two would."""
     gap = true - predicted
-    error = log_ratio(1.0 + true, 1.0 + predicted, gap)
-    return (only_if((at_most(true, predicted) > -1.0) & is_finite(gap), error * error),)
+    log_gap = log_ratio(1.0 + true, 1.0 + predicted, gap)
+    return (only_if((at_most(true, predicted) > -1.0) & is_finite(gap), log_gap * log_gap),)
 
 
 @formula(sums=1)
 def pinball(true: Value, predicted: Value, alpha: Value) -> Terms:
     """The loss whose minimiser is the alpha-quantile."""
-    error = true - predicted
-    return (where(error >= 0.0, alpha, alpha - 1.0) * error,)
+    gap = true - predicted
+    return (where(gap >= 0.0, alpha, alpha - 1.0) * gap,)
 
 
 @cache
 def about_centre(loss: Formula) -> Formula:
     """A loss with each column's centre as its prediction."""
-    function = loss.function
-
-    def constant(true: Value, predicted: Value, centre: Value, *params: Value) -> Terms:
-        return function(true, centre, *params)
-
-    return derived(constant, (loss,), loss.sums, loss.maxima)
+    true, _, centre, *params = arguments(loss.arity + 1)
+    return Formula(loss.arity + 1, *loss.split(true, centre, *params))
 
 
-@formula(sums=3)
-def target_moments(true: Value, predicted: Value, centre: Value) -> Terms:
-    """The target's offset from a centre, its square, and the squared error."""
-    offset, error = true - centre, true - predicted
-    return offset, offset * offset, error * error
+@cache
+def rescaled(unscaled: Formula) -> Formula:
+    """A formula with its target and its prediction multiplied by two more parameters, which come last."""
+    true, predicted, *params, true_scale, predicted_scale = arguments(unscaled.arity + 2)
+    return Formula(unscaled.arity + 2, *unscaled.split(true * true_scale, predicted * predicted_scale, *params))
+
+
+@formula(sums=1)
+def error(true: Value, predicted: Value) -> Terms:
+    """predicted - true, which is positive for a forecast that is too high."""
+    return (predicted - true,)
 
 
 @formula(sums=2)
-def error_moments(true: Value, predicted: Value, centre: Value) -> Terms:
-    """The error's offset from a centre, and its square."""
-    offset = (true - predicted) - centre
-    return offset, offset * offset
+def absolute_error_and_target(true: Value, predicted: Value) -> Terms:
+    """|true - predicted| and |true|."""
+    return abs(true - predicted), abs(true)
+
+
+@formula(sums=1)
+def symmetric_relative_error(true: Value, predicted: Value) -> Terms:
+    """The absolute error as a share of the mean size of the two values, or 0 if both are 0."""
+    scale = where(at_least(abs(true), abs(predicted)) > 1.0, 0.5, 1.0)  # halves cannot overflow when they are added
+    true, predicted = scale * true, scale * predicted
+    size = abs(true) + abs(predicted)
+    return (where(size == 0.0, 0.0, 2.0 * (abs(true - predicted) / size)),)
+
+
+# The values whose means and variances the metrics ask for.
+
+
+@formula(sums=1)
+def target(true: Value, predicted: Value) -> Terms:
+    """The target itself."""
+    return (true,)
+
+
+@formula(sums=1)
+def residual(true: Value, predicted: Value) -> Terms:
+    """true - predicted."""
+    return (true - predicted,)
+
+
+@formula(sums=2)
+def target_and_prediction(true: Value, predicted: Value) -> Terms:
+    """Both values, for their covariance."""
+    return true, predicted
+
+
+def _log_ratio(a: Value, b: Value) -> Value:
+    """log(a / b) for any positive numbers: tiny ones are scaled up first."""
+    lift_a, lift_b = where(a < TINY, LIFT, 1.0), where(b < TINY, LIFT, 1.0)
+    a, b = a * lift_a, b * lift_b
+    return log_ratio(a, b, a - b) + (lift_b - lift_a) * (LOG_LIFT / LIFT)
 
 
 @formula(sums=1)
@@ -103,14 +147,6 @@ def gamma_deviance(true: Value, predicted: Value) -> Terms:
     return (only_if((true > 0.0) & (predicted > 0.0) & is_finite(true - predicted), deviance),)
 
 
-@shared
-def _log_ratio(a: Value, b: Value) -> Value:
-    """log(a / b) for any positive numbers: tiny ones are scaled up first."""
-    lift_a, lift_b = where(a < TINY, LIFT, 1.0), where(b < TINY, LIFT, 1.0)
-    a, b = a * lift_a, b * lift_b
-    return log_ratio(a, b, a - b) + (lift_b - lift_a) * (LOG_LIFT / LIFT)
-
-
 @formula(sums=1)
 def tweedie_deviance(true: Value, predicted: Value, exponent: Value) -> Terms:
     """The Tweedie deviance of any power but 0, 1 and 2."""
@@ -125,9 +161,14 @@ def tweedie_deviance(true: Value, predicted: Value, exponent: Value) -> Terms:
 # Quantiles, of the absolute error if `of_error` is 1 and otherwise of the target.
 
 
-@shared
 def _measured(true: Value, predicted: Value, of_error: Value) -> Value:
     return where(of_error != 0.0, abs(true - predicted), true)
+
+
+@formula(sums=2)
+def measured_values(position: Value, true: Value, predicted: Value, of_error: Value) -> Terms:
+    """Keeps every row."""
+    return True, _measured(true, predicted, of_error)
 
 
 @formula(sums=3)

@@ -14,7 +14,6 @@ from .language import (
     log,
     neg_log,
     only_if,
-    shared,
     where,
 )
 
@@ -25,12 +24,10 @@ ROW_SUM_TOLERANCE = 1e-5 + 1e-8
 SOFTMAX_16_TOLERANCE = 2.0**-7  # twice the worst rounding of a bfloat16
 
 
-@shared
 def _is_probability(score: Value) -> Value:
     return (score >= 0.0) & (score <= 1.0)
 
 
-@shared
 def _clipped(probability: Value, epsilon: Value) -> Value:
     return at_most(at_least(probability, epsilon), 1.0 - epsilon)
 
@@ -62,7 +59,19 @@ def binary_top_1(positive: Value, score: Value) -> Terms:
 
 
 @formula(sums=1)
-def _probability(score: Value, own: Value, offset: Value, epsilon: Value) -> Terms:
+def binary_check(positive: Value, score: Value) -> Terms:
+    """Nothing, for a score that is a probability."""
+    return (only_if(_is_probability(score), 0.0),)
+
+
+@formula(sums=2)
+def binary_classes(positive: Value, score: Value) -> Terms:
+    """Whether the row is positive, and whether it is negative."""
+    return positive != 0.0, positive == 0.0
+
+
+@formula(sums=1)
+def _probability(score: Value, own: Value, offset: Value) -> Terms:
     return (only_if(_is_probability(score), score),)
 
 
@@ -73,6 +82,15 @@ def _row_log_loss(own: Value, total: Value, epsilon: Value) -> Terms:
 
 #: The loss, and how far the row's sum is from 1.
 log_loss = RowFormula("class", _probability, _row_log_loss)
+
+
+@formula(sums=1)
+def _row_check(own: Value, total: Value) -> Terms:
+    return (only_if(is_finite(own + total), 0.0),)
+
+
+#: Nothing, for a row of probabilities.
+class_check = RowFormula("class", _probability, _row_check)
 
 
 @formula(sums=2)
@@ -90,7 +108,6 @@ def _row_brier(own: Value, loss: Value, total: Value) -> Terms:
 brier = RowFormula("class", _cell_brier, _row_brier)
 
 
-@shared
 def is_wider_than_16_bits(score: Value) -> Value:
     """Whether a score has more digits than a 16-bit float."""
     scaled = score * SPLITTER_16
@@ -133,7 +150,7 @@ def _outranks(score: Value, own: Value, offset: Value, k: Value) -> Terms:
 
 @formula(sums=1)
 def _row_top_k(own: Value, rivals: Value, k: Value) -> Terms:
-    return (only_if(is_finite(own + rivals), where(rivals < k, 1.0, 0.0)),)
+    return (only_if((own == own) & is_finite(rivals), where(rivals < k, 1.0, 0.0)),)
 
 
 #: Whether the true class is among the k best. Of two equal scores the later column ranks higher.
@@ -151,7 +168,7 @@ def _marked_brier(true: Value, score: Value) -> Terms:
 
 
 @formula(sums=1, maxima=1)
-def _row_loss(loss: Value, total: Value, *_: Value) -> Terms:
+def _row_loss(loss: Value, total: Value) -> Terms:
     return loss, abs(total - 1.0)
 
 

@@ -116,9 +116,10 @@ def any_view(data: ArrayLike, name: str) -> View:
     if type(data) is View and data.data.shape:
         return data
     if is_dask(data):
-        from .collections import lazy_view  # which imports Dask
-
-        data = lazy_view(data, name)
+        raise OptionError(
+            f"{name} is a Dask collection, which would have to be loaded whole here. Pass the predictions as one too, to "
+            f"a metric function, evaluate or evaluate_by; or pass {name}.compute() if it fits in memory."
+        )
     view = (
         data if isinstance(data, View) else plain_view(data, name) or device_view(data, name) or host_view(data, name)
     )
@@ -146,10 +147,5 @@ def moved(view: View, backend: Backend) -> View:
     """A view of numbers or codes on a given back end."""
     if view.backend is backend:
         return view
-    if view.is_lazy:
-        raise OptionError(
-            f"{view.name} is a Dask collection, which would have to be loaded whole here. Pass the predictions as one "
-            f"too, to a metric function or to evaluate; or pass {view.name}.compute() if it fits in memory."
-        )
     data = moved_array(view.whole(), view.backend, backend)
     return View(data, view.name, backend, view.bfloat16, view.categories)

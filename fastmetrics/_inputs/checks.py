@@ -1,6 +1,8 @@
 """Finds and names bad values. Scans here run only after a pass has noticed that something is wrong."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +11,35 @@ from .._backends.view import Array, View
 
 SCAN_CELLS = 1 << 18
 
+_first_row: ContextVar[int | None] = ContextVar("first_row", default=None)
+
+
+@contextmanager
+def reading_a_part(first_row: int) -> Iterator[None]:
+    """Inside this the rows are part of a larger input: positions count from `first_row`, and all weights may be zero."""
+    token = _first_row.set(first_row)
+    try:
+        yield
+    finally:
+        _first_row.reset(token)
+
+
+class MissingValues(ValueError):
+    """An input has entries that are null or masked."""
+
 
 class Rule(NamedTuple):
     """What every value of an argument must satisfy, and how to say so after "must"."""
 
     holds: Callable[[Array], Array]
     wording: str
+    cure: str = ""
 
+
+_HARD_LABELS = " For probabilities or soft targets, pass their argmax, or whether they reach a threshold."
 
 FINITE = Rule(np.isfinite, "be finite")
-WHOLE = Rule(lambda x: np.floor(x) == x, "hold class labels, not continuous values")
+WHOLE = Rule(lambda x: np.floor(x) == x, "hold class labels, not continuous values", _HARD_LABELS)
 PROBABILITY = Rule(lambda x: (x >= 0) & (x <= 1), "hold probabilities between 0 and 1")
 POSITIVE = Rule(lambda x: x > 0, "be positive")
 NOT_NEGATIVE = Rule(lambda x: x >= 0, "not be negative")
@@ -26,6 +47,7 @@ NOT_NEGATIVE = Rule(lambda x: x >= 0, "not be negative")
 
 def _position(mask: Array, first_row: int = 0) -> tuple[tuple[int, ...], str]:
     """The index of the first true entry, and how to write it."""
+    first_row += _first_row.get() or 0
     row, *rest = index = tuple(int(i) for i in np.unravel_index(np.argmax(mask), mask.shape))
     return index, str((first_row + row, *rest) if rest else first_row + row)
 
@@ -41,7 +63,8 @@ def require(rule: Rule, *views: View | None) -> None:
             if broken.any():
                 index, position = _position(broken, start)
                 shown = str(values[index]).replace("nan", "NaN").replace("inf", "infinity")
-                raise ValueError(f"{view.name} must {rule.wording}, but it contains {shown} at position {position}.")
+                found = f"it contains {shown} at position {position}"
+                raise ValueError(f"{view.name} must {rule.wording}, but {found}.{rule.cure}")
 
 
 def refuse_missing(name: str, missing: Array, kind: str = "null (missing)") -> None:
@@ -49,7 +72,9 @@ def refuse_missing(name: str, missing: Array, kind: str = "null (missing)") -> N
     if count := int(np.count_nonzero(missing)):
         entries = "entry" if count == 1 else "entries"
         position = _position(np.atleast_1d(missing))[1]
-        raise ValueError(f"{name} has {count} {kind} {entries}, the first at position {position}. Drop or fill them.")
+        raise MissingValues(
+            f"{name} has {count} {kind} {entries}, the first at position {position}. Drop or fill them."
+        )
 
 
 def require_same_length(first: View, *others: View | None) -> None:
@@ -75,11 +100,17 @@ def require_vector(view: View) -> None:
         raise ValueError(f"{view.name} must have one value for each row, but its shape is {view.shape}.")
 
 
+def has_weight(weight: View | None) -> bool:
+    """Whether any weight is not zero."""
+    return weight is None or any(weight.to_numpy(*span).any() for span in weight.spans(SCAN_CELLS))
+
+
+def no_weight() -> ValueError:
+    """The error for weights that are all zero."""
+    return ValueError("sample_weight must have a non-zero value, but all the weights are zero.")
+
+
 def require_some_weight(weight: View | None) -> None:
     """Raise a ValueError if every weight is zero."""
-    if weight is None:
-        return
-    for span in weight.spans(SCAN_CELLS):
-        if weight.to_numpy(*span).any():
-            return
-    raise ValueError(f"{weight.name} must have a non-zero value, but all the weights are zero.")
+    if _first_row.get() is None and not has_weight(weight):
+        raise no_weight()

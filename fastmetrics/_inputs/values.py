@@ -18,7 +18,8 @@ from .checks import refuse_missing, require_same_length, require_vector
 _NUMBERS = (Real, Decimal, np.bool_)
 
 
-def _is_missing(item: Any) -> bool:
+def is_missing(item: Any) -> bool:
+    """Whether a Python object is None, NaN or pandas' NA."""
     if isinstance(item, _NUMBERS):
         return bool(item != item)
     return item is None or item is getattr(sys.modules.get("pandas"), "NA", None)
@@ -27,7 +28,7 @@ def _is_missing(item: Any) -> bool:
 def _objects_as_numbers(objects: Array, name: str) -> Array:
     kinds = set(map(type, objects.flat))
     if not all(issubclass(kind, _NUMBERS) for kind in kinds):
-        refuse_missing(name, np.vectorize(_is_missing, otypes=[bool])(objects))
+        refuse_missing(name, np.vectorize(is_missing, otypes=[bool])(objects))
         culprit = next(item for item in objects.flat if not isinstance(item, _NUMBERS))
         raise ValueError(f"{name} must hold numbers, but it contains {culprit!r}.")
     if all(issubclass(kind, Integral | np.bool_) for kind in kinds):
@@ -54,6 +55,31 @@ def as_numbers(data: ArrayLike, name: str, backend: Backend | None = None, *, sp
     return view if backend is None else moved(view, backend)
 
 
+def require_distinct_as_floats(view: View) -> None:
+    """Refuse numbers that are more precise than float64, if rounding them would make different ones equal."""
+    values = view.data if view.categories is None else view.categories
+    if values.dtype.kind != "O" and not (values.dtype.kind == "f" and values.dtype.itemsize > 8):
+        return
+    values = view.whole() if view.categories is None else values
+    floats = _objects_as_numbers(values, view.name) if values.dtype.kind == "O" else values.astype(np.float64)
+    if floats.dtype.kind != "f" or not np.isfinite(floats).all():
+        return  # integers are not rounded, and a value that is not finite is refused by the pass that meets it
+    distinct = set(values.flat) if values.dtype.kind == "O" else np.unique(values)
+    if len(np.unique(floats)) < len(distinct):
+        kind = "Python objects" if values.dtype.kind == "O" else f"dtype {values.dtype} (longdouble)"
+        raise ValueError(
+            f"{view.name} holds numbers of {kind} that differ by less than float64 can tell, so they would tie. Pass "
+            f"their ranks, or convert them to float64 to accept the ties."
+        )
+
+
+def as_scores(data: ArrayLike, name: str) -> View:
+    """View real numbers whose order matters, where they lie."""
+    view = as_view(data, name)
+    require_distinct_as_floats(view)
+    return numbers_of(view)
+
+
 def as_weight(data: ArrayLike | None, rows: View) -> View | None:
     """View one weight for each of some rows, on their back end."""
     if data is None:
@@ -72,7 +98,7 @@ def _coded_objects(view: View) -> View:
     except TypeError as error:
         raise ValueError(f"{view.name} must hold one label for each row, not a collection of them.") from error
     categories = np.fromiter(positions, object, len(positions))
-    missing = np.array([_is_missing(label) for label in categories], bool)
+    missing = np.array([is_missing(label) for label in categories], bool)
     if missing.any():
         refuse_missing(view.name, missing[codes])
     return View(codes, view.name, CPU, categories=categories)
@@ -100,7 +126,9 @@ def as_labels(
     view = as_view(data, name, sparse=sparse)
     if len(view.data.shape) == 2:
         return as_numbers(view, name, backend)
-    if not view.is_numeric:
+    if view.data.dtype.itemsize > 8 and view.kind == "f":
+        require_distinct_as_floats(view)
+    elif not view.is_numeric:
         if view.kind == "U":
             classes = CPU.distinct(view)
             view = View(CPU.encode(view, classes).data, name, CPU, categories=classes)

@@ -1,1 +1,1 @@
-"""The public metrics, one file for each family: check the options, ask for a summary, finish."""
+"""The public metrics, one file for each family. `spec` says what a metric is."""

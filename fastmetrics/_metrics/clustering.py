@@ -11,26 +11,41 @@ from .._errors import warn
 from .._inputs.arrays import ArrayLike, as_view, is_sparse
 from .._inputs.checks import FINITE, require, require_same_length
 from .._inputs.values import as_labels, as_numbers
+from .._rows.reading import read_rows
+from .._rows.rows import Rows, merged
 from .._summaries.contingency import Contingency, count_contingency
 from .._summaries.counts import require_table_fits
-from .entry import metric
+from .entry import builtin
 from .options import number
+from .spec import Declaration
 
 EPSILON = 2.0**-52
 _MEANS = {"min": min, "max": max, "arithmetic": lambda a, b: (a + b) / 2, "geometric": lambda a, b: sqrt(a * b)}
 _FINITE_BETA = number(lambda x: 0 <= x < inf, "a finite number of at least 0")
+_OF_CLUSTERS = Declaration(
+    otherwise="it compares whole clusterings, whose names mean nothing from one batch to the next"
+)
 
 
-def _count(labels_true: ArrayLike, labels_pred: ArrayLike) -> Contingency:
+def _read(labels_true: ArrayLike, labels_pred: ArrayLike, _: None) -> Rows:
     views = as_view(labels_true, "labels_true", empty=True), as_view(labels_pred, "labels_pred", empty=True)
     for view, data in zip(views, (labels_true, labels_pred), strict=True):
         if len(view.shape) != 1 or len(getattr(data, "shape", ())) > 1:
             raise ValueError(f"{view.name} must have one dimension.")
     require_same_length(*views)
     if not views[0].shape[0]:
-        return Contingency(*np.zeros((3, 0), np.int64))
+        return Rows(*views, None)
     predicted = as_labels(views[1], "labels_pred", continuous=True)
-    return count_contingency(as_labels(views[0], "labels_true", predicted.backend, continuous=True), predicted)
+    return Rows(as_labels(views[0], "labels_true", predicted.backend, continuous=True), predicted, None)
+
+
+def _count_rows(rows: Rows) -> Contingency:
+    return count_contingency(rows.true, rows.predicted) if rows.n_rows else Contingency(*np.zeros((3, 0), np.int64))
+
+
+def _count(labels_true: ArrayLike, labels_pred: ArrayLike) -> Contingency:
+    table: Contingency = read_rows(_read, labels_true, labels_pred, None).reduce(_count_rows, merged)
+    return table
 
 
 def _clusterings(labels_true: ArrayLike, labels_pred: ArrayLike) -> Contingency:
@@ -92,7 +107,7 @@ def _mean_entropy(table: Contingency, method: str) -> float:
     return float(_MEANS[method](_entropy(table.row_sums), _entropy(table.column_sums)))  # type: ignore[operator]
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def contingency_matrix(
     labels_true: ArrayLike,
     labels_pred: ArrayLike,
@@ -136,7 +151,7 @@ def contingency_matrix(
     return matrix if eps is None else matrix + eps
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Any:
     """Ordered pairs of rows, by whether they share a true cluster (down) and a predicted one (across).
 
@@ -153,7 +168,7 @@ def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Any
     return np.array(_pair_counts(_clusterings(labels_true, labels_pred)), np.int64).reshape(2, 2)
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The share of pairs of rows on which the clusterings agree.
 
@@ -170,7 +185,7 @@ def rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     return (tn + tp) / (tn + fp + fn + tp) if fp or fn else 1.0
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The Rand index, scaled so that chance scores 0 and full agreement 1.
 
@@ -187,7 +202,7 @@ def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float
     return 2 * (tp * tn - fp * fn) / ((tp + fn) * (tn + fn) + (tp + fp) * (tn + fp)) if fp or fn else 1.0
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def fowlkes_mallows_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The geometric mean of the precision and recall of putting pairs of rows together.
 
@@ -204,7 +219,7 @@ def fowlkes_mallows_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> flo
     return sqrt(tp * tp / ((tp + fp) * (tp + fn))) if tp else 0.0
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def mutual_info_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, contingency: ArrayLike | None = None) -> float:
     """The mutual information of the clusterings, in nats.
 
@@ -227,7 +242,7 @@ def mutual_info_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, conting
     )
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def normalized_mutual_info_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
 ) -> float:
@@ -249,7 +264,7 @@ def normalized_mutual_info_score(
     return shared and min(1.0, shared / _mean_entropy(table, average_method))
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def adjusted_mutual_info_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
 ) -> float:
@@ -276,7 +291,7 @@ def adjusted_mutual_info_score(
     return (_mutual_information(table) - by_chance) / room if room > 16 * EPSILON * by_chance else 1.0
 
 
-@metric("labels_pred", beta=_FINITE_BETA)
+@builtin(_OF_CLUSTERS, beta=_FINITE_BETA)
 def homogeneity_completeness_v_measure(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0
 ) -> tuple[float, float, float]:
@@ -294,7 +309,7 @@ def homogeneity_completeness_v_measure(
     return _v_measure(_clusterings(labels_true, labels_pred), beta)
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """How nearly each predicted cluster holds a single true one, from 0 to 1.
 
@@ -310,7 +325,7 @@ def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     return _v_measure(_clusterings(labels_true, labels_pred), 1.0)[0]
 
 
-@metric("labels_pred")
+@builtin(_OF_CLUSTERS)
 def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """How nearly each true cluster lies in a single predicted one, from 0 to 1.
 
@@ -326,7 +341,7 @@ def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     return _v_measure(_clusterings(labels_true, labels_pred), 1.0)[1]
 
 
-@metric("labels_pred", beta=_FINITE_BETA)
+@builtin(_OF_CLUSTERS, beta=_FINITE_BETA)
 def v_measure_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0) -> float:
     """The weighted harmonic mean of homogeneity and completeness.
 

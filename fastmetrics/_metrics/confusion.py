@@ -1,77 +1,136 @@
 """Confusion matrices."""
 
 from math import nan
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._backends.view import Array
-from .._errors import UndefinedMetricWarning, warn
+from .._errors import UndefinedMetricWarning, Unfit, warn
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
-from .._rows.labels import PredictedLabels
-from .._summaries.coding import Label, sorted_labels
+from .._rows.reading import read_classes, read_labels
+from .._summaries import needs
 from .._summaries.counts import ClassCounts, Confusion
-from .entry import metric
+from .._summaries.scaling import quotient, unit_scale
+from .averaging import CLASS_COUNTS, chosen_labels, picked, require_multilabel
+from .entry import builtin
 from .options import NAN, Allowed, number, one_of
+from .spec import CLASSIFICATION, ONE_LABEL, Declaration, Metric
 
-DIGIT_BITS = 16
+NEEDS_ONE_LABEL = "it needs one label for each row"
+_BITS = (0, 1)
+_REPLACEMENT = number(lambda x: x == 1, "1") | NAN | Allowed(lambda value: isinstance(value, dict), "a dict")
 
 
-def warn_of_one_label(n_labels: int) -> None:
+def warn_of_one_label(n_labels: Any) -> None:
     """Warn if a confusion matrix has a single cell."""
-    if n_labels == 1:
+    if np.any(n_labels == 1):
         warn("There is only one label, so the confusion matrix has one cell. Where it is offered, pass `labels`.")
 
 
-def confusion_of(rows: PredictedLabels, labels: ArrayLike | None) -> Confusion:
-    """The confusion matrix for a `labels` option."""
+def confusion_need(labels: ArrayLike | None, whole: bool = False) -> needs.Confusion:
+    """The confusion matrix that a `labels` option asks for."""
     chosen = None if labels is None else tuple(as_list(labels, "labels"))
     if chosen == ():
         raise ValueError("labels is empty. Give at least one label, or None for all.")
-    confusion = rows.confusion(chosen)
+    return needs.Confusion(chosen, whole)
+
+
+def matrix_of(confusion: Confusion) -> Array:
+    """The matrices of a summary, unless none of its labels is ever the true one."""
     if not confusion.in_true.any():
         raise ValueError("None of the given labels occurs in the true labels.")
-    return confusion
+    return confusion.matrix
 
 
-def _whole_weights(rows: PredictedLabels, labels: ArrayLike | None, matrix: Array) -> Array:
-    """A matrix of integer weights as int64. If float64 may have rounded it, it is recounted in digits."""
-    if abs(matrix).max() < 2**53:
-        return matrix.astype(np.int64)
-    ones = confusion_of(rows.unweighted(), labels).matrix  # each digit has 1 added, so that they are never all zero
-    digits = ((shift, rows.with_weight_digit(shift, DIGIT_BITS)) for shift in range(0, 64, DIGIT_BITS))
-    return sum((confusion_of(digit, labels).matrix.astype(np.int64) - ones) << shift for shift, digit in digits)
+def normalized(matrix: Array, normalize: str | None) -> Array:
+    """Matrices divided by the total of each row, of each column or of all their cells. 0 / 0 is 0."""
+    if normalize is None:
+        return matrix
+    totals = matrix.sum(axis={"true": 2, "pred": 1, "all": (1, 2)}[normalize], keepdims=True)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.nan_to_num(matrix / totals, copy=False)
 
 
-def label_columns(rows: PredictedLabels, labels: list[Label]) -> tuple[int, ...]:
-    """A `labels` option as column numbers of an indicator matrix."""
-    for label in labels:
-        if not (isinstance(label, Real) and label in range(rows.n_columns)):
-            raise ValueError(
-                f"labels must be column numbers from 0 to {rows.n_columns - 1}, but it contains {label!r}."
-            )
-    return tuple(map(int, labels))
+def _confusion_matrix(task: needs.TaskInfo, *, labels: ArrayLike | None, normalize: str | None) -> Metric:
+    need = confusion_need(labels, whole=normalize is None)
+
+    def finalize(confusion: Confusion) -> Array:
+        matrix = matrix_of(confusion)
+        warn_of_one_label(len(confusion.classes))
+        return normalized(matrix, normalize)
+
+    return Metric((need,), finalize, (need.labels or task.classes,) * 2)
 
 
-def only_labels(rows: PredictedLabels, labels: ArrayLike | None) -> PredictedLabels:
-    """The columns that a `labels` option picks, for a score of each row."""
-    if not rows.n_columns:
-        raise ValueError("Scoring each sample needs multilabel indicators, but y_true has one label for each row.")
-    return rows if labels is None else rows.only(label_columns(rows, as_list(labels, "labels")))
+def _binary_matrices(task: needs.TaskInfo, *, labels: ArrayLike | None, samplewise: bool) -> Metric:
+    chosen = chosen_labels(task, labels)
+    if samplewise:
+        require_multilabel(task)
+        need = needs.RowOutcomes(None if chosen is None else tuple(chosen))
+        return Metric((need,), lambda outcomes: outcomes.reshape(1, -1, 2, 2), (None, _BITS, _BITS))
+
+    def finalize(counts: ClassCounts) -> Array:
+        outcomes = picked(counts, chosen).outcomes
+        return outcomes.reshape(*outcomes.shape[:2], 2, 2)
+
+    return Metric((CLASS_COUNTS,), finalize, (task.classes if chosen is None else chosen, _BITS, _BITS))
 
 
-def pick_labels(rows: PredictedLabels, counts: ClassCounts, labels: ArrayLike | None) -> ClassCounts:
-    """The counts of the classes that a `labels` option picks."""
-    if labels is None:
-        return counts
-    chosen = as_list(labels, "labels")
-    sorted_labels(chosen + counts.classes[:1], "labels and y_true")  # refuses strings beside numbers
-    return counts.pick(label_columns(rows, chosen) if rows.n_columns else chosen)
+def _ratio_replacements(option: Any) -> tuple[Any, Any]:
+    if not isinstance(option, dict):
+        return option, option
+    positive, negative = option.get("LR+"), option.get("LR-")
+    at_least_one, at_most_one = number(lambda x: x >= 1, "") | NAN, number(lambda x: 0 <= x <= 1, "") | NAN
+    if not (at_least_one.holds(positive) and at_most_one.holds(negative)):
+        raise ValueError(
+            f"replace_undefined_by needs 'LR+' of at least 1 and 'LR-' from 0 to 1, or NaN, not {option!r}."
+        )
+    return positive, negative
 
 
-@metric("y_pred", normalize=one_of("true", "pred", "all", None))
+def _likelihood_ratio(name: str, of_positives: Array, of_negatives: Array, totals: Array, stand_in: float) -> Array:
+    """The ratio of a prediction's rates in the two classes, given its counts and the classes' totals."""
+    if not of_negatives.all():
+        warn(f"The {name} likelihood ratio divides by zero, so it is set to {stand_in}.", UndefinedMetricWarning)
+    negatives, positives = totals.T
+    return np.where(of_negatives == 0, stand_in, quotient(of_positives * negatives, of_negatives * positives))
+
+
+def _require_two(count: int, labels: tuple[Any, ...] | None) -> None:
+    if count > 2:
+        raise Unfit(f"Likelihood ratios need two classes, but y_true and y_pred have {count}.")
+    if len(labels or range(count)) != 2:
+        raise Unfit(
+            f"Likelihood ratios need two labels, not {len(labels or range(count))}. Pass labels=[negative, positive]."
+        )
+
+
+def _likelihood_ratios(task: needs.TaskInfo, *, labels: ArrayLike | None, replace_undefined_by: Any) -> Metric:
+    stand_ins, need = _ratio_replacements(replace_undefined_by), confusion_need(labels)
+    if task.classes is not None:
+        _require_two(len(task.classes), need.labels)
+
+    def finalize(counts: ClassCounts, confusion: Confusion) -> tuple[Array, Array]:
+        _require_two(len(counts.classes), need.labels)
+        matrix = matrix_of(confusion)
+        matrix = matrix * unit_scale(matrix.sum(axis=2, keepdims=True))  # each class apart, which changes no rate
+        totals = matrix.sum(axis=2)
+        if not totals[:, 1].all():
+            warn("y_true has no positive row, so the likelihood ratios are not defined.", UndefinedMetricWarning)
+        positive = _likelihood_ratio("positive", matrix[:, 1, 1], matrix[:, 0, 1], totals, stand_ins[0])
+        return positive, _likelihood_ratio("negative", matrix[:, 1, 0], matrix[:, 0, 0], totals, stand_ins[1])
+
+    return Metric((CLASS_COUNTS, need), finalize, (("LR+", "LR-"),))
+
+
+_CONFUSION = Declaration(_confusion_matrix, ONE_LABEL, NEEDS_ONE_LABEL)
+_BINARY_MATRICES = Declaration(_binary_matrices, CLASSIFICATION)
+_LIKELIHOOD_RATIOS = Declaration(_likelihood_ratios, ONE_LABEL, NEEDS_ONE_LABEL)
+
+
+@builtin(_CONFUSION, normalize=one_of("true", "pred", "all", None))
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -99,17 +158,10 @@ def confusion_matrix(
            [0, 0, 1],
            [0, 0, 2]])
     """
-    rows = PredictedLabels.of(y_true, y_pred, sample_weight, multilabel=False)
-    matrix = confusion_of(rows, labels).matrix
-    warn_of_one_label(len(matrix))
-    if normalize is None:
-        return matrix if rows.weight_kind in ("f", None) else _whole_weights(rows, labels, matrix)
-    totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.nan_to_num(matrix / totals, copy=False)
+    return _CONFUSION.score(read_classes(y_true, y_pred, sample_weight), labels=labels, normalize=normalize)
 
 
-@metric("y_pred")
+@builtin(_BINARY_MATRICES)
 def multilabel_confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -134,40 +186,10 @@ def multilabel_confusion_matrix(
     >>> fm.multilabel_confusion_matrix([0, 1, 1], [0, 1, 0]).tolist()
     [[[1, 1], [0, 1]], [[1, 0], [1, 1]]]
     """
-    rows = PredictedLabels.of(y_true, y_pred, sample_weight)
-    if samplewise:
-        return only_labels(rows, labels).row_outcomes().reshape(-1, 2, 2)
-    return pick_labels(rows, rows.class_counts(), labels).outcomes.reshape(-1, 2, 2)
+    return _BINARY_MATRICES.score(read_labels(y_true, y_pred, sample_weight), labels=labels, samplewise=samplewise)
 
 
-def _ratio_replacements(option: Any) -> tuple[float, float]:
-    if not isinstance(option, dict):
-        return option, option
-    positive, negative = option.get("LR+"), option.get("LR-")
-    if not (
-        (number(lambda x: x >= 1, "") | NAN).holds(positive)
-        and (number(lambda x: 0 <= x <= 1, "") | NAN).holds(negative)
-    ):
-        raise ValueError(
-            f"replace_undefined_by needs 'LR+' of at least 1 and 'LR-' from 0 to 1, or NaN, not {option!r}."
-        )
-    return positive, negative  # type: ignore[return-value]
-
-
-def _likelihood_ratio(
-    name: str, in_positives: float, in_negatives: float, totals: tuple[float, float], stand_in: float
-) -> float:
-    if in_negatives == 0:
-        warn(f"The {name} likelihood ratio divides by zero, so it is set to {stand_in}.", UndefinedMetricWarning)
-        return float(stand_in)
-    positives, negatives = totals
-    return in_positives * negatives / (in_negatives * positives) if positives else nan
-
-
-_REPLACEMENT = number(lambda x: x == 1, "1") | NAN | Allowed(lambda value: isinstance(value, dict), "a dict")
-
-
-@metric("y_pred", replace_undefined_by=_REPLACEMENT)
+@builtin(_LIKELIHOOD_RATIOS, replace_undefined_by=_REPLACEMENT)
 def class_likelihood_ratios(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -195,17 +217,5 @@ def class_likelihood_ratios(
     >>> fm.class_likelihood_ratios([0, 0, 1, 1], [0, 1, 1, 1])
     (2.0, 0.0)
     """
-    rows = PredictedLabels.of(y_true, y_pred, sample_weight, multilabel=False)
-    stand_ins = _ratio_replacements(replace_undefined_by)
-    if len(classes := rows.class_counts().classes) > 2:
-        raise ValueError(f"Likelihood ratios need two classes, but y_true and y_pred have {len(classes)}.")
-    matrix = confusion_of(rows, labels).matrix
-    if len(matrix) != 2:
-        raise ValueError(f"Likelihood ratios need two labels, not {len(matrix)}. Pass labels=[negative, positive].")
-    (tn, fp), (fn, tp) = matrix.tolist()
-    totals = tp + fn, tn + fp
-    if tp + fn == 0:
-        warn("y_true has no positive row, so the likelihood ratios are not defined.", UndefinedMetricWarning)
-    return _likelihood_ratio("positive", tp, fp, totals, stand_ins[0]), _likelihood_ratio(
-        "negative", fn, tn, totals, stand_ins[1]
-    )
+    rows = read_classes(y_true, y_pred, sample_weight)
+    return _LIKELIHOOD_RATIOS.score(rows, labels=labels, replace_undefined_by=replace_undefined_by)

@@ -1,77 +1,126 @@
-"""The way into every public metric: check its options, run it where its predictions live, and register it."""
+"""The way into every public function: check its options, run it where its predictions live, and register it."""
 
 import inspect
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from .._errors import OptionError, warn
+from .._inputs.arrays import is_dask
+from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.placement import run_where
+from .._summaries.needs import TaskInfo
 from .options import MEANINGS, RULES, Allowed
+from .spec import Declaration, Metric
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Decorator = Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]
 
-#: Every public metric, by name.
+#: Every built-in metric, by name.
 REGISTRY: dict[str, Callable[..., Any]] = {}
 
 
-def _documented(function: Callable[..., Any], rules: dict[str, Allowed]) -> str:
+class Published(NamedTuple):
+    """A public function, the rules for its options, and its declaration."""
+
+    function: Callable[..., Any]
+    rules: Mapping[str, Allowed]
+    declaration: Declaration
+
+    def check(self, name: str, value: Any) -> None:
+        """Refuse a bad value for an option."""
+        rule = self.rules.get(name)
+        if rule is not None and not rule.holds(value):
+            raise OptionError(f"{name} must be {rule.wording} in {self.function.__name__}, not {value!r}.")
+
+    def metric(self, task: TaskInfo, options: Mapping[str, Any]) -> Metric:
+        """The metric for a task, given some options. The others have their defaults."""
+        for name, value in options.items():
+            self.check(name, value)
+        signature = inspect.signature(self.function)
+        bound = signature.bind(None, None, **options)
+        bound.apply_defaults()
+        chosen: dict[str, Any] = {}
+        for name, value in list(bound.arguments.items())[2:]:
+            chosen |= value if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD else {name: value}
+        chosen.pop("sample_weight", None)
+        return self.declaration.declare(task, **chosen)
+
+
+def published(function: Any) -> Published | None:
+    """What is known of a metric, if it is one. A wrapper that copied a metric's attributes is not that metric."""
+    found = getattr(function, "_published", None)
+    return found if isinstance(found, Published) and found.function is function else None
+
+
+def publish(
+    function: Callable[Arguments, Result],
+    declaration: Declaration,
+    rules: Mapping[str, Allowed],
+    alias: str | None = None,
+) -> Callable[Arguments, Result]:
+    """Wrap a function whose second argument, also called `alias`, holds the predictions."""
+    names = list(inspect.signature(function).parameters)
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        for name, value in kwargs.items():
+            known.check(name, value)
+        for index in range(2, min(len(args), len(names))):
+            known.check(names[index], args[index])
+        if len(args) > 1:
+            if type(args[1]) is np.ndarray:
+                return function(*args, **kwargs)
+            return run_on(args[1], names[1], lambda data: function(args[0], data, *args[2:], **kwargs))  # type: ignore[arg-type]
+        given = next((name for name in (names[1], alias) if name in kwargs), None)
+        if given is None:
+            return function(*args, **kwargs)
+        return run_on(kwargs[given], given, lambda data: function(*args, **(kwargs | {given: data})))
+
+    def run_on(predictions: Any, name: str, compute: Callable[[Any], Any]) -> Any:
+        if declaration.not_on_dask and is_dask(predictions):
+            raise not_on_dask(function.__name__, declaration.not_on_dask)
+        return run_where(predictions, name, compute)
+
+    call: Any = wraps(function)(outside_compiled_graphs(run))
+    call._published = known = Published(call, {name: rules[name] for name in names if name in rules}, declaration)
+    return call  # type: ignore[no-any-return]
+
+
+def not_on_dask(name: str, reason: str) -> OptionError:
+    """The error for a metric that needs its rows in one place."""
+    return OptionError(f"{name} does not take Dask collections: {reason}. Compute them first, if they fit in memory.")
+
+
+def _documented(function: Callable[..., Any], rules: Mapping[str, Allowed]) -> str:
     """A metric's docstring with a full Parameters section, from its own entries and the shared ones."""
     summary, returns, rest = (inspect.getdoc(function) or "").partition("\n\nReturns\n")
     summary, _, described = summary.partition("\n\nParameters\n----------\n")
-    own = {entry.split()[0]: entry for entry in re.split(r"\n(?=\S)", described) if entry}
-    entries = []
+    entries = [entry for entry in re.split(r"\n(?=\S)", described) if entry]
+    own = {name: entry for entry in entries for name in re.match(r"\w+(, \w+)*", entry)[0].split(", ")}  # type: ignore[index]
+    written = []
     for name, parameter in inspect.signature(function).parameters.items():
         default = "" if parameter.default is parameter.empty else f", default {parameter.default!r}"
         kind = rules[name].wording if name in rules else "array"
-        entries.append(own.get(name) or f"{name} : {kind}{default}\n{textwrap.indent(MEANINGS[name], '    ')}")
-    return "\n".join([summary, "", "Parameters", "----------", *entries]) + returns + rest
+        written.append(own.get(name) or f"{name} : {kind}{default}\n{textwrap.indent(MEANINGS[name], '    ')}")
+    return "\n".join([summary, "", "Parameters", "----------", *dict.fromkeys(written)]) + returns + rest
 
 
-def metric(
-    *predictions: str, **own_rules: Allowed
-) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """Publish a metric. `predictions` names the parameter, and any alias, that decides where the work runs."""
+def builtin(declaration: Declaration, alias: str | None = None, **own_rules: Allowed) -> Decorator[Arguments, Result]:
+    """Publish one of the package's metrics. Its options follow `options.RULES`, unless it has rules of its own."""
 
-    def publish(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        parameters = inspect.signature(function).parameters
-        names, rules = (
-            list(parameters),
-            {name: (RULES | own_rules)[name] for name in parameters if name in RULES | own_rules},
-        )
-        position = names.index(predictions[0])
-
-        def check(name: str, value: Any) -> None:
-            if name in rules and not rules[name].holds(value):
-                raise OptionError(f"{name} must be {rules[name].wording} in {function.__name__}, not {value!r}.")
-
-        @wraps(function)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            for name in kwargs:
-                check(name, kwargs[name])
-            for index in range(2, min(len(args), len(names))):
-                check(names[index], args[index])
-            if len(args) > position:
-                if type(args[position]) is np.ndarray:
-                    return function(*args, **kwargs)
-                before, after = args[:position], args[position + 1 :]
-                return run_where(args[position], predictions[0], lambda data: function(*before, data, *after, **kwargs))
-            given = next((name for name in predictions if name in kwargs), None)
-            if given is None:
-                return function(*args, **kwargs)
-            return run_where(kwargs[given], given, lambda data: function(*args, **(kwargs | {given: data})))
-
+    def register(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        call = publish(function, declaration, RULES | own_rules, alias)
         call.__module__ = "fastmetrics"  # pickles then refer to the public name, which never moves
-        call.__doc__ = function.__doc__ and _documented(function, rules)
+        call.__doc__ = function.__doc__ and _documented(function, RULES | own_rules)
         REGISTRY[function.__name__] = call
         return call
 
-    return publish
+    return register
 
 
 def once_positional(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -1,53 +1,98 @@
 """Regression errors."""
 
-from math import sqrt
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._backends.view import Array
+from .._errors import UndefinedMetricWarning, undefined, warn
 from .._formulas import regression
 from .._inputs.arrays import ArrayLike
-from .._inputs.checks import FINITE, Rule, require
-from .._inputs.values import as_numbers
-from .._rows.values import Values
-from .._summaries.sums import Sums, share
-from .entry import metric
+from .._inputs.checks import Rule
+from .._rows.reading import read_values
+from .._summaries import needs
+from .._summaries.scaling import SMALLEST_SAFE
+from .._summaries.sums import Sums
+from .entry import builtin
+from .outputs import LIFT, combining, require_single_output
+from .spec import REGRESSION, Declaration, Metric
 
-_ABOVE_MINUS_ONE = (Rule(lambda x: x > -1, "be above -1 for a logarithmic error"),) * 2
+_ABOVE_MINUS_ONE = Rule(lambda x: x > -1, "be above -1 for a logarithmic error")
 
-
-def combine_outputs(scores: Array, multioutput: Any) -> Any:
-    """Apply the `multioutput` option to each output's score."""
-    if multioutput is None or isinstance(multioutput, str):
-        return scores if multioutput == "raw_values" else float(scores.sum() / len(scores))
-    view = as_numbers(multioutput, "multioutput")
-    require(FINITE, view)
-    if len(scores) == 1 or view.shape != scores.shape:
-        raise ValueError(
-            f"multioutput must hold one weight for each of several outputs, but its shape is {view.shape} "
-            f"and the number of outputs is {len(scores)}."
-        )
-    weights = view.to_numpy().astype(np.float64)
-    return float(share((scores * weights).sum(), weights.sum()))
+SQUARED_ERROR = needs.Sums(regression.squared_error)
+_SQUARED_LOG_ERROR = needs.Sums(regression.squared_log_error, domain=(_ABOVE_MINUS_ONE, _ABOVE_MINUS_ONE))
 
 
-def _mean(sums: Sums, multioutput: Any, root: bool = False) -> Any:
-    if len(sums.totals) == 1 and isinstance(multioutput, str) and multioutput == "uniform_average":
-        mean = sums.mean()  # plain floats are quicker than arrays, which matters for small inputs
-        if not root or mean >= 0:
-            return sqrt(mean) if root else mean
-    return combine_outputs(np.sqrt(sums.means()) if root else sums.means(), multioutput)
+def _mean_of(need: needs.Sums, task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+    combine, axes = combining(task, multioutput)
+    return Metric((need,), lambda sums: combine(sums.mean()), axes)
 
 
-def single_output(rows: Values) -> Values:
-    """Refuse several outputs."""
-    if rows.n_outputs > 1:
-        raise ValueError(f"This metric takes a single output, but y_true has {rows.n_outputs} columns.")
-    return rows
+def _root_mean_squared_log_error(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+    combine, axes = combining(task, multioutput)
+    return Metric((_SQUARED_LOG_ERROR,), lambda sums: combine(np.sqrt(sums.mean())), axes)
 
 
-@metric("y_pred")
+def _root_mean_squared_error(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+    combine, axes = combining(task, multioutput)
+
+    def finalize(sums: Sums, rows: needs.Source | None) -> Array:
+        roots = np.sqrt(sums.mean())
+        if rows is None or all(SMALLEST_SAFE <= total < np.inf for total in sums.term().ravel().tolist()):
+            return combine(roots)
+        # The root is in range even where the squares are not, so those are taken again of scaled errors.
+        for scale, is_lost in ((LIFT, sums.term() < SMALLEST_SAFE), (1 / LIFT, sums.term() == np.inf)):
+            if is_lost.any():
+                (scaled,) = rows.summarize([needs.Sums(regression.scaled_squared_error, (scale,))])
+                roots = np.where(is_lost & np.isfinite(scaled.term()), np.sqrt(scaled.mean()) / scale, roots)
+        return combine(roots)
+
+    return Metric((SQUARED_ERROR, needs.AtHand()), finalize, axes)
+
+
+def _pinball_loss(task: needs.TaskInfo, *, alpha: float, multioutput: Any) -> Metric:
+    return _mean_of(needs.Sums(regression.pinball, (float(alpha),)), task, multioutput=multioutput)
+
+
+def _weighted_percentage_error(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+    combine, axes = combining(task, multioutput)
+
+    def finalize(sums: Sums) -> Array:
+        errors, sizes = sums.term(0), sums.term(1)
+        if not sizes.all():
+            warn("y_true is zero throughout, so no error is a share of it.", UndefinedMetricWarning)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return combine(np.where(sizes == 0, errors * undefined(np.inf), errors / sizes))
+
+    return Metric((needs.Sums(regression.absolute_error_and_target),), finalize, axes)
+
+
+def _median_error(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+    combine, axes = combining(task, multioutput)
+    return Metric((needs.Quantiles(0.5, of_error=True),), combine, axes)
+
+
+def _max_error(task: needs.TaskInfo) -> Metric:
+    require_single_output(task)
+    return Metric((needs.Sums(regression.largest_error),), lambda sums: sums.term()[:, 0])
+
+
+_MSE = Declaration(partial(_mean_of, SQUARED_ERROR), REGRESSION)
+_RMSE = Declaration(_root_mean_squared_error, REGRESSION)
+_MAE = Declaration(partial(_mean_of, needs.Sums(regression.absolute_error)), REGRESSION)
+_BIAS = Declaration(partial(_mean_of, needs.Sums(regression.error)), REGRESSION)
+_MAPE = Declaration(partial(_mean_of, needs.Sums(regression.relative_error)), REGRESSION)
+_SMAPE = Declaration(partial(_mean_of, needs.Sums(regression.symmetric_relative_error)), REGRESSION)
+_WAPE = Declaration(_weighted_percentage_error, REGRESSION)
+_MSLE = Declaration(partial(_mean_of, _SQUARED_LOG_ERROR), REGRESSION)
+_RMSLE = Declaration(_root_mean_squared_log_error, REGRESSION)
+_PINBALL = Declaration(_pinball_loss, REGRESSION)
+_MEDIAN = Declaration(_median_error, REGRESSION)
+_MAX = Declaration(_max_error, REGRESSION)
+
+
+@builtin(_MSE)
 def mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -66,11 +111,10 @@ def mean_squared_error(
     >>> fm.mean_squared_error([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.3125
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    return _mean(rows.sums(regression.squared_error), multioutput)
+    return _MSE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_RMSE)
 def root_mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -89,11 +133,10 @@ def root_mean_squared_error(
     >>> fm.root_mean_squared_error([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.5590...
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    return _mean(rows.sums(regression.squared_error), multioutput, root=True)
+    return _RMSE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_MAE)
 def mean_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -112,11 +155,32 @@ def mean_absolute_error(
     >>> fm.mean_absolute_error([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.375
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    return _mean(rows.sums(regression.absolute_error), multioutput)
+    return _MAE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_BIAS)
+def mean_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """The bias: the mean of ``y_pred - y_true``, which is positive if the predictions are too high on the whole.
+
+    Returns
+    -------
+    float or array of float64
+
+    Examples
+    --------
+    >>> fm.mean_error([3, 0, 2, 7], [2.5, 0, 2, 8])
+    0.125
+    """
+    return _BIAS.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
+
+
+@builtin(_MAPE)
 def mean_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -135,11 +199,58 @@ def mean_absolute_percentage_error(
     >>> fm.mean_absolute_percentage_error([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.0773...
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    return _mean(rows.sums(regression.relative_error), multioutput)
+    return _MAPE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_WAPE)
+def weighted_absolute_percentage_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """WAPE: the sum of the absolute errors over the sum of the absolute targets, as a fraction.
+
+    If every target is zero it is infinite, or NaN if every error is zero too, with a warning.
+
+    Returns
+    -------
+    float or array of float64
+
+    Examples
+    --------
+    >>> fm.weighted_absolute_percentage_error([3, 0, 2, 7], [2.5, 0, 2, 8])
+    0.125
+    """
+    return _WAPE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
+
+
+@builtin(_SMAPE)
+def symmetric_mean_absolute_percentage_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """sMAPE: the mean of ``2 |y_true - y_pred| / (|y_true| + |y_pred|)``, as a fraction from 0 to 2.
+
+    A row whose target and prediction are both zero has no error.
+
+    Returns
+    -------
+    float or array of float64
+
+    Examples
+    --------
+    >>> fm.symmetric_mean_absolute_percentage_error([3, 0], [1, 0])
+    0.5
+    """
+    return _SMAPE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
+
+
+@builtin(_MSLE)
 def mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -158,11 +269,10 @@ def mean_squared_log_error(
     >>> fm.mean_squared_log_error([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.0079...
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    return _mean(rows.sums(regression.squared_log_error, domain=_ABOVE_MINUS_ONE), multioutput)
+    return _MSLE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_RMSLE)
 def root_mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -181,11 +291,10 @@ def root_mean_squared_log_error(
     >>> fm.root_mean_squared_log_error([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.0890...
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    return _mean(rows.sums(regression.squared_log_error, domain=_ABOVE_MINUS_ONE), multioutput, root=True)
+    return _RMSLE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_PINBALL)
 def mean_pinball_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -205,11 +314,10 @@ def mean_pinball_loss(
     >>> fm.mean_pinball_loss([1, 2, 3], [0, 2, 3], alpha=0.75)
     0.25
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    return _mean(rows.sums(regression.pinball, (float(alpha),)), multioutput)
+    return _PINBALL.score(read_values(y_true, y_pred, sample_weight), alpha=alpha, multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_MEDIAN)
 def median_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -228,10 +336,10 @@ def median_absolute_error(
     >>> fm.median_absolute_error([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.25
     """
-    return combine_outputs(Values.of(y_true, y_pred, sample_weight).quantiles(0.5, of_error=True), multioutput)
+    return _MEDIAN.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_MAX)
 def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     """The largest absolute error of a single output.
 
@@ -244,4 +352,4 @@ def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> fm.max_error([3, 0, 2, 7], [2.5, 0, 2, 8])
     1.0
     """
-    return single_output(Values.of(y_true, y_pred)).sums(regression.largest_error).terms()[0]
+    return _MAX.score(read_values(y_true, y_pred))

@@ -1,60 +1,133 @@
 """Tweedie deviances, and scores that compare a loss with that of the best constant prediction."""
 
-from math import nan
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._backends.view import Array
-from .._errors import UndefinedMetricWarning, warn
+from .._errors import is_undefined_nan
 from .._formulas import regression
-from .._formulas.language import Formula
 from .._inputs.arrays import ArrayLike
 from .._inputs.checks import NOT_NEGATIVE, POSITIVE
-from .._rows.values import Values
-from .._summaries.sums import Domain
-from .entry import metric
-from .errors import combine_outputs, single_output
+from .._rows.reading import read_values
+from .._rows.values import TARGET_MOMENTS
+from .._summaries import needs
+from .._summaries.scaling import quotient, unit_scale
+from .._summaries.sums import Moments, Sums
+from .entry import builtin
+from .errors import SQUARED_ERROR
 from .options import NONE, VARIANCE_MULTIOUTPUT
+from .outputs import Outputs, combining, range_scale, require_single_output, rescale, unless_too_few
+from .spec import REGRESSION, Declaration, Metric
+
+MAX_DEVIANCE_EXPONENT = 800  # of two; a deviance that is larger or smaller than this is taken of scaled values
+
+_RESIDUAL_MOMENTS = needs.Moments(regression.residual)
+_ROWS, _AT_HAND = needs.RowCount(), needs.AtHand()
 
 
-def has_too_few_rows(n_rows: int) -> bool:
-    """Whether there is too little to compare with a constant prediction, which is warned of."""
-    if n_rows < 2:
-        warn("This score needs at least two rows, so it is NaN.", UndefinedMetricWarning)
-    return n_rows < 2
-
-
-def _explained(loss: Array, baseline: Array, multioutput: Any, force_finite: bool = True) -> Any:
+def _explained(loss: Array, baseline: Array, force_finite: bool = True) -> Array:
     """The share of each output's baseline loss that the predictions remove."""
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = 1 - loss / baseline
-        if force_finite:
-            scores = np.where(loss == 0, 1.0, np.where(baseline == 0, 0.0, scores))
-        if isinstance(multioutput, str) and multioutput == "variance_weighted" and baseline.any():
-            return float((scores * baseline).sum() / baseline.sum())
-        return combine_outputs(scores, multioutput)
+    if not force_finite or baseline.all():
+        return scores
+    return np.where(loss == 0, 1.0, np.where(baseline == 0, 0.0, scores))
 
 
-def _deviance(power: float) -> tuple[Formula, tuple[float, ...], Domain]:
-    """The formula for a Tweedie power, with its parameters and its domain."""
+def _by_variance(scores: Array, spread: Array, scale: Array, multioutput: Any, outputs: Outputs) -> Array:
+    """Combine the outputs, which may be weighted by their targets' spreads. Those were taken of scaled values."""
+    if not (isinstance(multioutput, str) and multioutput == "variance_weighted"):
+        return outputs.combine(scores)
+    with np.errstate(all="ignore"):
+        smallest_scale = np.where(spread != 0, scale, np.inf).min(axis=1, keepdims=True)
+        weights = np.where(spread != 0, spread * (smallest_scale / scale) ** 2, 0.0)
+        return quotient((scores * weights).sum(axis=1), weights.sum(axis=1), outputs.combine(scores))
+
+
+def _r2(task: needs.TaskInfo, *, multioutput: Any, force_finite: bool) -> Metric:
+    outputs, wanted = combining(task, multioutput), (TARGET_MOMENTS, SQUARED_ERROR)
+
+    def scores(target: Moments, errors: Sums, rows: needs.Source | None) -> Array:
+        scale = range_scale(target)
+        rescale((target, errors), wanted, rows, scale)
+        spread = target.spread()
+        return _by_variance(_explained(errors.term(), spread, force_finite), spread, scale, multioutput, outputs)
+
+    return Metric(
+        (_ROWS, *wanted, _AT_HAND), lambda count, *rest: unless_too_few(count, partial(scores, *rest)), outputs.axes
+    )
+
+
+def _explained_variance(task: needs.TaskInfo, *, multioutput: Any, force_finite: bool) -> Metric:
+    outputs, wanted = combining(task, multioutput), (TARGET_MOMENTS, _RESIDUAL_MOMENTS)
+
+    def finalize(target: Moments, errors: Moments, rows: needs.Source | None) -> Array:
+        scale = range_scale(target)
+        rescale((target, errors), wanted, rows, scale)
+        spread = target.spread()
+        return _by_variance(_explained(errors.spread(), spread, force_finite), spread, scale, multioutput, outputs)
+
+    return Metric((*wanted, _AT_HAND), finalize, outputs.axes)
+
+
+def _deviance(power: float) -> needs.Sums:
+    """The deviance of a Tweedie power, with its domain."""
     if power == 0:
-        return regression.squared_error, (), ()
+        return SQUARED_ERROR
     domain = None if power < 0 else NOT_NEGATIVE if power < 2 else POSITIVE, POSITIVE
     if power in (1, 2):
-        return regression.poisson_deviance if power == 1 else regression.gamma_deviance, (), domain
-    return regression.tweedie_deviance, (float(power),), domain
+        return needs.Sums(regression.poisson_deviance if power == 1 else regression.gamma_deviance, (), domain)
+    return needs.Sums(regression.tweedie_deviance, (float(power),), domain)
 
 
-def _pinball_score(rows: Values, alpha: float, multioutput: Any) -> Any:
-    loss = rows.sums(regression.pinball, (alpha,)).means()
-    if has_too_few_rows(rows.n_rows):
-        return nan
-    baseline = rows.sums(regression.about_centre(regression.pinball), (alpha,), centres=rows.quantiles(alpha)).means()
-    return _explained(loss, baseline, multioutput)
+def _mean_deviance(task: needs.TaskInfo, *, power: float) -> Metric:
+    require_single_output(task)
+    return Metric((_deviance(power),), lambda sums: sums.mean()[:, 0])
 
 
-@metric("y_pred", multioutput=VARIANCE_MULTIOUTPUT | NONE)
+def _deviance_scale(target: Moments, power: float) -> Array:
+    """A factor for the values that keeps their squares in range, and the deviances, which go as their 2 - power."""
+    means = target.average()
+    is_extreme = abs(np.frexp(means)[1]) * max(2, abs(2 - power)) > MAX_DEVIANCE_EXPONENT
+    return np.where(is_extreme, unit_scale(means), range_scale(target))
+
+
+def _d2_tweedie(task: needs.TaskInfo, *, power: float) -> Metric:
+    require_single_output(task)
+    wanted = TARGET_MOMENTS, _deviance(power), needs.Baseline(_deviance(power))
+
+    def scores(target: Moments, loss: Sums, baseline: Sums, rows: needs.Source | None) -> Array:
+        rescale((target, loss, baseline), wanted, rows, _deviance_scale(target, power))
+        is_constant = (target.spread() == 0) & ((power == 0) | (target.average() > 0))
+        if is_constant.any() and not is_undefined_nan():
+            raise ZeroDivisionError("y_true is constant, so it has no deviance to explain.")
+        return np.where(is_constant, np.nan, _explained(loss.mean(), baseline.mean(), force_finite=False))[:, 0]
+
+    return Metric((_ROWS, *wanted, _AT_HAND), lambda count, *rest: unless_too_few(count, partial(scores, *rest)))
+
+
+def _d2_pinball(task: needs.TaskInfo, *, alpha: float, multioutput: Any) -> Metric:
+    outputs, need = combining(task, multioutput), needs.Sums(regression.pinball, (float(alpha),))
+
+    def finalize(count: Sums, loss: Sums, baseline: Sums) -> Array:
+        return unless_too_few(count, lambda: outputs.combine(_explained(loss.mean(), baseline.mean())))
+
+    return Metric((_ROWS, need, needs.Baseline(need, float(alpha))), finalize, outputs.axes)
+
+
+_R2 = Declaration(_r2, REGRESSION)
+_EXPLAINED_VARIANCE = Declaration(_explained_variance, REGRESSION)
+_TWEEDIE = Declaration(_mean_deviance, REGRESSION)
+_POISSON = Declaration(partial(_mean_deviance, power=1), REGRESSION)
+_GAMMA = Declaration(partial(_mean_deviance, power=2), REGRESSION)
+_D2_TWEEDIE = Declaration(_d2_tweedie, REGRESSION)
+_D2_PINBALL = Declaration(_d2_pinball, REGRESSION)
+_D2_ABSOLUTE = Declaration(partial(_d2_pinball, alpha=0.5), REGRESSION)
+
+
+@builtin(_R2, multioutput=VARIANCE_MULTIOUTPUT | NONE)
 def r2_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -75,14 +148,10 @@ def r2_score(
     >>> fm.r2_score([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.9519...
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    moments = rows.moments(regression.target_moments)
-    if has_too_few_rows(rows.n_rows):
-        return nan
-    return _explained(moments.sums.term(2), moments.spread, multioutput, force_finite)
+    return _R2.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput, force_finite=force_finite)
 
 
-@metric("y_pred", multioutput=VARIANCE_MULTIOUTPUT)
+@builtin(_EXPLAINED_VARIANCE, multioutput=VARIANCE_MULTIOUTPUT)
 def explained_variance_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -102,12 +171,11 @@ def explained_variance_score(
     >>> fm.explained_variance_score([1, 2, 3], [2, 3, 4])
     1.0
     """
-    rows = Values.of(y_true, y_pred, sample_weight)
-    errors, target = rows.moments(regression.error_moments, of_error=True), rows.moments(regression.target_moments)
-    return _explained(errors.spread, target.spread, multioutput, force_finite)
+    rows = read_values(y_true, y_pred, sample_weight)
+    return _EXPLAINED_VARIANCE.score(rows, multioutput=multioutput, force_finite=force_finite)
 
 
-@metric("y_pred")
+@builtin(_TWEEDIE)
 def mean_tweedie_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None, power: float = 0
 ) -> float:
@@ -125,10 +193,10 @@ def mean_tweedie_deviance(
     >>> fm.mean_tweedie_deviance([2, 1, 1, 4], [0.5, 0.5, 2, 2], power=1.5)
     1.1923...
     """
-    return single_output(Values.of(y_true, y_pred, sample_weight)).sums(*_deviance(power)).mean()
+    return _TWEEDIE.score(read_values(y_true, y_pred, sample_weight), power=power)
 
 
-@metric("y_pred")
+@builtin(_POISSON)
 def mean_poisson_deviance(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """The mean Tweedie deviance of power 1, for counts. Predictions must be positive.
 
@@ -141,10 +209,10 @@ def mean_poisson_deviance(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight
     >>> fm.mean_poisson_deviance([2, 1, 1, 4], [0.5, 0.5, 2, 2])
     1.2725...
     """
-    return single_output(Values.of(y_true, y_pred, sample_weight)).sums(*_deviance(1)).mean()
+    return _POISSON.score(read_values(y_true, y_pred, sample_weight))
 
 
-@metric("y_pred")
+@builtin(_GAMMA)
 def mean_gamma_deviance(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """The mean Tweedie deviance of power 2, which ignores scale. All values must be positive.
 
@@ -157,10 +225,10 @@ def mean_gamma_deviance(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: 
     >>> fm.mean_gamma_deviance([2, 1, 1, 4], [0.5, 0.5, 2, 2])
     1.2102...
     """
-    return single_output(Values.of(y_true, y_pred, sample_weight)).sums(*_deviance(2)).mean()
+    return _GAMMA.score(read_values(y_true, y_pred, sample_weight))
 
 
-@metric("y_pred")
+@builtin(_D2_TWEEDIE)
 def d2_tweedie_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None, power: float = 0
 ) -> float:
@@ -176,18 +244,10 @@ def d2_tweedie_score(
     >>> fm.d2_tweedie_score([2, 1, 1, 4], [0.5, 0.5, 2, 2], power=1)
     -0.8359...
     """
-    rows = single_output(Values.of(y_true, y_pred, sample_weight))
-    formula, params, domain = _deviance(power)
-    loss = rows.sums(formula, params, domain).mean()
-    if has_too_few_rows(rows.n_rows):
-        return nan
-    target = rows.moments(regression.target_moments)
-    if target.spread[0] == 0 and (power == 0 or target.means[0] > 0):
-        raise ZeroDivisionError("y_true is constant, so it has no deviance to explain.")
-    return 1 - loss / rows.sums(regression.about_centre(formula), params, centres=target.means).mean()
+    return _D2_TWEEDIE.score(read_values(y_true, y_pred, sample_weight), power=power)
 
 
-@metric("y_pred")
+@builtin(_D2_PINBALL)
 def d2_pinball_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -208,10 +268,10 @@ def d2_pinball_score(
     >>> fm.d2_pinball_score([1, 2, 3], [1, 3, 3], alpha=0.75)
     0.6666...
     """
-    return _pinball_score(Values.of(y_true, y_pred, sample_weight), float(alpha), multioutput)
+    return _D2_PINBALL.score(read_values(y_true, y_pred, sample_weight), alpha=alpha, multioutput=multioutput)
 
 
-@metric("y_pred")
+@builtin(_D2_ABSOLUTE)
 def d2_absolute_error_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -231,4 +291,4 @@ def d2_absolute_error_score(
     >>> fm.d2_absolute_error_score([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.8125
     """
-    return _pinball_score(Values.of(y_true, y_pred, sample_weight), 0.5, multioutput)
+    return _D2_ABSOLUTE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)

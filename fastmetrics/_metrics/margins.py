@@ -1,23 +1,54 @@
 """Scores of where the true class stands among the others."""
 
+from typing import Any
+
+import numpy as np
+
+from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, warn
 from .._formulas import scores as formulas
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
-from .._rows.scores import Scores
-from .._summaries.coding import Label, sorted_labels
-from .._summaries.sums import share
-from .entry import metric
+from .._rows.reading import read_scores
+from .._summaries import needs
+from .._summaries.coding import sorted_labels
+from .._summaries.sums import Sums, safe_divide
+from .confusion import NEEDS_ONE_LABEL
+from .entry import builtin
 from .options import COUNT
-from .targets import column_classes, declared_labels, greater_label, require_class_target, require_one_score
+from .spec import ONE_LABEL, Declaration, Metric
+from .targets import binary, column_classes, declared_labels, greater_label, multiclass, require_class_target
 
 
-def _second_class(classes: list[Label]) -> Label:
+def _hinge(task: needs.TaskInfo, **read_options: Any) -> Metric:
+    need = needs.Sums(formulas.binary_hinge) if task.kind == "binary" else needs.RowSums(formulas.hinge)
+    return Metric((need,), lambda sums: sums.mean()[:, 0])
+
+
+def _top_k(task: needs.TaskInfo, *, k: int, normalize: bool, **read_options: Any) -> Metric:
+    def finalize(sums: Sums) -> Array:
+        hits = sums.term()
+        if task.kind == "binary":
+            as_probability, as_decision, is_decision = (sums.term(index) for index in range(3))
+            hits = sums.weight if k > 1 else np.where(is_decision, as_decision, as_probability)
+        if k >= max(2, task.columns):
+            warn(f"k={k} covers every class, so every row is a hit.", UndefinedMetricWarning)
+        return (safe_divide(hits, sums.weight) if normalize else hits)[:, 0]
+
+    need = needs.Sums(formulas.binary_top_1) if task.kind == "binary" else needs.RowSums(formulas.top_k, (float(k),))
+    return Metric((need,), finalize)
+
+
+def _second_class(classes: list[needs.Label]) -> needs.Label:
     """The greater of two classes. A lone class is the negative one."""
     return greater_label(classes) if len(classes) > 1 else None
 
 
-@metric("pred_decision")
+_HINGE = Declaration(_hinge, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True)
+_TOP_K = Declaration(_top_k, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True)
+
+
+@builtin(_HINGE)
 def hinge_loss(
     y_true: ArrayLike,
     pred_decision: ArrayLike,
@@ -41,16 +72,14 @@ def hinge_loss(
     >>> fm.hinge_loss([-1, 1, 1], [-2.0, 0.5, 3.0])
     0.1666...
     """
-    rows = Scores.of(y_true, pred_decision, sample_weight, "pred_decision")
+    rows = read_scores(y_true, pred_decision, sample_weight, "pred_decision")
     require_class_target(rows)
     declared = None if labels is None else sorted_labels(as_list(labels, "labels"), "labels")
-    if rows.is_binary and len(declared or []) <= 2:
-        require_one_score(rows)
-        return rows.binary_sums(formulas.binary_hinge, _second_class).mean()
-    return rows.class_sums(formulas.hinge, column_classes(rows.classes(), declared, rows.n_columns)).mean()
+    is_binary = rows.n_columns <= 2 and len(declared or []) <= 2
+    return _HINGE.score(binary(rows, _second_class) if is_binary else multiclass(rows, declared))
 
 
-@metric("y_score", k=COUNT)
+@builtin(_TOP_K, k=COUNT)
 def top_k_accuracy_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -73,17 +102,9 @@ def top_k_accuracy_score(
     >>> fm.top_k_accuracy_score([0, 1, 2], [[0.5, 0.3, 0.2], [0.5, 0.3, 0.2], [0.5, 0.3, 0.2]])
     0.6666...
     """
-    rows = Scores.of(y_true, y_score, sample_weight, "y_score")
+    rows = read_scores(y_true, y_score, sample_weight)
     require_class_target(rows)
     declared = declared_labels(labels, strict=True)
-    if rows.is_binary:
-        require_one_score(rows)
-        sums = rows.binary_sums(formulas.binary_top_1, lambda present: column_classes(present, declared, 2)[1])
-        as_probability, as_decision, is_decision = sums.terms()[:3]
-        hits = sums.weight if k > 1 else as_decision if is_decision else as_probability
-    else:
-        sums = rows.class_sums(formulas.top_k, column_classes(rows.classes(), declared, rows.n_columns), (float(k),))
-        hits = sums.terms()[0]
-    if k >= max(2, rows.n_columns):
-        warn(f"k={k} covers every class, so every row is a hit.", UndefinedMetricWarning)
-    return share(hits, sums.weight) if normalize else hits
+    if rows.n_columns > 2:
+        return _TOP_K.score(multiclass(rows, declared), k=k, normalize=normalize)
+    return _TOP_K.score(binary(rows, lambda present: column_classes(present, declared, 2)[1]), k=k, normalize=normalize)

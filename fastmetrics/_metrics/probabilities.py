@@ -1,5 +1,6 @@
 """Losses of predicted probabilities."""
 
+from collections.abc import Callable
 from math import nan
 from typing import Any
 
@@ -8,29 +9,129 @@ import numpy as np
 from .._backends.view import Array
 from .._errors import OptionError, warn
 from .._formulas import scores as formulas
-from .._formulas.language import RowFormula
+from .._formulas.language import Formula, RowFormula
 from .._inputs.arrays import ArrayLike
 from .._inputs.checks import PROBABILITY
-from .._rows.scores import Scores
-from .._summaries.coding import Label
-from .._summaries.sums import Sums, share
-from .entry import metric
-from .explained import has_too_few_rows
+from .._rows.reading import AnyScores, read_scores
+from .._summaries import needs
+from .._summaries.needs import Label, Source, TaskInfo
+from .._summaries.sums import Sums
+from .entry import builtin
+from .outputs import unless_too_few, warn_of_too_few_rows
+from .spec import ONE_LABEL, Declaration, Metric
 from .targets import (
+    binary,
     column_classes,
     declared_labels,
     greater_label,
     is_signed_or_bits,
+    multiclass,
+    multilabel,
     require_binary,
-    require_matching_columns,
     shown,
 )
 
 ROUNDING = 2.0**-51
+EPSILON = 2.0**-52
 NOT_GIVEN: Any = "deprecated"  # scikit-learn's default for the old name of y_proba
+PROBABILITIES = None, PROBABILITY  # the domain of every loss
 
 
-def _probabilities(y_true: ArrayLike, y_proba: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> Scores:
+def _loss(
+    task: TaskInfo,
+    of_binary: Formula,
+    of_rows: RowFormula,
+    params: tuple[needs.ByDtype, ...],
+    finalize: Callable[..., Array],
+    also: tuple[needs.Need, ...] = (),
+) -> Metric:
+    """A metric of a loss's `Sums`, and of any other needs. It warns of rows of probabilities that do not sum to 1."""
+    if task.kind == "binary":
+        return Metric((needs.Sums(of_binary, params, PROBABILITIES), *also), finalize)
+    loss = needs.RowSums(
+        formulas.ON_INDICATORS[of_rows] if task.kind == "multilabel" else of_rows, params, PROBABILITIES
+    )
+
+    def checked(sums: Sums, is_off: Sums, *others: Sums) -> Array:
+        if is_off.term().any():
+            warn("The rows of y_proba do not sum to 1. Check that they are probabilities.")
+        return finalize(sums, *others)
+
+    return Metric((loss, needs.SumsToOne(loss), *also), checked)
+
+
+def _of_log_loss(task: TaskInfo, finalize: Callable[..., Array], also: tuple[needs.Need, ...] = ()) -> Metric:
+    return _loss(task, formulas.binary_log_loss, formulas.log_loss, (needs.ByDtype.EPSILON,), finalize, also)
+
+
+def _of_brier_loss(task: TaskInfo, finalize: Callable[..., Array], also: tuple[needs.Need, ...] = ()) -> Metric:
+    return _loss(task, formulas.binary_brier, formulas.brier, (), finalize, also)
+
+
+def _log_loss(task: TaskInfo, *, normalize: bool, **read_options: Any) -> Metric:
+    return _of_log_loss(task, lambda sums: (sums.mean() if normalize else sums.term())[:, 0])
+
+
+def _perplexity(task: TaskInfo, **read_options: Any) -> Metric:
+    def finalize(sums: Sums) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(sums.mean()[:, 0])
+
+    return _of_log_loss(task, finalize)
+
+
+def _brier(task: TaskInfo, *, scale_by_half: bool | str, **read_options: Any) -> Metric:
+    is_halved = task.columns <= 2 if scale_by_half == "auto" else scale_by_half
+    return _of_brier_loss(task, lambda sums: sums.mean()[:, 0] * (0.5 if is_halved else 1.0))
+
+
+def _skill(baseline_of: Callable[[Array, Array], Array]) -> tuple[Callable[..., Array], tuple[needs.Need, ...]]:
+    """The `finalize` and further needs of 1 - loss / baseline, given the baseline's term for each class.
+
+    That is a function of the class's share of the weight, and of the share of the others. The second is not taken as 1
+    less the first, which would lose it when one class has nearly all the weight.
+    """
+
+    def scores(loss: Sums, classes: Sums) -> Array:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            skill = 1 - loss.mean()[:, 0] / baseline_of(classes.mean(0), classes.mean(1)).sum(axis=1)
+        return np.where(abs(skill) <= ROUNDING, 0.0, skill)  # the two losses are summed in different ways
+
+    def finalize(loss: Sums, classes: Sums, count: Sums) -> Array:
+        return unless_too_few(count, lambda: scores(loss, classes))
+
+    return finalize, (needs.ClassWeights(), needs.RowCount())
+
+
+def _entropy_terms(share: Array, others: Array) -> Array:
+    """Minus each share times its logarithm. Shares are clipped as predicted probabilities are."""
+    near_one = np.log1p(-others.clip(EPSILON, 0.5))
+    return -share * np.where(share > 0.5, near_one, np.log(share.clip(EPSILON, 0.5)))
+
+
+def _d2_log_loss(task: TaskInfo, **read_options: Any) -> Metric:
+    return _of_log_loss(task, *_skill(_entropy_terms))
+
+
+def _d2_brier(task: TaskInfo, **read_options: Any) -> Metric:
+    return _of_brier_loss(task, *_skill(np.multiply))
+
+
+def _declared(declare: Callable[..., Metric]) -> Declaration:
+    reason = "it takes each row as one distribution, whereas a BinaryEvaluator would take a loss over all the cells"
+    return Declaration(declare, ONE_LABEL, reason, labels_are_columns=True)
+
+
+_LOG_LOSS = _declared(_log_loss)
+_PERPLEXITY = _declared(_perplexity)
+_BRIER = _declared(_brier)
+_D2_LOG_LOSS = _declared(_d2_log_loss)
+_D2_BRIER = _declared(_d2_brier)
+
+
+def _read(
+    y_true: ArrayLike, y_proba: ArrayLike, sample_weight: ArrayLike | None, y_pred: ArrayLike = NOT_GIVEN
+) -> AnyScores:
     if not (isinstance(y_pred, str) and y_pred == NOT_GIVEN):
         if y_proba is not None:
             raise ValueError("y_pred is the old name of y_proba. Pass only y_proba.")
@@ -38,50 +139,38 @@ def _probabilities(y_true: ArrayLike, y_proba: ArrayLike, y_pred: ArrayLike, sam
         y_proba = y_pred
     if y_proba is None:
         raise OptionError("y_proba is required.")
-    return Scores.of(y_true, y_proba, sample_weight, "y_proba")
+    return read_scores(y_true, y_proba, sample_weight, "y_proba")
 
 
-def _matrix_loss(rows: Scores, formula: RowFormula, labels: ArrayLike | None, params: tuple[float, ...] = ()) -> Sums:
+def _distributions(rows: AnyScores, labels: ArrayLike | None) -> Source:
+    """Probabilities whose columns are the classes in sorted order. A vector is for the greater of two."""
     declared = declared_labels(labels, strict=False)
     if rows.n_labels:
-        require_matching_columns(rows)
-        sums = rows.as_bits(None).cell_sums(formulas.ON_INDICATORS[formula], params, PROBABILITY)
-    else:
-        sums = rows.class_sums(formula, column_classes(rows.classes(), declared, rows.n_columns), params, PROBABILITY)
-    if not rows.sums_to_one(sums):
-        warn("The rows of y_proba do not sum to 1. Check that they are probabilities.")
-    return sums
+        return multilabel(rows)
+    if rows.n_columns > 1:
+        return multiclass(rows, declared)
+    return binary(rows, lambda present: column_classes(present, declared, 2)[1])
 
 
-def _log_loss(rows: Scores, labels: ArrayLike | None) -> Sums:
-    if rows.n_columns > 1 or rows.n_labels:
-        return _matrix_loss(rows, formulas.log_loss, labels, (rows.epsilon,))
-    declared = declared_labels(labels, strict=False)
-    return rows.binary_sums(
-        formulas.binary_log_loss, lambda present: column_classes(present, declared, 2)[1], (rows.epsilon,), PROBABILITY
-    )
+def _with_positive(rows: AnyScores, pos_label: Label | None, labels: ArrayLike | None) -> Source:
+    """Like `_distributions`, but a vector is for `pos_label`."""
 
-
-def _brier(rows: Scores, pos_label: Label | None, labels: ArrayLike | None) -> Sums:
     def positive(classes: list[Label]) -> Label:
         require_binary(classes)
         if pos_label is None and isinstance(classes[0], str):
             raise ValueError(f"y_true has the labels {shown(classes)}. Pass pos_label to say which is positive.")
         return pos_label if pos_label is not None else 1 if is_signed_or_bits(classes) else greater_label(classes)
 
-    if rows.n_columns > 1 or rows.n_labels:
-        return _matrix_loss(rows, formulas.brier, labels)
-    return rows.binary_sums(formulas.binary_brier, positive, rule=PROBABILITY)
+    return _distributions(rows, labels) if rows.n_columns > 1 or rows.n_labels else binary(rows, positive)
 
 
-def _skill(loss: float, baseline: Array) -> float:
-    """1 - loss / baseline. The two are summed in different ways, so a difference within rounding is none."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        skill = float(1 - np.float64(loss) / baseline)
-    return 0.0 if abs(skill) <= ROUNDING else skill
+def _of_one_row() -> float:
+    """A single row has no skill score, whatever its label."""
+    warn_of_too_few_rows()
+    return nan
 
 
-@metric("y_proba", "y_pred")
+@builtin(_LOG_LOSS, alias="y_pred")
 def log_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike = None,
@@ -109,11 +198,31 @@ def log_loss(
     >>> fm.log_loss([1, 1, 0, 0], [0.9, 0.6, 0.1, 0.4])
     0.3080...
     """
-    sums = _log_loss(_probabilities(y_true, y_proba, y_pred, sample_weight), labels)
-    return sums.mean() if normalize else sums.terms()[0]
+    rows = _read(y_true, y_proba, sample_weight, y_pred)
+    return _LOG_LOSS.score(_distributions(rows, labels), normalize=normalize)
 
 
-@metric("y_proba")
+@builtin(_PERPLEXITY)
+def perplexity(
+    y_true: ArrayLike, y_proba: ArrayLike, *, sample_weight: ArrayLike | None = None, labels: ArrayLike | None = None
+) -> float:
+    """The exponential of the mean log loss: the number of equally likely classes that would be as hard to choose among.
+
+    Probabilities are clipped as in `log_loss`. For logits, use an evaluator with ``from_logits=True``.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> fm.perplexity([0, 1], [[0.5, 0.5], [0.5, 0.5]])
+    2.0
+    """
+    return _PERPLEXITY.score(_distributions(_read(y_true, y_proba, sample_weight), labels))
+
+
+@builtin(_BRIER)
 def brier_score_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -139,12 +248,11 @@ def brier_score_loss(
     >>> fm.brier_score_loss([1, 1, 0, 0], [1, 0.5, 0.25, 0.25])
     0.09375
     """
-    rows = Scores.of(y_true, y_proba, sample_weight, "y_proba")
-    halve = rows.n_columns <= 2 if scale_by_half == "auto" else scale_by_half
-    return _brier(rows, pos_label, labels).mean() * (0.5 if halve else 1.0)
+    rows = _read(y_true, y_proba, sample_weight)
+    return _BRIER.score(_with_positive(rows, pos_label, labels), scale_by_half=scale_by_half)
 
 
-@metric("y_proba", "y_pred")
+@builtin(_D2_LOG_LOSS, alias="y_pred")
 def d2_log_loss_score(
     y_true: ArrayLike,
     y_proba: ArrayLike = None,
@@ -170,15 +278,11 @@ def d2_log_loss_score(
     >>> fm.d2_log_loss_score([1, 1, 0, 0], [0.9, 0.6, 0.1, 0.4])
     0.5555...
     """
-    rows = _probabilities(y_true, y_proba, y_pred, sample_weight)
-    if has_too_few_rows(rows.n_rows):
-        return nan
-    sums = _log_loss(rows, labels)
-    frequencies, epsilon = share(rows.class_weights(), sums.weight), np.finfo(np.float64).eps
-    return _skill(sums.mean(), -(frequencies * np.log(frequencies.clip(epsilon, 1 - epsilon))).sum())
+    rows = _read(y_true, y_proba, sample_weight, y_pred)
+    return _of_one_row() if rows.is_one_row else _D2_LOG_LOSS.score(_distributions(rows, labels))
 
 
-@metric("y_proba")
+@builtin(_D2_BRIER)
 def d2_brier_score(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -199,11 +303,5 @@ def d2_brier_score(
     >>> fm.d2_brier_score([1, 1, 0, 0], [1, 0.5, 0.25, 0.25])
     0.625
     """
-    rows = Scores.of(y_true, y_proba, sample_weight, "y_proba")
-    if has_too_few_rows(rows.n_rows):
-        return nan
-    sums, weights = _brier(rows, pos_label, labels), rows.class_weights()
-    if rows.n_columns == 1 and pos_label is not None and pos_label not in rows.classes():
-        weights = weights.sum(keepdims=True)  # every row is a negative
-    frequencies = share(weights, sums.weight if rows.n_labels else weights.sum())
-    return _skill(sums.mean(), (frequencies * (1 - frequencies)).sum())
+    rows = _read(y_true, y_proba, sample_weight)
+    return _of_one_row() if rows.is_one_row else _D2_BRIER.score(_with_positive(rows, pos_label, labels))

@@ -1,149 +1,98 @@
 """Precision, recall and their kin: each is a ratio of two combinations of tn, fp, fn and tp."""
 
-from collections.abc import Collection, Sequence
-from math import inf, nan
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from functools import lru_cache, partial
+from math import inf
+from typing import Any
 
 import numpy as np
 
+from .._backends.protocol import Params
 from .._backends.view import Array
-from .._errors import UndefinedMetricWarning, undefined, warn
-from .._formulas import labels as formulas
+from .._formulas.labels import row_ratio
+from .._formulas.language import RowFormula
 from .._inputs.arrays import ArrayLike
-from .._rows.labels import PredictedLabels
-from .._summaries.coding import Label
-from .._summaries.counts import ClassCounts
-from .confusion import only_labels, pick_labels
-from .entry import metric
+from .._rows.reading import read_labels
+from .._summaries.needs import Label, TaskInfo
+from .._summaries.scaling import quotient
+from .averaging import Division, declare_count_score, declare_count_scores
+from .entry import builtin
 from .options import ZERO_OR_ONE
+from .spec import CLASSIFICATION, MACRO_BY_DEFAULT, Declaration, Metric
 
 Mix = tuple[float, float, float, float]  # how much tn, fp, fn and tp each count
 
 
-class Ratio(NamedTuple):
-    """A score, and what the data lacks when it is 0 / 0."""
+class Ratio:
+    """A `CountScore` that divides one mix of the outcomes by another."""
 
-    name: str
-    above: Mix
-    below: Mix
-    lacking: str
+    def __init__(self, name: str, numerator: Mix, denominator: Mix, lacking: str) -> None:
+        self.name, self.lacking = name, lacking
+        self._mixes = np.array([numerator, denominator], np.float64)
 
+    def of(self, outcomes: Array) -> Array:
+        """See `CountScore`."""
+        numerator, denominator = self._mixes.dot(outcomes.reshape(-1, 4).T)
+        return quotient(numerator, denominator).reshape(outcomes.shape[:-1])
+
+    def of_rows(self) -> tuple[RowFormula, Params]:
+        """See `CountScore`."""
+        return row_ratio, tuple(self._mixes.ravel().tolist())
+
+
+_NO_POSITIVES = "nothing is truly positive"
+_NO_NEGATIVES = "nothing is truly negative"
+_NO_POSITIVES_AT_ALL = "nothing is truly positive or predicted so"
 
 PRECISION = Ratio("precision", (0, 0, 0, 1), (0, 1, 0, 1), "nothing is predicted positive")
-RECALL = Ratio("recall", (0, 0, 0, 1), (0, 0, 1, 1), "nothing is truly positive")
-SPECIFICITY = Ratio("specificity", (1, 0, 0, 0), (1, 1, 0, 0), "nothing is truly negative")
-FALSE_POSITIVE_RATE = SPECIFICITY._replace(name="false positive rate", above=(0, 1, 0, 0))
-FALSE_NEGATIVE_RATE = RECALL._replace(name="false negative rate", above=(0, 0, 1, 0))
-JACCARD = Ratio("Jaccard index", (0, 0, 0, 1), (0, 1, 1, 1), "nothing is truly positive or predicted so")
+RECALL = Ratio("recall", (0, 0, 0, 1), (0, 0, 1, 1), _NO_POSITIVES)
 
 
+@lru_cache
 def f_score(beta: float) -> Ratio:
-    """The F-score, which ends in precision at 0 and in recall at infinity."""
+    """The F-score. It ends in precision at 0 and in recall at infinity, and under that name it never warns."""
     square = float(beta) * float(beta)
     if square in (0, inf):
-        return (RECALL if square else PRECISION)._replace(name="limiting f-score")  # which never warns
-    return Ratio("f-score", (0, 0, 0, 1 + square), (0, 1, square, 1 + square), JACCARD.lacking)
+        return Ratio("limiting f-score", (0, 0, 0, 1), (0, 0, 1, 1) if square else (0, 1, 0, 1), "")
+    return Ratio("f-score", (0, 0, 0, 1 + square), (0, 1, square, 1 + square), _NO_POSITIVES_AT_ALL)
 
 
-class Division(NamedTuple):
-    """What to make of 0 / 0: the `zero_division` option, and the names of the scores to warn of."""
-
-    option: Any
-    warn_for: Collection[str]
-
-    def stand_in(self, ratio: Ratio, where: str) -> float:
-        """The value of an undefined ratio."""
-        if self.option != "warn":
-            return float(self.option)
-        if ratio.name in self.warn_for:
-            message = f"The {ratio.name} is undefined {where} {ratio.lacking}, and is set to 0."
-            warn(f"{message} Choose another value, or silence this, with `zero_division`.", UndefinedMetricWarning)
-        return 0.0
+def _declared(ratio: Ratio) -> Declaration:
+    return Declaration(partial(declare_count_score, ratio), CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
 
 
-def class_ratio(ratio: Ratio, outcomes: Array, average: str | None, division: Division) -> Any:
-    """A ratio from each class's outcomes, combined as `average` says."""
-    if len(outcomes) == 1 and average is not None:  # plain numbers are quicker than arrays, as small inputs notice
-        ((tn, fp, fn, tp),) = outcomes.tolist()
-        if total := formulas.weigh_outcomes(tn, fp, fn, tp, ratio.below):
-            return formulas.weigh_outcomes(tn, fp, fn, tp, ratio.above) / total
-    tn, fp, fn, tp = (outcomes.sum(axis=0, keepdims=True) if average == "micro" else outcomes).T
-    above, below = (formulas.weigh_outcomes(tn, fp, fn, tp, mix) for mix in (ratio.above, ratio.below))
-    defined = below != 0
-    if defined.all():
-        scores = above / below
-    else:
-        stand_in = division.stand_in(ratio, "because" if len(below) == 1 else "for labels where")
-        stand_in = undefined(stand_in) if len(below) == 1 and division.option == "warn" else stand_in
-        scores = np.where(defined, above / np.where(defined, below, 1), stand_in)
-    if average is None:
-        return scores
-    if len(scores) == 1:
-        return float(scores[0])
-    counted = ~np.isnan(scores)
-    scores, support = scores[counted], (tp + fn)[counted]
-    if average == "weighted" and support.sum() != 0:
-        return float((scores * support).sum() / support.sum())
-    return float(scores.mean()) if len(scores) else nan
+def _f_beta(task: TaskInfo, *, beta: float, **options: Any) -> Metric:
+    return declare_count_score(f_score(beta), task, warn_for=["f-score"], **options)
 
 
-def mixes(ratio: Ratio) -> tuple[float, ...]:
-    """A ratio as the parameters of `row_ratio`."""
-    return tuple(map(float, ratio.above + ratio.below))
-
-
-def sample_ratio(ratio: Ratio, rows: PredictedLabels, division: Division) -> float:
-    """The mean of a ratio over the rows of indicator matrices."""
-    total, defined, others, any_defined, any_undefined, _ = rows.row_sums(formulas.row_ratio, mixes(ratio)).terms()
-    stand_in = division.stand_in(ratio, "for samples where") if any_undefined else 0.0
-    if stand_in == stand_in:
-        total, defined = total + stand_in * others, defined + others
-    if defined == 0 and any_defined:  # the rows that count have no weight, so each counts once
-        return sample_ratio(ratio, rows.unweighted(), Division(stand_in, ()))
-    return total / defined if defined else stand_in
-
-
-def _positive_class(rows: PredictedLabels, pos_label: Label) -> ClassCounts:
-    counts = rows.class_counts()
-    if rows.n_columns or len(counts.classes) > 2:
-        kind = "a multilabel indicator" if rows.n_columns else f"multiclass, with {len(counts.classes)} labels"
-        raise ValueError(f"average='binary' needs two classes, but the target is {kind}. Choose another average.")
-    if pos_label not in counts.classes and len(counts.classes) == 2:
-        raise ValueError(f"pos_label={pos_label!r} is not one of the labels, which are {counts.classes}.")
-    return counts.pick([pos_label])
-
-
-def _ratios(
-    ratios: Sequence[Ratio],
-    rows: PredictedLabels,
+def _all_four(
+    task: TaskInfo,
+    *,
+    beta: float,
     labels: ArrayLike | None,
     pos_label: Label,
     average: str | None,
-    division: Division,
-) -> list[Any]:
-    """Each ratio, and then the classes' support if they are not averaged."""
-    if average != "binary" and pos_label not in (None, 1):
-        warn(f"pos_label={pos_label!r} has no effect with average={average!r}. Choose classes with `labels`.")
-    if average == "samples":
-        rows = only_labels(rows, labels)
-        return [*(sample_ratio(ratio, rows, division) for ratio in ratios), None]
-    counts = _positive_class(rows, pos_label) if average == "binary" else pick_labels(rows, rows.class_counts(), labels)
-    support = counts.outcomes[:, 2] + counts.outcomes[:, 3] if average is None else None
-    return [*(class_ratio(ratio, counts.outcomes, average, division) for ratio in ratios), support]
-
-
-def _ratio(
-    ratio: Ratio,
-    rows: PredictedLabels,
-    labels: ArrayLike | None,
-    pos_label: Label,
-    average: str | None,
+    warn_for: Collection[str],
     zero_division: Any,
-) -> Any:
-    return _ratios([ratio], rows, labels, pos_label, average, Division(zero_division, [ratio.name]))[0]
+) -> Metric:
+    ratios, division = [PRECISION, RECALL, f_score(beta)], Division(zero_division, warn_for)
+    metric = declare_count_scores(ratios, task, labels, pos_label, average, division)
+    return metric._replace(axes=(("precision", "recall", "f-score", "support"), *(metric.axes or ())))
 
 
-@metric("y_pred")
+_PRECISION = _declared(PRECISION)
+_RECALL = _declared(RECALL)
+_SPECIFICITY = _declared(Ratio("specificity", (1, 0, 0, 0), (1, 1, 0, 0), _NO_NEGATIVES))
+_NPV = _declared(Ratio("negative predictive value", (1, 0, 0, 0), (1, 0, 1, 0), "nothing is predicted negative"))
+_FPR = _declared(Ratio("false positive rate", (0, 1, 0, 0), (1, 1, 0, 0), _NO_NEGATIVES))
+_FNR = _declared(Ratio("false negative rate", (0, 0, 1, 0), (0, 0, 1, 1), _NO_POSITIVES))
+_JACCARD = _declared(Ratio("Jaccard index", (0, 0, 0, 1), (0, 1, 1, 1), _NO_POSITIVES_AT_ALL))
+_F1 = _declared(f_score(1))
+_F_BETA = Declaration(_f_beta, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
+_ALL_FOUR = Declaration(_all_four, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
+
+
+@builtin(_PRECISION)
 def precision_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -165,12 +114,11 @@ def precision_score(
     >>> fm.precision_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.5
     """
-    return _ratio(
-        PRECISION, PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
-    )
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _PRECISION.score(rows, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division)
 
 
-@metric("y_pred")
+@builtin(_RECALL)
 def recall_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -192,10 +140,11 @@ def recall_score(
     >>> fm.recall_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     1.0
     """
-    return _ratio(RECALL, PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _RECALL.score(rows, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division)
 
 
-@metric("y_pred")
+@builtin(_SPECIFICITY)
 def specificity_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -217,12 +166,37 @@ def specificity_score(
     >>> fm.specificity_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.3333...
     """
-    return _ratio(
-        SPECIFICITY, PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
-    )
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _SPECIFICITY.score(rows, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division)
 
 
-@metric("y_pred")
+@builtin(_NPV)
+def negative_predictive_value(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Label = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """tn / (tn + fn): the share of predicted negatives that are right.
+
+    Returns
+    -------
+    float or array of float64
+
+    Examples
+    --------
+    >>> fm.negative_predictive_value([0, 0, 0, 1, 1], [0, 0, 0, 0, 1])
+    0.75
+    """
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _NPV.score(rows, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division)
+
+
+@builtin(_FPR)
 def false_positive_rate(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -244,17 +218,11 @@ def false_positive_rate(
     >>> fm.false_positive_rate([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.6666...
     """
-    return _ratio(
-        FALSE_POSITIVE_RATE,
-        PredictedLabels.of(y_true, y_pred, sample_weight),
-        labels,
-        pos_label,
-        average,
-        zero_division,
-    )
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _FPR.score(rows, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division)
 
 
-@metric("y_pred")
+@builtin(_FNR)
 def false_negative_rate(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -276,17 +244,11 @@ def false_negative_rate(
     >>> fm.false_negative_rate([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.0
     """
-    return _ratio(
-        FALSE_NEGATIVE_RATE,
-        PredictedLabels.of(y_true, y_pred, sample_weight),
-        labels,
-        pos_label,
-        average,
-        zero_division,
-    )
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _FNR.score(rows, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division)
 
 
-@metric("y_pred")
+@builtin(_F1)
 def f1_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -308,12 +270,11 @@ def f1_score(
     >>> fm.f1_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.6666...
     """
-    return _ratio(
-        f_score(1), PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
-    )
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _F1.score(rows, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division)
 
 
-@metric("y_pred", zero_division=ZERO_OR_ONE)
+@builtin(_JACCARD, zero_division=ZERO_OR_ONE)
 def jaccard_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -335,10 +296,11 @@ def jaccard_score(
     >>> fm.jaccard_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1])
     0.5
     """
-    return _ratio(JACCARD, PredictedLabels.of(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _JACCARD.score(rows, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division)
 
 
-@metric("y_pred")
+@builtin(_F_BETA)
 def fbeta_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -361,11 +323,13 @@ def fbeta_score(
     >>> fm.fbeta_score([0, 0, 0, 1, 1], [0, 1, 1, 1, 1], beta=2)
     0.8333...
     """
-    rows = PredictedLabels.of(y_true, y_pred, sample_weight)
-    return _ratios([f_score(beta)], rows, labels, pos_label, average, Division(zero_division, ["f-score"]))[0]
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _F_BETA.score(
+        rows, beta=beta, labels=labels, pos_label=pos_label, average=average, zero_division=zero_division
+    )
 
 
-@metric("y_pred")
+@builtin(_ALL_FOUR)
 def precision_recall_fscore_support(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -395,9 +359,13 @@ def precision_recall_fscore_support(
     >>> fm.precision_recall_fscore_support([0, 0, 0, 1, 1], [0, 1, 1, 1, 1], average="macro")
     (0.75, 0.6666..., 0.5833..., None)
     """
-    rows = PredictedLabels.of(y_true, y_pred, sample_weight)
-    division = Division(zero_division, warn_for)
-    precision, recall, f, support = _ratios(
-        [PRECISION, RECALL, f_score(beta)], rows, labels, pos_label, average, division
+    rows = read_labels(y_true, y_pred, sample_weight)
+    return _ALL_FOUR.score(
+        rows,
+        beta=beta,
+        warn_for=warn_for,
+        labels=labels,
+        pos_label=pos_label,
+        average=average,
+        zero_division=zero_division,
     )
-    return precision, recall, f, support

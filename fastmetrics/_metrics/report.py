@@ -2,13 +2,28 @@
 
 from typing import Any
 
+from .._backends.view import Array
 from .._errors import warn
 from .._inputs.arrays import ArrayLike
-from .._inputs.values import as_list
-from .._rows.labels import PredictedLabels
-from .confusion import only_labels, pick_labels
-from .entry import metric
-from .ratios import PRECISION, RECALL, Division, class_ratio, f_score, sample_ratio
+from .._rows.reading import read_labels
+from .._summaries.coding import positions
+from .._summaries.counts import ClassCounts
+from .._summaries.needs import Source, TaskInfo
+from .._summaries.sums import Sums
+from .averaging import (
+    AT_HAND,
+    CLASS_COUNTS,
+    Division,
+    chosen_labels,
+    occurring,
+    over_classes,
+    over_rows,
+    picked,
+    rows_need,
+)
+from .entry import builtin
+from .ratios import PRECISION, RECALL, f_score
+from .spec import CLASSIFICATION, NUMBERED, Declaration, Metric
 
 COLUMNS = ("precision", "recall", "f1-score", "support")
 RATIOS = (PRECISION, RECALL, f_score(1))
@@ -46,12 +61,58 @@ def _as_text(classes: list[Line], averages: list[Line], digits: int) -> str:
 
 def _as_dict(lines: list[Line]) -> dict[Any, Any]:
     return {
-        name: values[2] if values[0] is None else dict(zip(COLUMNS, map(float, values), strict=True))
+        name: float(values[2]) if values[0] is None else dict(zip(COLUMNS, map(float, values), strict=True))
         for name, *values in lines
     }
 
 
-@metric("y_pred")
+def _report(
+    task: TaskInfo,
+    *,
+    labels: ArrayLike | None,
+    target_names: ArrayLike | None,
+    digits: int,
+    output_dict: bool,
+    zero_division: Any,
+) -> Metric:
+    chosen, division, is_multilabel = chosen_labels(task, labels), Division(zero_division), task.kind == "multilabel"
+    of_rows = [rows_need(ratio, task, chosen) for ratio in RATIOS] if is_multilabel else []
+
+    def finalize(every: ClassCounts, rows: Source | None, *row_sums: Sums) -> list[Any]:
+        counts = picked(every, chosen)
+        names = _line_names(counts.classes, target_names, labels is not None or task.classes is not None)
+        scores: dict[str | None, list[Array]] = {
+            average: [over_classes(ratio, task, counts, average, division) for ratio in RATIOS]
+            for average in (None, "micro", "macro", "weighted")
+        }
+        if is_multilabel:
+            scores["samples"] = [
+                over_rows(*each, rows, division) for each in zip(RATIOS, of_rows, row_sums, strict=True)
+            ]
+        by_class, supports = scores.pop(None), counts.outcomes[..., 2] + counts.outcomes[..., 3]
+        is_left_out = positions(every.classes, counts.classes) == len(counts.classes)
+        has_accuracy = ~(occurring(task, every) & is_left_out).any(axis=1) & (not is_multilabel)
+        accuracy = over_classes(RECALL, TaskInfo(task.kind), counts, "micro", Division(0.0))
+
+        def of_group(group: int) -> Any:
+            support = supports[group]
+            if not every.outcomes[group, :, 3].any() and not is_multilabel:
+                support = support.astype(float)  # scikit-learn prints it so when no row is right
+            classes = list(zip(names, *(each[group] for each in by_class), support, strict=False))
+            averages = [(f"{name} avg", *(each[group] for each in own), support.sum()) for name, own in scores.items()]
+            if has_accuracy[group]:
+                averages[0] = "accuracy", None, None, accuracy[group], support.sum()
+            return _as_dict(classes + averages) if output_dict else _as_text(classes, averages, digits)
+
+        return list(map(of_group, range(len(supports))))
+
+    return Metric((CLASS_COUNTS, AT_HAND, *of_rows), finalize, NUMBERED if output_dict else None)
+
+
+_REPORT = Declaration(_report, CLASSIFICATION)
+
+
+@builtin(_REPORT)
 def classification_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -83,23 +144,11 @@ def classification_report(
     >>> fm.classification_report([0, 1, 1], [0, 1, 0], output_dict=True)["1"]
     {'precision': 1.0, 'recall': 0.5, 'f1-score': 0.6666..., 'support': 2.0}
     """
-    rows = PredictedLabels.of(y_true, y_pred, sample_weight)
-    present = rows.class_counts()
-    outcomes = pick_labels(rows, present, labels).outcomes
-    chosen = present.classes if labels is None else as_list(labels, "labels")
-    names = _line_names(chosen, target_names, labels is not None)
-    division, support = Division(zero_division, [ratio.name for ratio in RATIOS]), outcomes[:, 2] + outcomes[:, 3]
-    if not present.outcomes[:, 3].any() and not rows.n_columns:
-        support = support.astype(float)  # scikit-learn prints it so when no row is right
-
-    def scores(average: str | None) -> list[Any]:
-        return [class_ratio(ratio, outcomes, average, division) for ratio in RATIOS]
-
-    classes = list(zip(names, *scores(None), support, strict=False))
-    averages = [(f"{average} avg", *scores(average), support.sum()) for average in ("micro", "macro", "weighted")]
-    if rows.n_columns:
-        picked = only_labels(rows, labels)
-        averages.append(("samples avg", *(sample_ratio(ratio, picked, division) for ratio in RATIOS), support.sum()))
-    elif set(chosen) >= set(present.classes):
-        averages[0] = "accuracy", None, None, *averages[0][3:]
-    return _as_dict(classes + averages) if output_dict else _as_text(classes, averages, digits)
+    return _REPORT.score(
+        read_labels(y_true, y_pred, sample_weight),
+        labels=labels,
+        target_names=target_names,
+        digits=digits,
+        output_dict=output_dict,
+        zero_division=zero_division,
+    )

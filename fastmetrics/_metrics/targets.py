@@ -3,8 +3,10 @@
 from .._errors import warn
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
-from .._rows.scores import Positive, Scores
-from .._summaries.coding import Label, sorted_labels
+from .._rows.reading import AnyScores, encoded
+from .._rows.scores import TargetRule
+from .._summaries.coding import sorted_labels
+from .._summaries.needs import Label, Source
 
 SHOWN_LABELS = 10
 
@@ -14,28 +16,50 @@ def shown(labels: list[Label]) -> str:
     return repr(labels) if len(labels) <= SHOWN_LABELS else f"{labels[:SHOWN_LABELS]!r} and more"
 
 
-def require_class_target(rows: Scores) -> None:
+def require_class_target(rows: AnyScores) -> None:
     """Refuse a multilabel target."""
     if rows.n_labels:
-        raise ValueError(f"y_true must have one label for each row, but it has {rows.n_labels} columns.")
+        cure = "If it is one-hot or soft, pass y_true.argmax(axis=1)."
+        raise ValueError(f"y_true must have one label for each row, but it has {rows.n_labels} columns. {cure}")
 
 
-def require_one_score(rows: Scores) -> None:
+def require_one_score(rows: AnyScores) -> None:
     """Refuse anything but a vector of labels and a vector of scores."""
     require_class_target(rows)
     if rows.n_columns > 1:
         raise ValueError(
             f"A binary target needs one score for each row, but there are {rows.n_columns} columns. "
-            "Pass the positive class's column alone."
+            "Pass the positive class's column alone, as in scores[:, 1]."
         )
 
 
-def require_matching_columns(rows: Scores) -> None:
+def binary(rows: AnyScores, positive: TargetRule) -> Source:
+    """A vector of labels and a vector of scores as a source, given the rule that picks the positive class."""
+    require_one_score(rows)
+    return encoded(rows, "binary", positive)
+
+
+def multiclass(rows: AnyScores, labels: list[Label] | None) -> Source:
+    """Scores with a column for each class as a source. The classes are those that are declared, or else that occur."""
+    return encoded(rows, "multiclass", lambda present: column_classes(present, labels, rows.n_columns))
+
+
+def multilabel(rows: AnyScores, marker: TargetRule = lambda values: None) -> Source:
+    """An indicator matrix and its scores as a source. By default, any value but 0 marks a label."""
+    require_matching_columns(rows)
+    return encoded(rows, "multilabel", marker)
+
+
+def require_matching_columns(rows: AnyScores) -> None:
     """Refuse scores that are not shaped like the target matrix."""
+    if rows.n_columns == 1 and not rows.n_labels:
+        raise ValueError(
+            "This metric ranks the columns of each row, so y_true and the scores need at least two columns."
+        )
     if rows.n_labels != rows.n_columns:
         raise ValueError(
             f"y_true and the scores must be matrices of one shape, but they have {rows.n_labels or 1} "
-            f"and {rows.n_columns} columns."
+            f"and {rows.n_columns} columns. If y_true is one-hot and the scores are of one class, pass that class's column."
         )
 
 
@@ -56,7 +80,7 @@ def is_signed_or_bits(classes: list[Label]) -> bool:
     return set(classes) <= {0, 1} or set(classes) <= {-1, 1}
 
 
-def named_positive(pos_label: Label | None) -> Positive:
+def named_positive(pos_label: Label | None) -> TargetRule:
     """`pos_label` against every other class, or 1 where that is obvious."""
 
     def choose(classes: list[Label]) -> Label:

@@ -1,7 +1,6 @@
 """Any metric of hard labels, at every threshold of a score."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,80 +9,83 @@ import numpy as np
 from .._backends.view import Array
 from .._errors import OptionError
 from .._inputs.arrays import ArrayLike
-from .._rows.labels import CountedDecisions
+from .._rows.labels import matches_of
+from .._rows.reading import read_scores
 from .._rows.scores import Scores
+from .._summaries import needs
 from .._summaries.counts import Confusion
 from .._summaries.ranks import Ranks
-from . import agreement, confusion, ratios, stacked
-from .entry import metric
-from .targets import require_one_score
+from .entry import builtin, published
+from .spec import Declaration, Metric, value_in_group
+from .targets import binary
 
-_SHARE_RIGHT = ratios.Ratio("accuracy", (1, 0, 0, 1), (1, 1, 1, 1), "no row has weight")
-_SHARE_WRONG = _SHARE_RIGHT._replace(above=(0, 1, 1, 0))
-_SHARES: dict[Any, ratios.Ratio] = {
-    agreement.accuracy_score: _SHARE_RIGHT,
-    agreement.zero_one_loss: _SHARE_WRONG,
-    agreement.hamming_loss: _SHARE_WRONG,
-}
-_OF_COUNTS = {
-    *_SHARES,
-    *stacked.RATIOS,
-    ratios.fbeta_score,
-    ratios.precision_recall_fscore_support,
-    agreement.balanced_accuracy_score,
-    agreement.matthews_corrcoef,
-    agreement.cohen_kappa_score,
-    confusion.confusion_matrix,
-    confusion.multilabel_confusion_matrix,
-    confusion.class_likelihood_ratios,
-}
+THRESHOLDS_AT_ONCE = 1 << 15  # so that the arithmetic on their counts stays in the cache
 
 
-def _all_at_once(function: Callable[..., Any], options: dict[str, Any], outcomes: Array) -> Array | None:
-    """The commonest metrics at every threshold by array arithmetic, or None for any other."""
-    defaults = inspect.signature(function).parameters
-    changed = {name for name, value in options.items() if not np.array_equal(value, defaults[name].default)}
-    if changed - {"beta", "zero_division"}:
+class _Thresholds:
+    """A `Source` of binary predictions, whose groups are some thresholds."""
+
+    task = needs.TaskInfo("multiclass")
+
+    def __init__(self, matrices: Array) -> None:
+        self._confusion = Confusion([0, 1], matrices, np.ones(2, bool))
+
+    def summarize(self, wanted: Sequence[needs.Need]) -> list[Any]:
+        return list(map(self._summary, wanted))
+
+    def _summary(self, need: needs.Need) -> Any:
+        if isinstance(need, needs.Confusion):
+            return self._confusion.pick(need.labels or [0, 1])
+        counts = self._confusion.by_class()
+        return counts if isinstance(need, needs.ClassCounts) else matches_of(counts)
+
+
+def metric_of_counts(function: Callable[..., Any]) -> Metric | None:
+    """The metric that a function or a partial of one is, if it needs nothing but a binary confusion matrix."""
+    bound = partial(function)
+    known = published(bound.func)
+    if known is None or "binary" not in known.declaration.tasks or bound.args or "sample_weight" in bound.keywords:
         return None
-    if function in (agreement.matthews_corrcoef, agreement.balanced_accuracy_score):
-        finish = stacked.matthews if function is agreement.matthews_corrcoef else stacked.balanced_accuracy
-        return finish(np.stack([outcomes[:, ::-1], outcomes], axis=1))
-    ratio = _SHARES.get(function) or stacked.ratio_of(function, options)
-    return ratio and ratios.class_ratio(
-        ratio, outcomes, None, ratios.Division(options.get("zero_division", "warn"), [ratio.name])
-    )
+    task = _Thresholds.task if "multiclass" in known.declaration.tasks else needs.TaskInfo("binary")
+    metric = None if known.declaration.labels_are_columns else known.metric(task, bound.keywords)
+    of_counts = needs.ClassCounts | needs.Matches | needs.Confusion
+    return metric if metric and all(isinstance(need, of_counts) for need in metric.needs) else None
 
 
-def _from_counts(function: Callable[..., Any], options: dict[str, Any], rows: Scores, ranks: Ranks) -> Array:
+def host_totals(ranks: Ranks) -> tuple[Array, Array]:
+    """The true and false positives at each threshold, on the host."""
     tp, fp = (ranks.backend.to_host(totals[2:-1]) for totals in (ranks.curve.tp, ranks.curve.fp))
-    outcomes = np.stack([fp[-1] - fp, fp, tp[-1] - tp, tp]).T
-
-    def score(counts: Array) -> Any:
-        matrix = counts.reshape(2, 2).astype(np.float64 if rows.is_weighted else np.int64)
-        counted = CountedDecisions(
-            Confusion([0, 1], matrix, np.ones(2, bool)), None if rows.weight is None else rows.weight.kind
-        )
-        return function(counted, counted, **options)
-
-    first = score(outcomes[0])  # also checks the options
-    scores = _all_at_once(function, options, outcomes)
-    return np.asarray([first, *map(score, outcomes[1:])]) if scores is None else scores
+    return tp, fp
 
 
-def _from_rows(function: Callable[..., Any], rows: Scores, thresholds: Array) -> Array:
-    if rows.scores.is_lazy:
+def at_thresholds(metric: Metric, tp: Array, fp: Array, dtype: Any) -> Array:
+    """A `metric_of_counts` at each threshold, whose counts it is given in some dtype."""
+    parts = []
+    for start in range(0, len(tp), THRESHOLDS_AT_ONCE):
+        own_tp, own_fp = tp[start : start + THRESHOLDS_AT_ONCE], fp[start : start + THRESHOLDS_AT_ONCE]
+        matrices = np.stack([fp[-1] - own_fp, own_fp, tp[-1] - own_tp, own_tp], axis=1).astype(dtype).reshape(-1, 2, 2)
+        values = metric.by_group(_Thresholds(matrices))
+        is_array = isinstance(values, np.ndarray)
+        parts.append(values if is_array else np.asarray([value_in_group(values, i) for i in range(len(matrices))]))
+    return np.concatenate(parts)
+
+
+def _from_rows(function: Callable[..., Any], rows: Any, thresholds: Array) -> Array:
+    if not isinstance(rows, Scores):
         raise OptionError("On Dask collections, metric_func must be a fastmetrics score of labels 0 and 1.")
-    true, scores, options = rows.true.values(), rows.scores.values(), {}
+    true, scores, options = rows.true.values(), rows.scores.sort_keys(), {}
     if rows.true.categories is not None:
         true = rows.true.categories[rows.true.to_numpy()]
     if rows.weight is not None:
-        counted = rows.weight.values() != 0
-        true = true[rows.backend.to_host(counted) if rows.true.categories is not None else counted]
+        counted = rows.weight.float64() != 0
+        true = true[rows.scores.backend.to_host(counted) if rows.true.categories is not None else counted]
         scores, options = scores[counted], {"sample_weight": rows.weight.values()[counted]}
-    return np.asarray([function(true, (scores >= cut).astype(np.int32), **options) for cut in thresholds])
+    return np.asarray([function(true, (scores >= threshold).astype(np.int32), **options) for threshold in thresholds])
 
 
-@metric("y_score")
+@builtin(
+    Declaration(otherwise="it takes a function, which a saved state could not hold; use confusion_matrix_at_thresholds")
+)
 def metric_at_thresholds(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -114,11 +116,11 @@ def metric_at_thresholds(
     >>> fm.metric_at_thresholds([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8], fm.accuracy_score)[0].tolist()
     [0.75, 0.5, 0.75, 0.5]
     """
-    rows = Scores.of(y_true, y_score, sample_weight, "y_score")
-    require_one_score(rows)
-    ranks = rows.ranks(lambda classes: 1)
-    bound = partial(metric_func, **(metric_params or {}))  # also unwraps a partial
-    is_ours = inspect.isfunction(bound.func) and bound.func in _OF_COUNTS and not bound.args
-    if is_ours and "sample_weight" not in bound.keywords and rows.classes() == [0, 1] and min(ranks.totals()) > 0:
-        return _from_counts(bound.func, bound.keywords, rows, ranks), ranks.scores
-    return _from_rows(bound, rows, ranks.scores), ranks.scores
+    rows = read_scores(y_true, y_score, sample_weight)
+    (curves,) = binary(rows, lambda classes: 1).summarize([needs.Curves()])
+    (ranks,) = curves.each()
+    function = partial(metric_func, **(metric_params or {}))
+    metric = metric_of_counts(function) if rows.classes == [0, 1] and min(ranks.totals()) > 0 else None
+    if metric is None:
+        return _from_rows(function, rows, ranks.scores), ranks.scores
+    return at_thresholds(metric, *host_totals(ranks), np.int64 if ranks.counted else np.float64), ranks.scores

@@ -7,6 +7,7 @@ import numpy as np
 from .._backends.view import Array, View
 from .._formulas.drawing import residual_cell, residual_reach
 from .._rows.values import Values
+from .._summaries.sums import sum_vectors
 
 CHUNK_ROWS = 1 << 21  # bounds the memory that the rows' cell numbers take
 MIN_SPAN = 2.0**-40  # of the values' size: narrower cells would be lost in rounding
@@ -25,7 +26,7 @@ def _widened(low: float, high: float) -> Span:
 def _spans(rows: Values) -> tuple[Span, Span]:
     true, predicted = (float(view.to_numpy(0, 1)[0]) for view in (rows.true, rows.predicted))
     residual = true - predicted
-    left, right, down, up = rows.sums(residual_reach, (predicted, residual)).terms()
+    left, right, down, up = sum_vectors(residual_reach, (rows.true, rows.predicted), None, (predicted, residual))
     return _widened(predicted - left, predicted + right), _widened(residual - down, residual + up)
 
 

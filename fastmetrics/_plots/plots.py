@@ -1,30 +1,31 @@
 """The plots. Each reduces its rows where they live, and only then touches the axes."""
 
+from collections.abc import Callable
 from math import isqrt
 
 import numpy as np
 
-from .._analysis.calibration import filled_bins
-from .._analysis.entry import binary_rows, decision, refuse_negative
-from .._backends.protocol import Areas
+from .._analysis.calibration import calibration_errors, curve_of, of_bins, two_classes
 from .._backends.view import Array
 from .._formulas.drawing import precision_recall_corner, roc_corner
 from .._formulas.language import Formula
-from .._formulas.ranking import step_areas
 from .._inputs.arrays import ArrayLike
 from .._inputs.checks import require_vector
-from .._metrics.areas import whole_roc_area
-from .._metrics.confusion import confusion_of
-from .._metrics.options import NONE, Allowed, one_of
-from .._metrics.targets import named_positive
+from .._metrics.confusion import confusion_need, matrix_of, normalized
+from .._metrics.entry import Arguments, Decorator, Result, publish
+from .._metrics.options import NONE, RULES, Allowed, one_of
+from .._metrics.spec import Declaration
+from .._metrics.targets import binary, named_positive
 from .._rows.labels import PredictedLabels
-from .._rows.scores import Scores
+from .._rows.reading import AnyScores, read_classes, read_scores
+from .._rows.scores import refuse_negative
 from .._rows.values import Values
-from .._summaries.coding import Label
+from .._summaries import needs
+from .._summaries.areas import AreaTable, area_totals
+from .._summaries.needs import Label
 from .canvas import AS_TEXT, Axes, axes_or_new, draw_curve, draw_guide, draw_legend, matplotlib_module
 from .density import residual_counts
 
-MODULE = "fastmetrics.plot"
 NAME = Allowed(lambda value: isinstance(value, str), "a string") | NONE
 CALIBRATION_BINS = 10
 MAX_WRITTEN_CLASSES = 15  # with more, the numbers no longer fit their cells
@@ -32,17 +33,33 @@ MAX_TICKS = 20
 MIN_CELLS, MAX_CELLS = 20, 150  # along each side of the residuals' grid
 
 
-def _thinned(rows: Scores, pos_label: Label | None, corner: Formula) -> tuple[list[Array], Areas]:
+def plot(**own_rules: Allowed) -> Decorator[Arguments, Result]:
+    """Publish a function of `fastmetrics.plot`."""
+
+    def wrap(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        call = publish(function, Declaration(otherwise="it draws a picture"), RULES | own_rules)
+        call.__module__ = "fastmetrics.plot"
+        return call
+
+    return wrap
+
+
+def binary_rows(y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None) -> AnyScores:
+    """Read labels and scores whose weights are not negative."""
+    return read_scores(y_true, y_score, sample_weight, negative_weights=False)
+
+
+def _thinned(rows: AnyScores, pos_label: Label | None, corner: Formula) -> tuple[list[Array], AreaTable]:
     """The points of a curve that show, on the host, and the areas under the whole of it."""
-    ranks = rows.ranks(named_positive(pos_label))
-    if not all(totals := ranks.totals()):
+    (curves,) = binary(rows, named_positive(pos_label)).summarize([needs.Curves()])
+    (ranks,) = curves.each()
+    if not all(ranks.totals()):
         raise ValueError("A curve needs both positive and negative rows, but y_true has only one kind.")
-    discordance, precision_sum = ranks.sum_steps(step_areas).terms()
     points = [ranks.backend.to_host(part) for part in ranks.points(corner, thin=True)]
-    return points, Areas(*totals, discordance, precision_sum)
+    return points, AreaTable(*area_totals(*ranks.areas()))
 
 
-@decision("y_score", MODULE, label=NAME)
+@plot(label=NAME)
 def roc(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -73,16 +90,16 @@ def roc(
     >>> ax.get_legend().get_texts()[0].get_text()
     'forest (AUC 0.750)'
     """
-    (fpr, tpr), areas = _thinned(binary_rows(y_true, y_score, sample_weight, "y_score"), pos_label, roc_corner)
+    (fpr, tpr), areas = _thinned(binary_rows(y_true, y_score, sample_weight), pos_label, roc_corner)
     ax = axes_or_new(ax)
-    draw_curve(ax, fpr, tpr, label, f"AUC {whole_roc_area(areas):.3f}")
+    draw_curve(ax, fpr, tpr, label, f"AUC {areas.roc:.3f}")
     draw_guide(ax, (0.0, 1.0), "Chance")
     draw_legend(ax, "lower right")
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
     return ax
 
 
-@decision("y_score", MODULE, label=NAME)
+@plot(label=NAME)
 def precision_recall(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -113,7 +130,7 @@ def precision_recall(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['AP 0.833', 'Chance (0.5)']
     """
-    rows = binary_rows(y_true, y_score, sample_weight, "y_score")
+    rows = binary_rows(y_true, y_score, sample_weight)
     (recall, precision), areas = _thinned(rows, pos_label, precision_recall_corner)
     chance = areas.positives / (areas.positives + areas.negatives)
     ax = axes_or_new(ax)
@@ -124,7 +141,7 @@ def precision_recall(
     return ax
 
 
-@decision("y_score", MODULE, label=NAME)
+@plot(label=NAME)
 def calibration(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -155,20 +172,16 @@ def calibration(
     >>> ax.lines[0].get_xydata().tolist()
     [[0.75, 0.75]]
     """
-    rows = binary_rows(y_true, y_score, sample_weight, "y_score")
-    weight, positives, probabilities = filled_bins(rows, pos_label, CALIBRATION_BINS, "uniform")
-    error = f"{CALIBRATION_BINS}-bin ECE {abs(positives - probabilities).sum() / weight.sum():.3f}"
+    rows = two_classes(binary_rows(y_true, y_score, sample_weight), pos_label)
+    bins = of_bins(rows.task, CALIBRATION_BINS, "uniform", lambda totals: totals).of(rows)
+    shares, probabilities = curve_of(bins)
+    error = f"{CALIBRATION_BINS}-bin ECE {calibration_errors(bins[None])[0]:.3f}"
     ax = axes_or_new(ax)
-    draw_curve(ax, probabilities / weight, positives / weight, label, error, marker="o", markersize=4)
+    draw_curve(ax, probabilities, shares, label, error, marker="o", markersize=4)
     draw_guide(ax, (0.0, 1.0), "Calibrated")
     draw_legend(ax, "best")
     ax.set(xlabel="Mean predicted probability", ylabel="Share of positives")
     return ax
-
-
-def _normalised(matrix: Array, normalize: str) -> Array:
-    totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
-    return matrix / np.where(totals == 0, 1, totals)
 
 
 def _write_cells(ax: Axes, matrix: Array) -> None:
@@ -188,7 +201,7 @@ def _name_classes(ax: Axes, classes: list[Label]) -> None:
     ax.set_yticks(places, names, **AS_TEXT)
 
 
-@decision("y_pred", MODULE, normalize=one_of("true", "pred", "all", None))
+@plot(normalize=one_of("true", "pred", "all", None))
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -217,10 +230,11 @@ def confusion_matrix(
     >>> [text.get_text() for text in ax.texts]
     ['1', '0', '1', '1']
     """
-    rows = PredictedLabels.of(y_true, y_pred, sample_weight, multilabel=False)
-    refuse_negative(rows.weight)
-    confusion = confusion_of(rows, labels)
-    matrix = confusion.matrix if normalize is None else _normalised(confusion.matrix, normalize)
+    rows = read_classes(y_true, y_pred, sample_weight)
+    if isinstance(rows, PredictedLabels):
+        refuse_negative(rows.weight)
+    (confusion,) = rows.summarize([confusion_need(labels)])
+    matrix = normalized(matrix_of(confusion), normalize)[0]
     ax = axes_or_new(ax)
     image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=matrix.max() or 1)
     if len(matrix) <= MAX_WRITTEN_CLASSES:
@@ -232,7 +246,7 @@ def confusion_matrix(
     return ax
 
 
-@decision("y_pred", MODULE)
+@plot()
 def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw the density of ``y_true - y_pred`` against the prediction. Colour is logarithmic, so single rows show.
 
@@ -253,7 +267,7 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     >>> list(ax.images[0].get_extent())
     [1.5, 3.0, -0.5, 1.0]
     """
-    rows = Values.of(y_true, y_pred)
+    rows = Values.read(y_true, y_pred)
     require_vector(rows.predicted)
     counts, across, up = residual_counts(rows, min(max(isqrt(rows.n_rows), MIN_CELLS), MAX_CELLS))
     ax = axes_or_new(ax)

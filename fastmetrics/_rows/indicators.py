@@ -4,7 +4,7 @@ import numpy as np
 
 from .._backends.view import View
 from .._inputs.checks import FINITE, SCAN_CELLS, WHOLE, require
-from .._summaries.coding import Label
+from .._summaries.needs import Label
 
 
 def indicator_values(matrix: View) -> list[Label]:
@@ -14,9 +14,14 @@ def indicator_values(matrix: View) -> list[Label]:
     seen: set[Label] = set()
     for span in matrix.spans(SCAN_CELLS):
         seen.update(np.unique(matrix.to_numpy(*span)).tolist())
-        if len(seen) > 2:
-            raise ValueError(
-                f"{matrix.name} has several columns, so it must be a multilabel indicator of two values such as "
-                f"0 and 1, but it contains {sorted(seen)[:3]}. Score each multiclass output on its own."
-            )
+        require_two_values(sorted(seen), matrix.name)
     return sorted(seen)
+
+
+def require_two_values(values: list[Label], name: str) -> None:
+    """Refuse a matrix that holds more than two values."""
+    if len(values) > 2:
+        raise ValueError(
+            f"{name} has several columns, so it must be a multilabel indicator of two values such as 0 and 1, but it "
+            f"contains {values[:3]}. Score each multiclass output on its own."
+        )

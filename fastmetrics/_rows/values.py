@@ -1,61 +1,166 @@
 """Real-valued predictions, of one output or several."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import prod
+from typing import Any
+
 import numpy as np
 
-from .._backends.protocol import Params
-from .._backends.view import Array, View
-from .._formulas.language import Formula
-from .._formulas.regression import absolute_error
-from .._inputs.arrays import ArrayLike
+from .._backends.protocol import Groups
+from .._backends.view import Array
+from .._formulas import regression
+from .._formulas.guards import unweighted
+from .._inputs.arrays import ArrayLike, any_view, moved
 from .._inputs.checks import require_same_shape
-from .._inputs.values import as_numbers, as_weight
-from .._summaries.quantiles import quantile
-from .._summaries.sums import Domain, Moments, Sums, centred, sum_cells
-from . import StandIn
+from .._inputs.shapes import for_each_cell, require_alike, reshaped, weight_view, without_ones
+from .._inputs.values import as_numbers, as_weight, numbers_of, require_distinct_as_floats
+from .._summaries import needs
+from .._summaries.ordering import midranks
+from .._summaries.passes import Reduction, centred_totals, unguarded_pass
+from .._summaries.quantiles import Column, quantile
+from .._summaries.sums import Moments, Sums, check_totals, checked_sums, sum_cells
+from .rows import Rows, merged
+from .scores import refuse_negative
+
+TARGET_MOMENTS = needs.Moments(regression.target)
+JOINT_MOMENTS = needs.Moments(regression.target_and_prediction)
+_CHECK = needs.Sums(regression.residual)  # its total is finite if the target and the prediction are
 
 
-class Values:
+class Values(Rows):
     """Targets and predictions of one shape, with optional weights."""
 
-    def __init__(self, true: View, predicted: View, weight: View | None) -> None:
-        self.true, self.predicted, self.weight = true, predicted, weight
-
     @classmethod
-    def of(cls, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> "Values":
-        """Read a metric's arguments."""
-        if isinstance(y_pred, StandIn):
-            return y_pred.rows(Values)
+    def read(cls, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> "Values":
+        """Read a vector, or a matrix with a column for each output."""
         predicted = as_numbers(y_pred, "y_pred")
         true = as_numbers(y_true, "y_true", predicted.backend)
         require_same_shape(true, predicted)
         return cls(true, predicted, as_weight(sample_weight, true))
 
-    @property
-    def n_rows(self) -> int:
-        """The number of rows."""
-        return self.true.shape[0]
+    @classmethod
+    def read_ranked(cls, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> "Values":
+        """Read values of which only the order matters, so that none may be rounded to another."""
+        views = any_view(y_true, "y_true"), any_view(y_pred, "y_pred")
+        for view in views:
+            require_distinct_as_floats(view)
+        rows = cls.read(*views, sample_weight)
+        refuse_negative(rows.weight)
+        return rows
+
+    @classmethod
+    def read_cells(cls, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> "Values":
+        """Read arrays of any shape, whose cells all count alike. There is a weight for each row, or for each cell."""
+        predicted = numbers_of(any_view(y_pred, "y_pred"))
+        true = moved(numbers_of(any_view(y_true, "y_true")), predicted.backend)
+        require_alike(true, predicted)
+        rows, cells = true.shape[0], prod(true.shape)
+        if not cells:
+            raise ValueError(f"y_true is empty: its shape is {true.shape}.")
+        weight = weight_view(sample_weight, true, true.backend)
+        if weight is not None and prod(weight.shape) < cells:
+            return cls(reshaped(true, (rows, cells // rows)), reshaped(predicted, (rows, cells // rows)), weight)
+        is_contiguous = all(
+            isinstance(view.data, np.ndarray) and view.data.flags.c_contiguous for view in (true, predicted)
+        )
+        is_matrix = weight is None and len(without_ones(true.shape)) == 2 and not is_contiguous
+        shape = without_ones(true.shape) if is_matrix else (cells,)  # flattening a strided matrix would copy it
+        return cls(reshaped(true, shape), reshaped(predicted, shape), weight and reshaped(weight, shape))
 
     @property
-    def n_outputs(self) -> int:
-        """The number of columns."""
+    def task(self) -> needs.TaskInfo:  # type: ignore[override]
+        """See `Source`."""
         shape = self.true.data.shape
-        return 1 if len(shape) == 1 else int(shape[1])
+        return _ONE_OUTPUT if len(shape) == 1 else needs.TaskInfo("regression", shape[1])
 
-    def sums(self, formula: Formula, params: Params = (), domain: Domain = (), centres: Array | None = None) -> Sums:
-        """Reduce a formula of the target and the prediction."""
-        return sum_cells(formula, (self.true, self.predicted), self.weight, params, domain, centres)
+    def column(self, index: int) -> Column:
+        """The target, prediction and weight of one output."""
+        return self.true.column(index), self.predicted.column(index), self.weight
 
-    def moments(self, formula: Formula, of_error: bool = False) -> Moments:
-        """Reduce a formula whose first terms are moments of the target, or of the error."""
-        guess = self.true.to_numpy(0, 1).astype(np.float64).reshape(-1)
-        if of_error:
-            with np.errstate(invalid="ignore", over="ignore"):
-                guess -= self.predicted.to_numpy(0, 1).reshape(-1)
-        return centred(lambda centres: self.sums(formula, centres=centres), guess)
+    def summarize(self, wanted: Sequence[needs.Need]) -> list[Any]:
+        """See `Source`. All the formulas share one pass."""
+        of_cells = [need for need in wanted if isinstance(need, needs.CellNeed)]
+        if len(of_cells) == 1 and type(only := of_cells[0]) is needs.Sums and only.validates:
+            # Small inputs would notice the joining of formulas.
+            params = needs.resolved(only.params, self.predicted)
+            sums = sum_cells(only.formula, (self.true, self.predicted), self.weight, params, only.domain)
+            return [sums if need is only else self._other_summary(need, {}) for need in wanted]
+        known = self.cell_sums(tuple(of_cells))
+        return [known.get(need) or self._other_summary(need, known) for need in wanted]
 
-    def quantiles(self, share: float, of_error: bool = False) -> Array:
-        """A quantile of the target, or of the absolute error, in each column."""
-        if self.n_outputs > 1:
-            self.sums(absolute_error)  # validates, and names a bad value by its place in the whole matrix
-        columns = ((self.true.column(i), self.predicted.column(i)) for i in range(self.n_outputs))
-        return np.array([quantile(true, predicted, self.weight, share, of_error) for true, predicted in columns])
+    def _other_summary(self, need: needs.Need, known: dict[needs.Need, Any]) -> Any:
+        if isinstance(need, needs.RankMoments):
+            return self.rank_moments()
+        return rows_summary(self, need, known) if isinstance(need, needs.RowsNeed) else self._summary(need)
+
+    def cell_sums(self, wanted: tuple[needs.CellNeed, ...], groups: Groups | None = None) -> dict[needs.Need, Any]:
+        """The summaries of some formulas, from one pass."""
+        if not wanted:
+            return {}
+        is_masked = not all(need.validates for need in wanted)
+        joined = unguarded_pass((*wanted, _CHECK) if is_masked else wanted)
+        inputs, params = (self.true, self.predicted), needs.resolved(joined.params, self.predicted)
+        if is_masked and self.weight is not None:
+            weights = for_each_cell(self.weight, self.true.shape)
+            reduction = Reduction(joined.formula, (*inputs, weights), self.weight, params, groups)
+        else:
+            reduction = Reduction(unweighted(joined.formula), inputs, self.weight, params, groups)
+        totals = self.true.backend.to_host(centred_totals(reduction, joined.layout))
+        if groups is None:
+            check_totals(totals, inputs, self.weight, *(need.domain for need in wanted))
+        return {need: joined.selections[need].of(totals) for need in wanted}
+
+    def rank_moments(self, groups: Groups | None = None) -> Moments:
+        """See `needs.RankMoments`."""
+        if groups is None:
+            self.summarize([_CHECK])
+        columns = []
+        for index in range(self.task.columns):
+            true, predicted, weight = self.column(index)
+            ranks = Values(midranks(true, weight, groups), midranks(predicted, weight, groups), weight)
+            columns.append(ranks.cell_sums((JOINT_MOMENTS,), groups)[JOINT_MOMENTS])
+        return side_by_side(columns)
+
+
+_ONE_OUTPUT = needs.TaskInfo("regression")
+
+
+def side_by_side(columns: Sequence[Any]) -> Any:
+    """The summary of several outputs, from the `Sums` or the array of each."""
+    if isinstance(columns[0], Sums):
+        return type(columns[0])(np.concatenate([each.totals for each in columns], axis=1), columns[0].layout)
+    return np.concatenate(columns, axis=1)
+
+
+def _on_column(work: Callable[[Column], Any], index: int, rows: Values) -> Any:
+    return work(rows.column(index))
+
+
+def _quantiles(source: Any, q: float, of_error: bool) -> Array:
+    def of_column(index: int) -> float:
+        return quantile(
+            lambda work, merge: source.reduce(partial(_on_column, work, index), merge), source.n_rows, q, of_error
+        )
+
+    if source.task.columns > 1:
+        source.summarize([_CHECK])  # names a bad value by its place in the whole matrix
+    return np.array([[of_column(index) for index in range(source.task.columns)]])
+
+
+def _sums_about(loss: needs.Sums, centres: Array, rows: Values) -> Sums:
+    formula, inputs, backend = regression.about_centre(loss.formula), (rows.true, rows.predicted), rows.true.backend
+    totals = backend.sum_cells(formula, inputs, rows.weight, loss.params, (backend.from_host(centres),))
+    return checked_sums(formula, totals, inputs, rows.weight)
+
+
+def rows_summary(source: Any, need: needs.Need, known: dict[needs.Need, Any]) -> Any:
+    """Answer `needs.Quantiles` or `needs.Baseline`, which take several passes, for `Values` in memory or on Dask."""
+    if isinstance(need, needs.Quantiles):
+        return _quantiles(source, need.q, need.of_error)
+    assert isinstance(need, needs.Baseline)
+    if need.q is None:
+        centres = (known.get(TARGET_MOMENTS) or source.summarize([TARGET_MOMENTS])[0]).average()
+    else:
+        centres = _quantiles(source, need.q, of_error=False)
+    return source.reduce(partial(_sums_about, need.loss, centres[0]), merged)

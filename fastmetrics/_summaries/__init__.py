@@ -1,1 +1,1 @@
-"""Small summaries of many rows: `sums`, `counts` and `ranks`. Each merges with another of its kind."""
+"""Small summaries of many rows. `needs` lists them. Each has a leading group axis, and those of two sets of rows merge."""

@@ -1,19 +1,18 @@
 """Gives labels of any kind a window of small integers that can index a table."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._backends.view import Array, View
 from .._formulas import labels as formulas
 from .._inputs.checks import WHOLE, require
-from .sums import sum_cells
+from .needs import Label
+from .sums import sum_vectors
 
 MIN_WINDOW = 1 << 12
 MAX_WINDOW = 1 << 22  # numbers spread wider than this, or much wider than the rows are many, are hashed
-
-Label = Any  # a Python int, float, bool or str
 
 
 class Window(NamedTuple):
@@ -34,7 +33,7 @@ def _numeric_window(views: tuple[View, ...], continuous: bool) -> Window | None:
     """A window of the numbers themselves, if they are whole and lie close together."""
     bounds, plain = [], True
     for view in views:
-        high, minus_low, size, has_fraction = sum_cells(formulas.extent, (view,)).terms()
+        high, minus_low, size, has_fraction = sum_vectors(formulas.extent, (view,))
         if has_fraction and not continuous:
             require(WHOLE, view)
         plain &= not has_fraction and size < formulas.EXACT_LIMIT

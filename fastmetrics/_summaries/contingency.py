@@ -1,12 +1,14 @@
 """Counts of two clusterings against each other, in memory linear in the cells that are occupied."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._backends.view import Array, View
-from .coding import Window, window_of
+from .coding import Window, positions, sorted_labels, window_of
 from .counts import GUESSED_CLASSES, Table, fetch_table
+from .needs import Label
 
 MAX_DENSE_CELLS = 1 << 20
 SLAB_ROWS = 1 << 19  # the fewest rows whose cells are sorted at a time
@@ -20,6 +22,19 @@ class Contingency:
     columns: Array
     counts: Array
     continuous: bool = False  #: whether any label had a fractional part
+    #: For the rows and for the columns, some labels and the places among them of those that occur.
+    labels: tuple[tuple[Sequence[Label], Array], ...] = ()
+
+    def merge(self, others: Sequence["Contingency"]) -> "Contingency":
+        """The counts of all the sets of rows."""
+        parts = [self, *others]
+        (rows, row_labels), (columns, column_labels) = (_united(parts, axis) for axis in range(2))
+        cells, places = np.unique(rows * len(column_labels) + columns, return_inverse=True)
+        counts = np.bincount(places, np.concatenate([part.counts for part in parts])).astype(np.int64)
+        labels = tuple((each, np.arange(len(each))) for each in (row_labels, column_labels))
+        return Contingency(
+            *np.divmod(cells, len(column_labels)), counts, any(part.continuous for part in parts), labels
+        )
 
     @property
     def row_sums(self) -> Array:
@@ -30,6 +45,16 @@ class Contingency:
     def column_sums(self) -> Array:
         """The size of each predicted cluster."""
         return np.bincount(self.columns, self.counts).astype(np.int64)
+
+
+def _united(parts: Sequence[Contingency], axis: int) -> tuple[Array, list[Label]]:
+    """The row or column of every part's cells among the labels of all, and those labels."""
+    own = [[labels[place] for place in places.tolist()] for labels, places in (part.labels[axis] for part in parts)]
+    united = sorted_labels([label for labels in own for label in labels], ("labels_true", "labels_pred")[axis])
+    cells = [
+        positions(labels, united)[(part.rows, part.columns)[axis]] for labels, part in zip(own, parts, strict=True)
+    ]
+    return np.concatenate(cells).astype(np.int64), united
 
 
 def _dense_table(first: Window, second: Window) -> Table | None:
@@ -63,10 +88,11 @@ def _sparse_cells(first: Window, second: Window) -> tuple[Array, Array]:
     return a.backend.to_host(cells), a.backend.to_host(counts)
 
 
-def _renumbered(indices: Array, size: int) -> Array:
+def _renumbered(indices: Array, size: int) -> tuple[Array, Array]:
+    """Each index as its place among those that occur, and those that do."""
     occurs = np.zeros(size, bool)
     occurs[indices] = True
-    return indices if occurs.all() else (np.cumsum(occurs) - 1)[indices]
+    return indices if occurs.all() else (np.cumsum(occurs) - 1)[indices], np.flatnonzero(occurs)
 
 
 def _has_fraction(window: Window) -> bool:
@@ -87,5 +113,7 @@ def count_contingency(true: View, predicted: View) -> Contingency:
         cells = np.flatnonzero(table.rows)
         counts = table.rows.ravel()[cells]
     rows, columns = np.divmod(cells, len(second.labels))
-    rows, columns = _renumbered(rows, len(first.labels)), _renumbered(columns, len(second.labels))
-    return Contingency(rows, columns, counts, _has_fraction(first) or _has_fraction(second))
+    rows, row_places = _renumbered(rows, len(first.labels))
+    columns, column_places = _renumbered(columns, len(second.labels))
+    labels = (first.labels, row_places), (second.labels, column_places)
+    return Contingency(rows, columns, counts, _has_fraction(first) or _has_fraction(second), labels)

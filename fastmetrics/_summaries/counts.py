@@ -8,42 +8,42 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backends.view import Array, View
+from .._errors import input_changed
 from .._inputs.checks import FINITE, require, require_some_weight
-from .coding import Label, Window, label_type, positions, recoded, sorted_labels, window_of
+from .coding import Window, label_type, positions, recoded, sorted_labels, window_of
+from .needs import Label
+from .scaling import sum_of_others
 
 GUESSED_CLASSES = 32  # numbers are first counted as if they were labels below this, with no look at them
-MAX_PAIRED_CLASSES = 256  # a square table for more would not stay in the cache
+MAX_CACHED_CLASSES = 256  # a square table for more would not stay in the cache
 MAX_TABLE_CELLS = 1 << 29  # 4 GiB of counts
 
 
 @dataclass(slots=True)
 class ClassCounts:
-    """Each class against the rest. `outcomes` has a row of tn, fp, fn and tp for each class."""
+    """Each class against the rest. `outcomes` has shape (groups, classes, 4), and holds tn, fp, fn and tp."""
 
     classes: list[Label]
     outcomes: Array
-    total: float
 
     def pick(self, labels: Sequence[Label]) -> "ClassCounts":
         """The counts of the given labels, which may be absent or repeated."""
         if len(labels) == 1 and labels[0] in self.classes:
-            return ClassCounts(list(labels), self.outcomes[self.classes.index(labels[0]), None], self.total)
-        absent = np.array([[self.total, 0, 0, 0]], self.outcomes.dtype)
-        return ClassCounts(
-            list(labels), np.concatenate([self.outcomes, absent])[positions(labels, self.classes)], self.total
-        )
+            return ClassCounts(list(labels), self.outcomes[:, self.classes.index(labels[0]), None])
+        absent = np.zeros_like(self.outcomes[:, :1])
+        absent[..., 0] = self.outcomes[:, :1].sum(axis=2)
+        outcomes = np.concatenate([self.outcomes, absent], axis=1)
+        return ClassCounts(list(labels), outcomes[:, positions(labels, self.classes)])
 
-    def merge(self, other: "ClassCounts") -> "ClassCounts":
-        """The counts of both sets of rows."""
-        classes = sorted_labels(self.classes + other.classes, "y_true and y_pred")
-        return ClassCounts(
-            classes, self.pick(classes).outcomes + other.pick(classes).outcomes, self.total + other.total
-        )
+    def merge(self, others: Sequence["ClassCounts"]) -> "ClassCounts":
+        """The counts of all the sets of rows, whose classes may differ."""
+        classes = _all_classes([self, *others])
+        return ClassCounts(classes, sum(each.pick(classes).outcomes for each in (self, *others)))
 
 
 @dataclass(slots=True)
 class Confusion:
-    """Rows by true class and predicted class. `in_true` marks the classes that some row truly has."""
+    """Rows by group, true class and predicted class. `in_true` marks the classes that some row truly has."""
 
     classes: list[Label]
     matrix: Array
@@ -51,31 +51,41 @@ class Confusion:
 
     def pick(self, labels: Sequence[Label]) -> "Confusion":
         """The part of the matrix for the given labels. A label that repeats keeps its last place."""
-        require_table_fits(len(labels), len(labels))
+        size = len(labels)
+        require_table_fits(size, size)
         places = positions(self.classes, labels)
-        kept = np.flatnonzero(places < len(labels))
-        matrix, in_true = np.zeros((len(labels), len(labels)), self.matrix.dtype), np.zeros(len(labels), bool)
-        matrix[np.ix_(places[kept], places[kept])] = self.matrix[np.ix_(kept, kept)]
+        kept = np.flatnonzero(places < size)
+        matrix, in_true = np.zeros((len(self.matrix), size, size), self.matrix.dtype), np.zeros(size, bool)
+        matrix[:, places[kept, None], places[kept]] = self.matrix[:, kept[:, None], kept]
         in_true[places[kept]] = self.in_true[kept]
         return Confusion(list(labels), matrix, in_true)
 
-    def merge(self, other: "Confusion") -> "Confusion":
-        """The matrix of both sets of rows."""
-        classes = sorted_labels(self.classes + other.classes, "y_true and y_pred")
-        first, second = self.pick(classes), other.pick(classes)
-        return Confusion(classes, first.matrix + second.matrix, first.in_true | second.in_true)
+    def merge(self, others: Sequence["Confusion"]) -> "Confusion":
+        """The matrix of all the sets of rows, whose classes may differ."""
+        parts = [self, *others]
+        if any(each.classes != self.classes for each in others):
+            classes = _all_classes(parts)
+            parts = [each.pick(classes) for each in parts]
+        in_true = np.any([each.in_true for each in parts], axis=0)
+        return Confusion(parts[0].classes, sum(each.matrix for each in parts), in_true)
 
     def by_class(self) -> ClassCounts:
         """Each class against the rest, by additions alone so that no small weight is lost."""
-        if len(self.classes) == 2:  # the commonest case, in which small inputs would notice the steps below
-            cells = self.matrix.ravel().tolist()
-            return ClassCounts(self.classes, np.array([cells[::-1], cells]), sum(cells))
-        others = 1 - np.eye(len(self.classes), dtype=self.matrix.dtype)
-        by_other_rows = others @ self.matrix
-        outcomes = np.empty((len(self.classes), 4), self.matrix.dtype)
-        outcomes[:, 0], outcomes[:, 1] = (by_other_rows * others).sum(axis=1), by_other_rows.diagonal()
-        outcomes[:, 2], outcomes[:, 3] = (self.matrix * others).sum(axis=1), self.matrix.diagonal()
-        return ClassCounts(self.classes, outcomes, self.matrix.sum().item())
+        size = len(self.classes)
+        if size == 2:  # the commonest case, in which small inputs would notice the steps below
+            return ClassCounts(self.classes, self.matrix.reshape(-1, 4).take(_BOTH_WAYS, axis=1))
+        is_other = ~np.eye(size, dtype=bool)
+        by_other_rows = sum_of_others(self.matrix.swapaxes(1, 2)).swapaxes(1, 2)
+        tn, fn = ((cells * is_other).sum(axis=2) for cells in (by_other_rows, self.matrix))
+        fp, tp = (cells.diagonal(axis1=1, axis2=2) for cells in (by_other_rows, self.matrix))
+        return ClassCounts(self.classes, np.stack([tn, fp, fn, tp], axis=-1))
+
+
+_BOTH_WAYS = np.array([[3, 2, 1, 0], [0, 1, 2, 3]])  # the cells of a binary matrix as the outcomes of either class
+
+
+def _all_classes(parts: Sequence[ClassCounts | Confusion]) -> list[Label]:
+    return sorted_labels([label for each in parts for label in each.classes], "y_true and y_pred")
 
 
 class Table(NamedTuple):
@@ -134,28 +144,30 @@ def _small_confusion(true: View, predicted: View, weight: View | None) -> Confus
     if table is None:
         window = window_of(true) if true is predicted else window_of(true, predicted)
         window = window._replace(views=(window.views[0], window.views[-1]))
-        if len(window.labels) > MAX_PAIRED_CLASSES:
+        if len(window.labels) > MAX_CACHED_CLASSES:
             return window
         table = _pair_table(window, weight)
-    assert table is not None
+    if table is None:
+        raise input_changed()
     in_true = table.rows.any(axis=1)
     (present,) = (in_true | table.rows.any(axis=0)).nonzero()
-    return Confusion(_labels_at(window, present), table.weights.take(present, 0).take(present, 1), in_true[present])
+    matrix = table.weights.take(present, 0).take(present, 1)
+    return Confusion(_labels_at(window, present), matrix[None], in_true[present])
 
 
 def outcomes_by_class(table: Array) -> Array:
     """tn, fp, fn and tp from a table of `Backend.count_classes`, or from a stack of them."""
     tp, fn, fp = np.moveaxis(table, -1, 0)
-    return np.stack([(tp + fn).sum(axis=-1, keepdims=True) - (tp + fn) - fp, fp, fn, tp], axis=-1)
+    return np.stack([sum_of_others(tp + fn) - fp, fp, fn, tp], axis=-1)
 
 
 def _many_class_counts(window: Window, weight: View | None) -> ClassCounts:
     (true, predicted), size = window.views, len(window.labels)
     table = fetch_table(true.backend.count_classes(true, predicted, weight, window.low, size), (size, 3), true, weight)
-    assert table is not None
+    if table is None:
+        raise input_changed()
     present = np.flatnonzero(table.rows.any(axis=1))
-    outcomes = outcomes_by_class(table.weights[present])
-    return ClassCounts(_labels_at(window, present), outcomes, outcomes[:, 2:].sum().item())
+    return ClassCounts(_labels_at(window, present), outcomes_by_class(table.weights[None, present]))
 
 
 def count_classes(true: View, predicted: View, weight: View | None) -> ClassCounts:
@@ -173,5 +185,6 @@ def count_confusion(true: View, predicted: View, weight: View | None, labels: Se
     require_table_fits(len(classes), len(classes))
     views = tuple(recoded(view, small.labels, classes, small.low) for view in small.views)
     table = _pair_table(Window(views, 0, range(len(classes) + 1)), weight)  # one more for every other label
-    assert table is not None
-    return Confusion(classes, table.weights[:-1, :-1].copy(), table.rows[:-1].any(axis=1))
+    if table is None:
+        raise input_changed()
+    return Confusion(classes, table.weights[None, :-1, :-1].copy(), table.rows[:-1].any(axis=1))

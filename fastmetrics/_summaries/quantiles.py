@@ -1,20 +1,57 @@
 """Exact weighted quantiles without a sort: a sample brackets the answer, and only that bracket is ordered."""
 
+from collections.abc import Callable
+from functools import partial
 from math import inf, sqrt
+from typing import Any
 
 import numpy as np
 
+from .._backends.protocol import Groups, Params
 from .._backends.view import Array, View
 from .._formulas import regression
 from .._formulas.language import Formula
-from .sums import sum_cells
+from .ordering import order_within_groups
+from .problems import group_sizes
+from .sums import Sums, sum_cells
 
 SAMPLE_ROWS = 1 << 15
 MARGIN = 2.5  # half the bracket, over the root of the sample size: at least five standard errors
-TIE_TOLERANCE = 2.0**-46  # of the total weight: a share this near to the quantile's counts as equal
+TIE_TOLERANCE = 2.0**-45  # a weight that is this near to a quantile's, relative to its size, counts as equal
+
+Column = tuple[View, View, View | None]  # one output's target, prediction and weight
+#: Applies a function to every part of a column, and merges the list of results with another function.
+Reduce = Callable[[Callable[[Column], Any], Callable[[list[Any]], Any]], Any]
 
 
-def _ordered(values: Array, weights: Array | None, near: float | None) -> tuple[Array, Array]:
+def _inputs(column: Column) -> tuple[View, ...]:
+    true, predicted, weight = column
+    return true, predicted, weight or true
+
+
+def _selected(formula: Formula, params: Params, column: Column) -> tuple[Array, Array | None]:
+    backend = column[0].backend
+    values, weights = backend.select(formula, _inputs(column), params)
+    return backend.to_host(values), None if column[2] is None else backend.to_host(weights)
+
+
+def _joined(parts: list[tuple[Array, Array | None]]) -> tuple[Array, Array | None]:
+    values, weights = zip(*parts, strict=True)
+    return np.concatenate(values), None if weights[0] is None else np.concatenate(weights)
+
+
+def _weight_around(params: Params, column: Column) -> Sums:
+    sums = sum_cells(regression.weight_around, _inputs(column), column[2], params)
+    if column[2] is None:
+        sums.totals[..., -1] = 0.0  # the target stood in for the weights, and it may be negative
+    return sums
+
+
+def _merged(parts: list[Sums]) -> Sums:
+    return parts[0].merge(parts[1:])
+
+
+def _ordered(values: Array, weights: Array | None, near: float | None = None) -> tuple[Array, Array]:
     """Values in order, and their weights. Unweighted ones need only be in order `near` a rank, if one is given."""
     if weights is not None:
         order = np.argsort(values)
@@ -24,57 +61,71 @@ def _ordered(values: Array, weights: Array | None, near: float | None) -> tuple[
     return np.partition(values, np.clip(int(near) + np.arange(-1, 2), 0, len(values) - 1)), np.ones(len(values))
 
 
-def _pick(values: Array, weights: Array, share: float) -> float:
-    """The first value to reach a share of the weight, or the midpoint to the next if it just reaches it."""
+def _pick(values: Array, weights: Array, q: float) -> float:
+    """The first value to reach the share q of the weight, or the midpoint to the next if it just reaches it.
+
+    The weight is counted from the nearer end, where a light row is not lost in the rounding of all the others.
+    """
+    if q > 0.5 and weights.min() >= 0:
+        return _pick(values[::-1], weights[::-1], 1 - q)
     values, running = values[weights != 0], np.cumsum(weights[weights != 0])
-    goal, slack = share * running[-1], TIE_TOLERANCE * abs(running[-1])
+    goal = q * running[-1]
+    slack = TIE_TOLERANCE * abs(goal)
     first = min(int(np.searchsorted(running, goal - slack)), len(values) - 1)
     if running[first] > goal + slack or first == len(values) - 1:
         return float(values[first])
     return float(values[first] / 2 + values[first + 1] / 2)
 
 
-def _bracket(values: Array, weights: Array, share: float) -> tuple[float, float]:
+def _bracket(values: Array, weights: Array, q: float) -> tuple[float, float]:
     weights = abs(weights)
     if not 0 < weights.sum() < inf:
         return -inf, inf
     shares = weights / weights.sum()
     margin = MARGIN * sqrt((shares * shares).sum())
-    low, high = np.searchsorted(np.cumsum(shares), [share - margin, share + margin])
+    low, high = np.searchsorted(np.cumsum(shares), [q - margin, q + margin])
     return float(values[low]) if low > 0 else -inf, float(values[high]) if high < len(values) else inf
 
 
-def quantile(true: View, predicted: View, weight: View | None, share: float, of_error: bool) -> float:
-    """A quantile of a target vector or of its absolute errors."""
-    backend, inputs = true.backend, (true, predicted, weight or true)
+def quantile(reduce: Reduce, rows: int, q: float, of_error: bool) -> float:
+    """The q-quantile of a column's target, or of its absolute errors."""
 
-    def fetch(formula: Formula, *params: float, near: float | None = None) -> tuple[Array, Array]:
-        values, weights = backend.select(formula, inputs, (float(of_error), *params))
-        return _ordered(backend.to_host(values), None if weight is None else backend.to_host(weights), near)
+    def select(formula: Formula, *params: float) -> tuple[Array, Array | None]:
+        selected: tuple[Array, Array | None] = reduce(partial(_selected, formula, (float(of_error), *params)), _joined)
+        return selected
 
     bounds = [(-inf, inf)]
-    if true.shape[0] > 2 * SAMPLE_ROWS:
-        bounds.insert(0, _bracket(*fetch(regression.sampled_values, SAMPLE_ROWS / true.shape[0]), share))
+    if rows > 2 * SAMPLE_ROWS:
+        bounds.insert(0, _bracket(*_ordered(*select(regression.sampled_values, SAMPLE_ROWS / rows)), q))
     for low, high in bounds:
-        around = sum_cells(regression.weight_around, inputs, weight, (float(of_error), low, high))
-        below, at_low, at_high, above, _, has_negative = around.terms()
-        if weight is not None and has_negative and (low, high) != (-inf, inf):
+        around = reduce(partial(_weight_around, (float(of_error), low, high)), _merged)
+        below, at_low, at_high, above, _, has_negative = around.terms()[:, 0].tolist()
+        if has_negative and (low, high) != (-inf, inf):
             continue  # the running weight is not monotonic, so no bracket can be trusted
-        values, weights = fetch(regression.values_between, low, high, near=share * true.shape[0] - below - at_low)
+        values, weights = _ordered(*select(regression.values_between, low, high), near=q * rows - below - at_low)
         # The rows outside stand in as NaN, so that an answer which needs them shows as a miss.
         values = np.concatenate([[np.nan, low], values, [high, np.nan]])
-        answer = _pick(values, np.concatenate([[below, at_low], weights, [at_high, above]]), share)
+        answer = _pick(values, np.concatenate([[below, at_low], weights, [at_high, above]]), q)
         if answer == answer:
             break
     return answer
 
 
-def quantiles_by_group(values: Array, groups: View, sizes: Array, share: float) -> Array:
-    """What `quantile` gives in each group of equally weighted rows. `sizes` is a host array with no zero."""
-    backend, by_value = groups.backend, groups.backend.xp.argsort(values)
-    order = by_value[backend.xp.argsort(groups.data[by_value], kind="stable")]
-    goals, slack, starts = share * sizes, TIE_TOLERANCE * sizes, np.cumsum(sizes) - sizes
+def quantiles_by_group(column: Column, groups: Groups, q: float, of_error: bool) -> Array:
+    """What `quantile` gives in each group, on the host. It is NaN for a group with no weight."""
+    true, predicted, weight = column
+    backend, sizes = true.backend, group_sizes(groups)
+    if not sizes.any():
+        return np.full(groups.size, np.nan)
+    (values,) = backend.select(regression.measured_values, (true, predicted), (float(of_error),))
+    order, starts = order_within_groups(values, groups, backend.xp), np.cumsum(sizes) - sizes
+    if weight is not None:
+        values, weights = (backend.to_host(array[order]) for array in (values, weight.float64()))
+        parts = zip(np.split(values, starts[1:]), np.split(weights, starts[1:]), strict=True)
+        return np.array([_pick(values, weights, q) if weights.any() else np.nan for values, weights in parts])
+    goals = q * sizes
+    slack = TIE_TOLERANCE * min(q, 1 - q) * sizes
     first = np.clip(np.ceil(goals - slack) - 1, 0, sizes - 1).astype(np.int64)
     second = first + ((first + 1 <= goals + slack) & (first < sizes - 1))
     low, high = (backend.to_host(values[order[backend.from_host(starts + place)]]) for place in (first, second))
-    return np.where(first == second, low, low / 2 + high / 2)
+    return np.where(sizes == 0, np.nan, np.where(first == second, low, low / 2 + high / 2))

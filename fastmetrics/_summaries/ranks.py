@@ -1,23 +1,24 @@
 """Ranks: the positives and negatives at or above each distinct score."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._backends.common import counted_discordance
-from .._backends.protocol import Areas, Backend, BinaryLabels, Curve, Params
+from .._backends.protocol import Areas, BinaryLabels, Curve, Params
 from .._backends.view import Array, View, moved_array
 from .._formulas import ranking
 from .._formulas.language import Formula
-from .sums import Sums
+from .scaling import unit_scale
 
 
 @dataclass(slots=True)
 class Ranks:
-    """A curve, left on its back end. It is `counted` if its totals are numbers of rows, not weights."""
+    """One group's curve, left on its back end. It is `counted` if its totals are numbers of rows, not weights."""
 
     curve: Curve
-    backend: Backend
+    backend: Any  #: a `Backend`, or only `Reductions` for a curve that is spread over a cluster
     counted: bool
 
     @property
@@ -39,11 +40,14 @@ class Ranks:
     def _views(self, *arrays: Array) -> tuple[View, ...]:
         return tuple(View(array, "the curve", self.backend) for array in arrays)
 
-    def sum_steps(self, formula: Formula, params: Params = ()) -> Sums:
-        """Reduce a formula of tp and fp before and after each step."""
+    def sum_steps(self, formula: Formula, params: Params = ()) -> list[float]:
+        """The totals of a formula of tp and fp before and after each step."""
+        if not self.size:
+            return [0.0] * formula.terms
         _, tp, fp = self.curve
         totals = self.backend.sum_cells(formula, self._views(tp[1:-2], fp[1:-2], tp[2:-1], fp[2:-1]), None, params)
-        return Sums(formula, self.backend.to_host(totals))
+        terms: list[float] = self.backend.to_host(totals)[0, 1:].tolist()
+        return terms
 
     def points(self, formula: Formula, thin: bool, reverse: bool = False, exact: bool = False) -> tuple[Array, ...]:
         """Select points with one of the curve formulas. If `exact`, its last result stays an integer score."""
@@ -54,14 +58,16 @@ class Ranks:
         *rates, last = self.backend.select(formula, inputs, (float(self.size), *self.totals(), float(thin)), reverse)
         return *rates, scores[1:-1][last.astype(np.int64)] if by_position else last
 
-    def areas(self) -> Areas:
-        """The same areas as ranking the rows gives."""
-        discordance, precision_sum = self.sum_steps(ranking.step_areas).terms() if self.size else (0.0, 0.0)
+    def areas(self) -> tuple[Areas, float]:
+        """The same areas as ranking the rows gives, and the scale that the negatives have in the discordance."""
+        positives, negatives = self.totals()
+        scale = 1.0 if self.counted else float(unit_scale(negatives))
+        discordance, precision_sum = self.sum_steps(ranking.scaled_step_areas, (scale,))
         if self.counted:
             discordance = counted_discordance(self.curve.tp[1:-1], self.curve.fp[1:-1], discordance, self.backend)
-        return Areas(*self.totals(), discordance, precision_sum)
+        return Areas(positives, negatives, discordance, precision_sum), scale
 
-    def moved(self, backend: Backend) -> "Ranks":
+    def moved(self, backend: Any) -> "Ranks":
         """The same ranks on a given back end."""
         return Ranks(Curve(*(moved_array(array, self.backend, backend) for array in self.curve)), backend, self.counted)
 
@@ -73,5 +79,4 @@ class Ranks:
         is_positive = xp.arange(len(scores)) < len(scores) // 2
         labels, scores, weight = self._views(is_positive, scores, xp.concatenate(steps))
         curve = self.backend.rank_curve(BinaryLabels(labels, 1, 0), scores, weight) if len(is_positive) else self.curve
-        assert curve is not None
         return Ranks(curve, self.backend, all(part.counted for part in parts))

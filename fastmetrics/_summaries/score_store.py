@@ -1,6 +1,6 @@
 """The scores of many batches, kept so that they can be ranked exactly in the least room.
 
-Scores arrive on buffers, at one key each. Those of 16 bits are later counted into bins, and wider ones
+Scores arrive in buffers, at one key each. Those of 16 bits are later counted into bins, and wider ones
 that repeat are ranked into runs. Every method returns a new value and leaves the old one usable, so
 a batch that fails half way loses nothing.
 """
@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backends.protocol import Areas, Backend, Batch, ScoreBuffer
+from .._backends.protocol import Backend, Batch, ScoreBuffer
 from .._backends.view import Array, View, moved_array
 from .._inputs.arrays import moved
+from .areas import area_totals
 from .problems import Labelled, Problem, labelled, leading_ones
 from .ranks import Ranks
 
@@ -77,22 +78,22 @@ def _estimated_distinct(scores: list[Array]) -> float:
 
 
 class ScoreStore(NamedTuple):
-    """The scores of each column. If they are `tagged`, the batches' weights identify rows, and all are kept."""
+    """The scores of each column. A score's tag is its weight, or its row's class, in which case none is compacted."""
 
     backend: Backend
     columns: int
-    tagged: bool = False
+    tags_are_classes: bool = False
     buffers: tuple[ScoreBuffer, ...] = ()
-    room: int = 0  #: rows that certainly fit on the last buffer
-    rows: int = 0  #: at most this many are on the buffers
+    room: int = 0  #: rows that certainly fit in the last buffer
+    rows: int = 0  #: at most this many are in the buffers
     next_look: int = 0  #: how many must be there before compacting is worth another try
     bins: tuple[tuple[bool, Array], ...] = ()  #: whether the scores are bfloat16, and weights as (columns, 2, BINS)
     runs: tuple[Ranks, ...] = ()
     weighted: bool = False
 
-    def added(self, batch: Batch) -> "ScoreStore":
+    def added(self, batch: Batch, tags: View | None) -> "ScoreStore":
         """With the scores of a checked batch."""
-        size, (dtype, bfloat16), has_tags = batch.target.data.shape[0], _buffer_form(batch), batch.weight is not None
+        size, (dtype, bfloat16), has_tags = batch.target.data.shape[0], _buffer_form(batch), tags is not None
         buffers, room = self.buffers, self.room
         if size <= room and (dtype, bfloat16, has_tags) == _form_of(buffers[-1]):
             buffers, buffer = buffers[:-1], buffers[-1]
@@ -104,12 +105,12 @@ class ScoreStore(NamedTuple):
             xp, shape = self.backend.xp, (self.columns, room)
             scores = View(xp.empty(shape, dtype), "y_pred", self.backend, bfloat16)
             buffer = ScoreBuffer(scores, xp.empty(shape) if has_tags else None, xp.zeros((self.columns, 2), np.int64))
-        buffers += (ScoreBuffer(buffer.scores, buffer.tags, self.backend.append_scores(batch, batch.weight, buffer)),)
+        buffers += (ScoreBuffer(buffer.scores, buffer.tags, self.backend.append_scores(batch, tags, buffer)),)
         kept = ScoreStore(*self[:3], buffers, room - size, self.rows + size, *self[6:9], self.weighted or has_tags)
         return kept.compacted(may_wait=not self.backend.is_async) if kept._is_due() else kept
 
     def _is_due(self) -> bool:
-        return self.rows >= max(self.next_look, MAX_BUFFER_ROWS) and not self.tagged
+        return self.rows >= max(self.next_look, MAX_BUFFER_ROWS) and not self.tags_are_classes
 
     def compacted(self, may_wait: bool = True) -> "ScoreStore":
         """The same scores in less room, if there are enough of them to gain from it."""
@@ -120,7 +121,7 @@ class ScoreStore(NamedTuple):
 
     def for_saving(self) -> "ScoreStore":
         """Compacted without waiting for it to pay off over later batches."""
-        return self._with_runs() if self.rows >= MIN_BUFFER_CELLS and not self.tagged else self
+        return self._with_runs() if self.rows >= MIN_BUFFER_CELLS and not self.tags_are_classes else self
 
     def _with_bins(self) -> "ScoreStore":
         bins = dict(self.bins)
@@ -136,67 +137,65 @@ class ScoreStore(NamedTuple):
         most_runs = self.rows * row_bytes / RUN_BYTES
         if not self.backend.is_async:  # a device sorts faster than the host could sample
             sampled = range(0, self.columns, -(-self.columns // SAMPLED_COLUMNS))
-            estimates = [_estimated_distinct([part for _, part, _ in self._parts(column)]) for column in sampled]
+            estimates = [_estimated_distinct([part for _, part, _ in self._parts((column,))]) for column in sampled]
             most_runs = most_runs if np.mean(estimates) < most_runs else 0
-        fresh = [self.in_buffers(Problem(column)).ranks() for column in range(self.columns if most_runs else 0)]
+        fresh = [self.labelled(Problem((column,))).ranks() for column in range(self.columns if most_runs else 0)]
         if not fresh or np.mean([ranks.size for ranks in fresh]) > most_runs:
             return self._replace(next_look=2 * self.rows)
         runs = tuple(old.merge(new) for old, new in zip(self.runs, fresh, strict=True)) if self.runs else tuple(fresh)
         next_look = 2 * RUN_BYTES // row_bytes * max(ranks.size for ranks in runs)
         return self._replace(buffers=(), room=0, rows=0, runs=runs, next_look=next_look)
 
-    def _parts(self, column: int | None) -> list[tuple[ScoreBuffer, Array, Array | None]]:
+    def _parts(self, columns: tuple[int, ...]) -> list[tuple[ScoreBuffer, Array, Array | None]]:
         """The scores and tags of every buffer's positives, and then of every buffer's negatives."""
-        wanted = slice(None) if column is None else slice(column, column + 1)
-        counts = self.backend.to_host(
-            self.backend.xp.stack([buffer.counts[wanted] for buffer in self.buffers])
-        ).tolist()
+        wanted = slice(columns[0], columns[-1] + 1)
+        counts = self.backend.xp.stack([buffer.counts[wanted] for buffer in self.buffers])
         parts = []
-        for side in range(2):
-            for buffer, rows in zip(self.buffers, counts, strict=True):
-                for row, sizes in enumerate(rows, column or 0):
-                    span = slice(buffer.scores.shape[1] - sizes[1], None) if side else slice(sizes[0])
-                    tags = None if buffer.tags is None else buffer.tags[row, span]
-                    parts.append((buffer, buffer.scores.data[row, span], tags))
+        for side, by_buffer in enumerate(self.backend.to_host(counts).transpose(2, 0, 1).tolist()):
+            for buffer, sizes in zip(self.buffers, by_buffer, strict=True):
+                for column in columns:
+                    size = sizes[column - columns[0]]
+                    span = slice(buffer.scores.shape[1] - size, None) if side else slice(size)
+                    tags = None if buffer.tags is None else buffer.tags[column, span]
+                    parts.append((buffer, buffer.scores.data[column, span], tags))
         return parts
 
-    def in_buffers(self, problem: Problem) -> Labelled:
-        """The rows of a column that are still on buffers, with their tags as weights."""
-        xp, parts = self.backend.xp, self._parts(problem.column)
+    def in_buffers(self, columns: tuple[int, ...]) -> tuple[Array, View, Array]:
+        """The rows of some columns that are still in buffers: whether each is positive, its score, and any tag."""
+        xp, parts = self.backend.xp, self._parts(columns)
         if len({_form_of(buffer)[:2] for buffer in self.buffers}) == 1:
             scores = self.buffers[0].scores.holding(xp.concatenate([part for _, part, _ in parts]))
         else:
-            values = [buffer.scores.holding(part).values() for buffer, part, _ in parts]
+            values = [buffer.scores.holding(part).float64() for buffer, part, _ in parts]
             scores = View(xp.concatenate(values), "y_pred", self.backend)
-        weights = [xp.full(len(part), 1.0) if tags is None else tags for _, part, tags in parts if self.weighted]
+        tags = [xp.full(len(part), 1.0) if tags is None else tags for _, part, tags in parts if self.weighted]
         positives = sum(len(part) for _, part, _ in parts[: len(parts) // 2])
-        is_positive = leading_ones(positives, scores.shape[0], self.backend)
-        return labelled(is_positive, scores, xp.concatenate(weights) if weights else None)
+        return leading_ones(positives, scores.shape[0], self.backend), scores, xp.concatenate(tags) if tags else None
 
     def labelled(self, problem: Problem) -> Labelled:
-        """A problem's rows that are still on buffers. Any tags are the rows' classes."""
-        labels, scores, tags = self.in_buffers(problem)
-        if tags is None or problem.against is None:
-            return Labelled(labels, scores, None if self.tagged else tags)
-        rows = self.backend.xp.flatnonzero((tags.data == problem.column) | (tags.data == problem.against))
-        return labelled(labels.view.data[rows], scores.holding(scores.data[rows]), None)
+        """A problem's rows that are still in buffers."""
+        is_positive, scores, tags = self.in_buffers(problem.columns)
+        rows = labelled(is_positive, scores, None if self.tags_are_classes else tags)
+        if problem.against is None:
+            return rows
+        return rows.take(self.backend.xp.flatnonzero((tags == problem.columns[0]) | (tags == problem.against)))
 
-    def _in_bins(self, column: int | None, bfloat16: bool, bins: Array) -> Ranks:
-        weights = (bins.sum(axis=0) if column is None else bins[column]).reshape(-1)
+    def _in_bins(self, columns: tuple[int, ...], bfloat16: bool, bins: Array) -> Ranks:
+        weights = sum((bins[column] for column in columns[1:]), bins[columns[0]]).reshape(-1)
         cells = self.backend.xp.flatnonzero(weights)
         ranks = labelled(cells < BINS, _bin_scores(bfloat16, cells & (BINS - 1), self.backend), weights[cells]).ranks()
         return Ranks(ranks.curve, self.backend, counted=not self.weighted)
 
-    def ranks(self, problem: Problem) -> Ranks:
+    def ranks(self, problem: Problem, group: int = 0) -> Ranks:
         """See `Ranker`."""
-        parts = [self._in_bins(problem.column, *bins) for bins in self.bins]
-        parts += self.runs if problem.column is None else self.runs[problem.column : problem.column + 1]
-        parts += [self.in_buffers(problem).ranks()] if self.buffers else []
+        parts = [self._in_bins(problem.columns, *bins) for bins in self.bins]
+        parts += [self.runs[column] for column in problem.columns if self.runs]
+        parts += [self.labelled(problem).ranks()] if self.buffers else []
         return parts[0].merge(*parts[1:]) if len(parts) > 1 else parts[0]
 
-    def areas(self, problem: Problem) -> Areas:
+    def areas(self, problem: Problem) -> tuple[Array, ...]:
         """See `Ranker`."""
-        return self.ranks(problem).areas() if self.bins or self.runs else self.labelled(problem).areas()
+        return area_totals(*self.ranks(problem).areas()) if self.bins or self.runs else self.labelled(problem).areas()
 
     def moved(self, backend: Backend) -> "ScoreStore":
         """The same scores on a given back end. New ones go to a new buffer, so the others can be shared."""

@@ -1,47 +1,15 @@
-"""How loops are compiled, and kept on disk between processes."""
+"""How loops are compiled."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 from ..._formulas.language import INLINE, Function
 
 Kernel = Callable[..., Any]
-
-
-@cache
-def _source_digest() -> str:
-    """A digest of every file that can end up inside a kernel."""
-    package = Path(__file__).parents[2]
-    files = sorted([*(package / "_formulas").rglob("*.py"), *Path(__file__).parent.rglob("*.py")])
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-class _DiskCache(FunctionCache):
-    """Numba's cache, with two faults mended.
-
-    Numba checks only the kernel's own file for changes, so we stamp entries with a digest of all
-    the source. And processes that add different signatures to one index at once can be given each
-    other's code, so every signature has an index of its own.
-    """
-
-    def _index_key(self, sig: Any, codegen: Any) -> str:
-        key = repr((self._py_func.__qualname__, sig, codegen.magic_tuple(), numba.config.BOUNDSCHECK))
-        name = f"{self._py_func.__name__}-{hashlib.sha256((key + self._impl.filename_base).encode()).hexdigest()[:24]}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, _source_digest())
-        return key
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        """Save if we can: a full disk must not fail a metric."""
-        with suppress(OSError):
-            super().save_overload(sig, data)
 
 
 def _name_variant(function: Callable[..., Any], variant: tuple[Callable[..., Any], ...]) -> None:
@@ -57,8 +25,11 @@ def kernel(function: Callable[..., Any], *variant: Callable[..., Any]) -> Kernel
     _name_variant(function, variant)
     # Never fastmath: it would delete the NaN checks.
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    with suppress(RuntimeError):  # with nowhere to write, each process compiles for itself
-        compiled._cache = _DiskCache(function)
+    # With nowhere to write, or with a Numba whose private cache API has moved, each process compiles for itself.
+    with suppress(Exception):
+        from .disk_cache import DiskCache
+
+        compiled._cache = DiskCache(function)
     return compiled
 
 

@@ -17,6 +17,7 @@ from .intrinsics import as_float64, as_int64, choose, multiply_add
 MANTISSA_BITS, EXPONENT_BITS = 52, 11
 EXPONENT_BIAS = 1023
 SIGN, EXPONENT_AND_SIGN = -(2**63), -(2**MANTISSA_BITS)
+INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
 SMALLEST_NORMAL = 2.0**-1022
 SQRT_HALF_BITS = int(np.float64(sqrt(0.5)).view(np.int64))
 # ln 2 in two parts. The first has few enough bits that its product with any exponent is exact.
@@ -98,18 +99,24 @@ def _parts(x: float) -> tuple[int, float]:
     return exponent - MANTISSA_BITS * subnormal, mantissa - 1.0
 
 
-def _log(x: Any) -> Any:
+@shared
+def positive_log(x: Any) -> Any:
+    """See `language.log`."""
     return _log_of_parts(*_parts(x))
 
 
-def _log1p(x: Any) -> Any:
+@shared
+def positive_log1p(x: Any) -> Any:
+    """See `language.log1p`."""
     # (1 + x) / 2**k - 1, arranged so that 1 + x is never rounded. 2**-k itself may be subnormal.
     exponent = _nearest_exponent(1.0 + x)
     scale = 0.25 * _power_of_two(2 - exponent)
     return _log_of_parts(exponent, multiply_add(x, scale, scale - 1.0))
 
 
-def _log_ratio(a: Any, b: Any, gap: Any) -> Any:
+@shared
+def log_ratio(a: Any, b: Any, gap: Any) -> Any:
+    """See `language.log_ratio`."""
     # The difference of two floats' bits is their ratio's logarithm to within 0.09, so it gives the nearest power of
     # two without a division. With b scaled by that, log(a / b) = 2 atanh((a - b) / (a + b)) needs only one.
     shift = (as_int64(a) - as_int64(b) + (1 << MANTISSA_BITS - 1)) & EXPONENT_AND_SIGN
@@ -120,7 +127,9 @@ def _log_ratio(a: Any, b: Any, gap: Any) -> Any:
     return multiply_add(k, LN2_HIGH, multiply_add(s, 2.0, rest))
 
 
-def _exp(x: Any) -> Any:
+@shared
+def exp(x: Any) -> Any:
+    """The exponential of any number."""
     x = at_most(at_least(x, -EXP_LIMIT), EXP_LIMIT)
     rounded = multiply_add(x, 1.0 / (LN2_HIGH + LN2_LOW), ROUNDER)
     k, exponent = rounded - ROUNDER, as_int64(rounded) - ROUNDER_BITS
@@ -130,7 +139,9 @@ def _exp(x: Any) -> Any:
     return _scaled(multiply_add(rest, remainder, 1.0), exponent)
 
 
-def _power(x: Any, p: Any) -> Any:
+@shared
+def positive_power(x: Any, p: Any) -> Any:
+    """See `language.power`."""
     # 2**(p * k + p * log2(1 + f)). Whole numbers leave each part before it is rounded, which keeps more digits
     # than exp(p * log(x)) does, and the first part's work overlaps the division.
     exponent, f = _parts(x)
@@ -149,22 +160,39 @@ def _power(x: Any, p: Any) -> Any:
     return _scaled(multiply_add(growth, r, 1.0), whole)
 
 
-def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
-    return choose(condition, if_true, if_false)
+@shared
+def log(x: Any) -> Any:
+    """The natural logarithm of any number, as NumPy has it."""
+    outside = choose(x == 0.0, -np.inf, choose(x > 0.0, x, np.nan))
+    return choose((x > 0.0) & (x < np.inf), positive_log(x), outside)
 
 
-def _floor(x: Any) -> Any:
-    return np.floor(x)
+@shared
+def log1p(x: Any) -> Any:
+    """log(1 + x) of any number, as NumPy has it. Infinity and both zeros are their own results."""
+    outside = choose(x == -1.0, -np.inf, choose(x > -1.0, x, np.nan))
+    return choose((x > -1.0) & (x < np.inf) & (x != 0.0), positive_log1p(x), outside)
+
+
+@shared
+def neg_log(probability: Any) -> Any:
+    """See `language.neg_log`. The difference is 0, or carries a NaN past the logarithm."""
+    return probability - probability - positive_log(probability)
+
+
+@shared
+def reflect(x: Any) -> Any:
+    """See `language.reflect`."""
+    return as_float64(INFINITY_BITS - as_int64(abs(x)))
 
 
 def _implement(primitive: Any, implementation: Any) -> None:
+    """Let hand-written kernels call a function of the formula language."""
     overload(primitive, strict=False, jit_options=INLINE)(lambda *_: implementation)
 
 
-_implement(language.where, _where)
-_implement(language.floor, _floor)
-_implement(language.log, _log)
-_implement(language.log1p, _log1p)
-_implement(language.log_ratio, _log_ratio)
-_implement(language.exp, _exp)
-_implement(language.power, _power)
+_implement(language.where, lambda condition, if_true, if_false: choose(condition, if_true, if_false))
+_implement(language.floor, lambda x: np.floor(x))
+_implement(language.log, positive_log)
+_implement(language.log1p, positive_log1p)
+_implement(language.exp, exp)

@@ -16,6 +16,7 @@ from ..view import Array, View
 from .compiling import Kernel, kernel, step
 from .counts import index_of
 from .elements import accumulate, as_label, load, store, weight_at, widen
+from .formulas import compiled
 from .pieces import Rows, piece_ranges, pieces, split_rows
 from .ranking.keys import key_dtype, key_of
 from .sums import fold, reduce_tasks
@@ -27,12 +28,12 @@ Reducer = Callable[[Array, Array, Any, Params, Any], Terms]
 
 
 def _pair_reducer(cell: Formula) -> Reducer:
-    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+    function, sums, zeros = compiled(cell), cell.sums, (0.0,) * cell.terms
 
     def reduce_pairs(target: Array, scores: Array, row: Any, params: Params, _: Any) -> Terms:
         totals = zeros
         for column in range(scores.shape[1]):
-            terms = function(widen(target[row, column]), widen(scores[row, column]), *params)
+            terms = function((widen(target[row, column]), widen(scores[row, column])) + params)
             totals = accumulate(totals, terms, 1.0, sums)
         return totals
 
@@ -40,7 +41,7 @@ def _pair_reducer(cell: Formula) -> Reducer:
 
 
 def _class_reducer(cell: Formula) -> Reducer:
-    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+    function, sums, zeros = compiled(cell), cell.sums, (0.0,) * cell.terms
 
     def reduce_classes(target: Array, scores: Array, row: Any, params: Params, _: Any) -> Terms:
         columns = scores.shape[1]
@@ -49,7 +50,7 @@ def _class_reducer(cell: Formula) -> Reducer:
         totals = zeros
         for column in range(columns):
             offset = np.float64(np.int32(column - label))
-            totals = accumulate(totals, function(widen(scores[row, column]), own, offset, *params), 1.0, sums)
+            totals = accumulate(totals, function((widen(scores[row, column]), own, offset) + params), 1.0, sums)
         return (own,) + totals
 
     return reduce_classes
@@ -73,7 +74,7 @@ def _higher_and_equal(keys: Array, size: Any, key: Any) -> tuple[float, float]:
 
 
 def _rank_reducer(cell: Formula) -> Reducer:
-    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+    function, sums, zeros = compiled(cell), cell.sums, (0.0,) * cell.terms
 
     def reduce_ranks(target: Array, scores: Array, row: Any, params: Params, order: Array) -> Terms:
         relevant = relevant_above = 0.0
@@ -86,7 +87,7 @@ def _rank_reducer(cell: Formula) -> Reducer:
                 relevant_tied += widen(target[row, order[row, position]]) != 0.0
             ranks = float(start), float(end - start), relevant_above, relevant_tied, relevant
             for position in range(start, end):
-                terms = function(widen(target[row, order[row, position]]), *(ranks + params))
+                terms = function((widen(target[row, order[row, position]]),) + ranks + params)
                 totals = accumulate(totals, terms, 1.0, sums)
             relevant_above += relevant_tied
             start = end
@@ -97,7 +98,7 @@ def _rank_reducer(cell: Formula) -> Reducer:
 
 def _counting_rank_reducer(cell: Formula) -> Reducer:
     """Ranks each relevant cell by comparing it with the whole row, which vectors do faster than a sort if few are."""
-    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+    function, sums, zeros = compiled(cell), cell.sums, (0.0,) * cell.terms
 
     def count_ranks(target: Array, scores: Array, row: Any, params: Params, room: Any) -> Terms:
         keys, relevant_columns, relevant_keys = room
@@ -111,14 +112,14 @@ def _counting_rank_reducer(cell: Formula) -> Reducer:
             ranks = _higher_and_equal(keys, np.uint64(keys.size), relevant_keys[i])
             ranks_among_relevant = _higher_and_equal(relevant_keys, relevant, relevant_keys[i])
             others = ranks + ranks_among_relevant + (float(relevant),) + params
-            totals = accumulate(totals, function(widen(target[row, relevant_columns[i]]), *others), 1.0, sums)
+            totals = accumulate(totals, function((widen(target[row, relevant_columns[i]]),) + others), 1.0, sums)
         return totals
 
     return count_ranks
 
 
 def _discount_reducer(cell: Formula) -> Reducer:
-    function, sums, zeros = cell.function, cell.sums, (0.0,) * cell.terms
+    function, sums, zeros = compiled(cell), cell.sums, (0.0,) * cell.terms
 
     def reduce_discounts(target: Array, scores: Array, row: Any, params: Params, extra: Any) -> Terms:
         order, ideal_order, discounts, ideal, break_ties = extra
@@ -130,7 +131,7 @@ def _discount_reducer(cell: Formula) -> Reducer:
             discount = (discounts[end] - discounts[start]) / (end - start)
             for position in range(start, end):
                 column = order[row, position]
-                terms = function(widen(target[row, column]), discount, ideal[column], *params)
+                terms = function((widen(target[row, column]), discount, ideal[column]) + params)
                 totals = accumulate(totals, terms, 1.0, sums)
             start = end
         return totals
@@ -144,10 +145,9 @@ _REDUCERS = {"pair": _pair_reducer, "class": _class_reducer, "rank": _rank_reduc
 @cache
 def row_summer(formula: RowFormula, by_counting: bool = False) -> Kernel:
     """The kernel that adds a piece of rows to some totals."""
-    reduce_row = step(
-        (_counting_rank_reducer if by_counting else _REDUCERS[formula.reads])(formula.cell), formula.cell.function
-    )
-    function, sums, zeros = formula.row.function, 1 + formula.row.sums, (0.0,) * (1 + formula.row.terms)
+    make_reducer = _counting_rank_reducer if by_counting else _REDUCERS[formula.reads]
+    reduce_row = step(make_reducer(formula.cell), compiled(formula.cell))
+    function, sums, zeros = compiled(formula.row), 1 + formula.row.sums, (0.0,) * (1 + formula.row.terms)
 
     def sum_rows(
         target: Array, scores: Array, weights: Array, groups: Array,
@@ -159,7 +159,7 @@ def row_summer(formula: RowFormula, by_counting: bool = False) -> Kernel:
                 store(reduced, i, reduce_row(target, scores, np.uint64(start + i), params, extra))
             block = zeros
             for i in range(size):
-                terms = function(*(load(reduced, i) + params))
+                terms = function(load(reduced, i) + params)
                 block = accumulate(block, (1.0,) + terms, weight_at(weights, start + i), sums)
                 if groups is not None:
                     fold(totals, groups[start + i], block, sums)
@@ -214,4 +214,5 @@ def sum_rows(
                 summer(*piece, params, extra, reduced, totals)
         return totals
 
-    return reduce_tasks(work, [(0, scores.shape[0])] if groups else split_rows(scores.shape), formula.row)
+    partial_cells = (groups.size if groups else 1) * (1 + formula.row.terms)
+    return reduce_tasks(work, split_rows(scores.shape, partial_cells), formula.row)

@@ -10,6 +10,7 @@ from ..protocol import Params
 from ..view import Array, View
 from .compiling import Kernel, kernel
 from .elements import load, store
+from .formulas import compiled
 from .intrinsics import trailing_zeros
 from .pieces import Rows, pieces, split_rows
 from .threads import run_tasks
@@ -19,12 +20,12 @@ BLOCK = 64  # the bits of a word
 
 @cache
 def _kernels(formula: Formula) -> tuple[Kernel, Kernel]:
-    function = formula.function
+    function = compiled(formula)
 
     def count_kept(first: int, inputs: tuple[Array, ...], params: Params) -> int:
         kept = 0
         for row in range(inputs[0].size):
-            kept += function(float(first + row), *(load(inputs, row) + params))[0] != 0
+            kept += function((float(first + row),) + load(inputs, row) + params)[0] != 0
         return kept
 
     def write_kept(
@@ -35,7 +36,7 @@ def _kernels(formula: Formula) -> tuple[Kernel, Kernel]:
             # Vectors map a block and set a bit for each row to keep. Only those rows are then visited.
             kept = np.uint64(0)
             for i in range(min(BLOCK, inputs[0].size - start)):
-                results = function(float(first + start + i), *(load(inputs, start + i) + params))
+                results = function((float(first + start + i),) + load(inputs, start + i) + params)
                 store(block, i, results[1:])
                 kept |= np.uint64(results[0] != 0) << np.uint64(i)
             while kept and place != stop:  # the second test guards against inputs that changed since the count

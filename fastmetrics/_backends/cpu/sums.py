@@ -2,27 +2,30 @@
 
 from collections.abc import Callable
 from functools import cache
-from math import prod
 
 import numpy as np
 
+from ..._formulas.expressions import steps
 from ..._formulas.language import Formula, shared
 from ..common import merge_totals
 from ..protocol import Groups, Params
 from ..view import Array, View
 from .compiling import Kernel, kernel
-from .elements import accumulate, load, weight_at
-from .intrinsics import fetch_ahead, prefetch
+from .elements import accumulate, load, store, weight_at
+from .formulas import compiled
+from .intrinsics import choose, fetch_ahead, prefetch
+from .log_sums import LogTerm, log_term_of, total_neg_log
 from .pieces import PIECE_CELLS, Rows, pieces, readable, split_rows, whole
-from .terms import set_aside, settled, total_neg_log
 from .threads import run_tasks
 
 BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow with their number
 # A long formula fills the processor's window before its next loads are reached, so that reading and arithmetic take
 # turns. Prefetching makes them overlap. It cannot go inside a vector loop, so it goes between strips of rows.
-# That slows a short formula by about 7%, so it is only for those made from others, such as a loss on labels.
+# That slows a short formula by about 7%, so it is only for those of at least `LONG_FORMULA` steps.
 STRIP, AHEAD = 128, 2048
-GROUPS_AHEAD = 16  # how many rows ahead a group's totals are prefetched
+LONG_FORMULA = 24
+GROUP_BLOCK = 256  # cells whose terms are worked out with vectors, before each is added to its own group
+GROUPS_AHEAD = 16  # how many cells ahead a group's totals are prefetched
 
 
 @shared
@@ -35,49 +38,77 @@ def fold(totals: Array, column: int, block: tuple[float, ...], sums: int) -> Non
 
 @cache
 def _summer(formula: Formula) -> Kernel:
-    function, sums, zeros = formula.function, 1 + formula.sums, (0.0,) * (1 + formula.terms)
-    prefetches = formula.made_from is not None
+    log_term = log_term_of(formula)
+    rest, factors, place = log_term or LogTerm(formula, Formula(0, (1.0, 1.0)), 0)
+    function, log_factors, has_logs = compiled(rest), compiled(factors), log_term is not None
+    sums, zeros = 1 + formula.sums, (0.0,) * (1 + formula.terms)
+    prefetches = len(steps(formula.results)) >= LONG_FORMULA
     strip_rows = STRIP if prefetches else BLOCK
 
     def sum_cells(inputs: tuple[Array, ...], weights: Array, params: Params, centres: Array, totals: Array) -> None:
         rows = inputs[0].size // len(totals)  # the columns lie one after another
-        aside, place = np.empty((2, BLOCK)), -1
+        if has_logs:
+            probabilities, log_weights = np.empty(BLOCK), np.empty(BLOCK)
         for column in range(len(totals)):
             constants = load(centres, column) + params
             for start in range(0, rows, BLOCK):
                 block, size = zeros, min(BLOCK, rows - start)
+                first = column * rows + start
                 for strip in range(0, size, strip_rows):
                     if prefetches:
-                        fetch_ahead(inputs, column * rows + start + strip + AHEAD, STRIP)
+                        fetch_ahead(inputs, first + strip + AHEAD, STRIP)
                         fetch_ahead((weights,), start + strip + AHEAD, STRIP)
                     for i in range(strip, min(strip + strip_rows, size)):
                         weight = weight_at(weights, start + i)
-                        results = function(*(load(inputs, column * rows + start + i) + constants))
-                        terms, place = set_aside((1.0,) + results, weight, aside, i)
-                        block = accumulate(block, terms, weight, sums)
+                        arguments = load(inputs, first + i) + constants
+                        block = accumulate(block, (1.0,) + function(arguments), weight, sums)
+                        if has_logs:
+                            probability, log_weight = log_factors(arguments)
+                            store((probabilities, log_weights), i, (probability, log_weight * weight))
                 fold(totals, column, block, sums)
-                if place >= 0:
-                    totals[column, place] += total_neg_log(aside, size)
+                if has_logs:
+                    totals[column, 1 + place] += total_neg_log(probabilities, log_weights, size)
 
-    return kernel(sum_cells, function)
+    return kernel(sum_cells, compiled(formula))
 
 
 @cache
 def _group_summer(formula: Formula) -> Kernel:
-    function, sums, zeros = formula.function, 1 + formula.sums, (0.0,) * (1 + formula.terms)
+    function, sums, terms = compiled(formula), 1 + formula.sums, 1 + formula.terms
 
     def sum_groups(
-        inputs: tuple[Array, ...], weights: Array, groups: Array,
-        params: Params, centres: Array, columns: int, totals: Array,
+        inputs: tuple[Array, ...], weights: Array, groups: Array, params: Params, centres: Array,
+        scratch: Array, scratch_rows: tuple[Array, ...], totals: Array,
     ) -> None:  # fmt: skip
-        for row in range(groups.size):
-            prefetch(totals, groups[min(row + GROUPS_AHEAD, groups.size - 1)] * columns * len(zeros), 0)
-            for column in range(columns):
-                terms = function(*(load(inputs, row * columns + column) + load(centres, column) + params))
-                cell = accumulate(zeros, (1.0,) + settled(terms), weight_at(weights, row), sums)
-                fold(totals, groups[row] * columns + column, cell, sums)
+        """`totals` has shape (groups, columns, terms), and `scratch_rows` are the rows of `scratch`."""
+        rows, columns = groups.size, totals.shape[1]
+        for column in range(columns):
+            constants = load(centres, column) + params
+            for start in range(0, rows, GROUP_BLOCK):
+                size = min(GROUP_BLOCK, rows - start)
+                for i in range(size):
+                    store(scratch_rows, i, (1.0,) + function(load(inputs, column * rows + start + i) + constants))
+                for i in range(size):
+                    later = groups[np.uint64(min(start + i + GROUPS_AHEAD, rows - 1))]
+                    prefetch(totals, (later * columns + column) * terms, 0)
+                    group, weight = np.uint64(groups[np.uint64(start + i)]), weight_at(weights, start + i)
+                    for term in range(sums):
+                        totals[group, column, term] += scratch[term, i] * weight
+                for term in range(sums, terms):
+                    _raise_maxima(totals[:, column, term], groups[start:], scratch[term, :size])
 
     return kernel(sum_groups, function)
+
+
+@shared
+def _raise_maxima(maxima: Array, groups: Array, values: Array) -> None:
+    """Most maxima flag bad rows, so a look at the whole block usually shows that there is nothing to do."""
+    has_any = False
+    for i in range(values.size):
+        has_any |= values[i] != 0.0
+    for i in range(values.size if has_any else 0):
+        group, new = np.uint64(groups[i]), abs(values[i])
+        maxima[group] = choose((new > maxima[group]) | (new != new), new, maxima[group])
 
 
 def _by_column(view: View, data: Array) -> Array:
@@ -94,13 +125,16 @@ def reduce_tasks(work: Callable[[Rows], Array], tasks: list[Rows], formula: Form
 def _sum_by_group(
     formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: Array, groups: Groups
 ) -> Array:
-    """One task does it all, because each would need totals of its own for every group."""
-    columns = prod(inputs[0].shape[1:])
-    totals = np.zeros((groups.size * columns, 1 + formula.terms))
-    for *arrays, weights, codes in pieces((*inputs, weight, groups.codes), (0, inputs[0].shape[0])):
-        cells = tuple(array.reshape(-1) for array in arrays)
-        _group_summer(formula)(cells, weights, codes, params, centres, columns, totals)
-    return totals
+    shape, terms = inputs[0].shape, 1 + formula.terms
+    columns, convert = (1, readable) if len(shape) == 1 else (shape[1], _by_column)
+
+    def work(rows: Rows) -> Array:
+        totals, scratch = np.zeros((groups.size, columns, terms)), np.empty((terms, GROUP_BLOCK))
+        for *arrays, weights, codes in pieces((*inputs, weight, groups.codes), rows, convert):
+            _group_summer(formula)(tuple(arrays), weights, codes, params, centres, scratch, tuple(scratch), totals)
+        return totals.reshape(-1, terms)
+
+    return reduce_tasks(work, split_rows(shape, groups.size * columns * terms), formula)
 
 
 def sum_cells(

@@ -1,1 +1,1 @@
-"""The four tasks. Each reads a batch, summarises it as the plan asks, and says what is wrong with a bad one."""
+"""The tasks. Each reads a batch, says which sums answer a need, and says what is wrong with a bad batch."""

@@ -1,10 +1,11 @@
 """Binary and multilabel tasks: every cell has a score of its own, and is positive or not."""
 
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from math import inf, log, log1p, nan, prod
 from numbers import Integral
 from sys import float_info
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -12,24 +13,33 @@ from ..._backends.cpu.pieces import is_direct
 from ..._backends.cpu.staging import MAX_BATCH_ROWS, Stage
 from ..._backends.protocol import Backend, Batch, Groups
 from ..._backends.view import Array, View
-from ..._formulas import batches
-from ..._formulas.labels import EXACT_LIMIT, is_plain
+from ..._errors import Unfit
+from ..._formulas import guards
+from ..._formulas.expressions import arguments
+from ..._formulas.labels import EXACT_LIMIT, is_plain, row_matches
 from ..._formulas.language import Formula, RowFormula
+from ..._formulas.logits import ON_LOGITS, sigmoid
 from ..._inputs.arrays import moved
+from ..._inputs.shapes import for_each_position, require_alike, reshaped
 from ..._inputs.values import numbers_of
-from ..._metrics.options import COUNT, LABEL, number
-from ..._rows.labels import PredictedLabels
-from ..._rows.scores import Scores, epsilon_of
-from ..._summaries.coding import Label, python_values
+from ..._metrics.options import LABEL, number
+from ..._summaries import needs
+from ..._summaries.coding import python_values
 from ..._summaries.counts import count_classes
-from ..plan import Pass
-from ..stand_ins import BinaryDecisions, BinaryScores, LabelDecisions, LabelScores
-from .reading import ParsedBatch, flat_labels, for_each_cell, for_each_position, is_text, require_alike, reshaped
-from .task import LEADING_MAXIMA, LEADING_SUMS, Fault, Summary, Task, checked_option, refuse_label
+from ..._summaries.needs import Label
+from ..._summaries.passes import CellPass, Selection
+from ..._summaries.problems import Labelled
+from ..._summaries.totals import Layout
+from .cells import guarded_pass
+from .reading import ParsedBatch, flat_labels, is_text
+from .task import CHECKED_FRAME, Fault, Pass, Task, checked_option, refuse_label
 
+MAX_LABELS = 1 << 24
+LABEL_COUNT = number(lambda x: 1 <= x <= MAX_LABELS, f"an integer from 1 to {MAX_LABELS:,}", Integral)
 ANY_NUMBER = number(lambda x: x == x, "a number")
 PROBABILITY = number(lambda x: 0 <= x <= 1, "a probability, even with from_logits=True")
 WHOLE_LABEL = LABEL._replace(holds=lambda x: LABEL.holds(x) and (isinstance(x, str) or bool(is_plain(float(x)))))
+SOFT_TARGETS = "For soft targets, pass whether they reach a threshold."
 IGNORED_TEXT = -1.0  # strings are recoded as 1, 0 and this
 
 
@@ -37,39 +47,45 @@ def _logit(probability: float) -> float:
     return -inf if probability == 0 else inf if probability == 1 else log(probability) - log1p(-probability)
 
 
+@cache
+def _on_probabilities(of_scores: Formula) -> Formula:
+    """A user's formula, parsed the sigmoid of the logit."""
+    positive, logit, *params = arguments(of_scores.arity)
+    return Formula(of_scores.arity, *of_scores.split(positive, sigmoid(logit), *params))
+
+
 class _Thresholded(Task):
-    positive = 1.0
+    first_label = 1.0
 
     def __init__(self, threshold: float, from_logits: bool, ignore_index: Label | None) -> None:
         super().__init__(from_logits, ignore_index)
         threshold = float(checked_option("threshold", threshold, PROBABILITY if self.from_logits else ANY_NUMBER))
-        self.options["threshold"], self.cut = threshold, _logit(threshold) if self.from_logits else threshold
-        self.ignored = nan if self.ignore_index is None or isinstance(ignore_index, str) else float(self.ignore_index)
+        self.options["threshold"] = threshold
+        self.threshold = _logit(threshold) if self.from_logits else threshold
+        self.ignored = nan if self.ignored_label is None or isinstance(ignore_index, str) else float(self.ignored_label)
+        self._outcomes = needs.Sums(guards.thresholded, (self.threshold,))
 
-    def _planned_passes(self) -> list[Pass]:
-        of_cells = [request for request in self.plan.sums if isinstance(request.formula, Formula)]
-        return [Pass(of_cells, LEADING_SUMS, LEADING_MAXIMA, ("highest negative", "lowest negative"))]
+    def sums_for(self, need: needs.Need) -> needs.Need | None:
+        is_of_counts = isinstance(need, needs.ClassCounts | needs.Confusion | needs.Matches | needs.ClassWeights)
+        return self._outcomes if is_of_counts else super().sums_for(need)
 
-    @cached_property
-    def _guards(self) -> tuple[Formula, Formula]:
-        guard = batches.guarded_binary(self._joined(self.passes[0].requests), self.ignored == self.ignored)
-        return guard, batches.unweighted(guard)
+    def _formula_of(self, need: needs.CellNeed) -> Any:
+        if not self.from_logits:
+            return need.formula
+        return ON_LOGITS.get(need.formula, need.formula) if need.validates else _on_probabilities(need.formula)
 
-    def _sum_cells(self, batch: Batch, groups: Groups | None) -> Array:
-        target, scores, weight = batch[:3]
-        params = (self.positive, self.ignored, *self.passes[0].params(epsilon_of(scores)))
-        inputs = (target, scores) if weight is None else (target, scores, for_each_cell(weight, target.shape))
-        return scores.backend.sum_cells(self._guards[weight is None], inputs, None, params, (), groups)
-
-    def require_shapes(self, target: View, predictions: View) -> None:
-        require_alike(target, predictions)
+    def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
+        of_cells = [need for need in sums if isinstance(need, needs.CellNeed)]
+        joined = CellPass(of_cells, CHECKED_FRAME._replace(trailing_maxima=2), self._formula_of)
+        ignoring = self.ignored == self.ignored
+        guard = partial(guards.guarded_binary, ignoring=ignoring)
+        return [guarded_pass(joined, guard, (self.first_label, self.ignored), ignoring)]
 
 
 class Binary(_Thresholded):
     """One score for each position."""
 
-    NAME, TARGET_RULE = "binary", "hold whole numbers below 2**52 as labels"
-    STAND_INS: ClassVar[dict[type, type]] = {PredictedLabels: BinaryDecisions, Scores: BinaryScores}
+    KIND, TARGET_RULE = "binary", "hold whole numbers below 2**52 as labels"
 
     def __init__(self, pos_label: Label, threshold: float, from_logits: bool, ignore_index: Label | None) -> None:
         super().__init__(threshold, from_logits, ignore_index)
@@ -80,7 +96,17 @@ class Binary(_Thresholded):
         if self.has_text:
             self.ignored = nan if ignore_index is None else IGNORED_TEXT
         else:
-            self.positive = float(pos_label)
+            self.first_label = float(pos_label)
+
+    def fitted(self, target: View, predictions: View) -> View:
+        """See `Task`."""
+        if target.data.shape != predictions.data.shape:
+            has_two = [len(view.shape) > 1 and 2 in (view.shape[1], view.shape[-1]) for view in (target, predictions)]
+            cure = (
+                "For a score of each of two classes, pass the positive class's alone, as in y_pred[:, 1]." * has_two[1]
+            )
+            require_alike(target, predictions, cure or "If y_true is one-hot, pass y_true[:, 1]." * has_two[0])
+        return predictions
 
     def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
         """See `Task`."""
@@ -91,7 +117,7 @@ class Binary(_Thresholded):
             codes = labels
         scores = reshaped(moved(numbers_of(predictions), backend), labels.data.shape)
         weight = weight and for_each_position(weight, shape)
-        batch = Batch(moved(codes, backend), scores, weight, self.positive, self.ignored)
+        batch = self.batch_of(moved(codes, backend), scores, weight)
         return ParsedBatch(batch, shape, labels, scores, negative)
 
     def _recoded(self, labels: View) -> tuple[View, Label | None]:
@@ -100,28 +126,32 @@ class Binary(_Thresholded):
             kind = "strings" if is_text(labels) else "numbers"
             raise ValueError(f"y_true holds {kind}, but pos_label is {self.pos_label!r}. Name the positive label.")
         present = count_classes(labels, labels, None).classes
-        negatives = [label for label in present if label not in (self.pos_label, self.ignore_index)]
+        negatives = [label for label in present if label not in (self.pos_label, self.ignored_label)]
         if len(negatives) > 1:
             raise ValueError(self.two_negatives(*negatives[:2]))
-        codes = {self.pos_label: 1, self.ignore_index: IGNORED_TEXT}
+        codes = {self.pos_label: 1, self.ignored_label: IGNORED_TEXT}
         table = np.array([codes.get(label, 0) for label in python_values(labels.categories)], np.int8)
         return labels.backend.look_up(labels, table), next(iter(negatives), None)
 
-    def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
+    def confidences(self, batch: Batch) -> Labelled:
         """See `Task`."""
-        return (self._sum_cells(batch, groups),), None
+        scores, xp = batch.predictions.float64(), batch.target.backend.xp
+        with np.errstate(over="ignore"):
+            probabilities = xp.full(1, 1.0) / (1.0 + xp.exp(-scores)) if self.from_logits else scores
+        return self._with_weights(batch.target.float64() == self.first_label, probabilities, batch)
 
-    def stage_after(self, given: ParsedBatch, negative: Label | None) -> Stage | None:
+    def stage_after(self, parsed: ParsedBatch, negative: Label | None, has_demands: bool) -> Stage | None:
         """See `Task`. Any metric takes a probability, and one that makes no demand takes any finite score."""
-        labels, scores, weight = given.batch[:3]
-        is_small = weight is None and len(given.shape) == 1 and given.shape[0] <= MAX_BATCH_ROWS
+        labels, scores, weight = parsed.batch[:3]
+        is_small = weight is None and len(parsed.shape) == 1 and parsed.shape[0] <= MAX_BATCH_ROWS
         is_plain_memory = all(is_direct(view) and not view.bfloat16 for view in (labels, scores))
         if not (is_small and is_plain_memory and isinstance(negative, int)):
             return None
-        low, high = (0.0, 1.0) if any(self._rules()) else (-float_info.max, float_info.max)
-        return Stage(labels, scores, int(self.positive), negative, low, high)
+        low, high = (0.0, 1.0) if has_demands else (-float_info.max, float_info.max)
+        return Stage(labels, scores, int(self.first_label), negative, low, high)
 
-    def _checked_negative(self, terms: list[float], negative: Label | None) -> Label | None:
+    def negative_label(self, terms: list[float], negative: Label | None) -> Label | None:
+        """See `Task`."""
         if self.has_text or not terms[-1]:
             return negative
         high, low = int(terms[-2] - EXACT_LIMIT), int(EXACT_LIMIT - terms[-1])
@@ -130,35 +160,33 @@ class Binary(_Thresholded):
             raise Fault(self.two_negatives(*pair), len(terms) - 2, len(terms) - 1)
         return low
 
-    def _explain_labels(self, given: ParsedBatch, counts: Array) -> None:
-        values = given.batch.target.to_numpy().astype(np.float64)
-        refuse_label(given.labels, counts & ~is_plain(values), given, self.TARGET_RULE)
+    def _explain_labels(self, parsed: ParsedBatch, counts: Array) -> None:
+        values = parsed.batch.target.to_numpy().astype(np.float64)
+        refuse_label(parsed.labels, counts & ~is_plain(values), parsed, self.TARGET_RULE, SOFT_TARGETS)
 
 
 class Multilabel(_Thresholded):
     """A score for each label of each position."""
 
-    NAME, TARGET_RULE = "multilabel", "hold only 0 and 1"
-    STAND_INS: ClassVar[dict[type, type]] = {PredictedLabels: LabelDecisions, Scores: LabelScores}
+    KIND, TARGET_RULE = "multilabel", "hold only 0 and 1"
 
-    def __init__(self, n_labels: int, threshold: float, from_logits: bool, ignore_index: Label | None) -> None:
+    def __init__(
+        self, n_labels: int, threshold: float, from_logits: bool, ignore_index: Label | None, average_over: str
+    ) -> None:
         super().__init__(threshold, from_logits, ignore_index)
-        self.options["n_labels"] = self.columns = int(checked_option("n_labels", n_labels, COUNT))
+        self._set_average_over(average_over)
+        self.options["n_labels"] = self.columns = int(checked_option("n_labels", n_labels, LABEL_COUNT))
         self.classes = list(range(self.columns))
-        if ignore_index is not None and (not isinstance(ignore_index, Integral) or ignore_index in (0, 1)):
-            raise ValueError(f"ignore_index must be an integer other than 0 and 1 here, not {ignore_index!r}.")
+        is_integer = isinstance(ignore_index, Integral) and ignore_index not in (0, 1)
+        if not (ignore_index is None or is_integer or self.ignores_missing):
+            raise ValueError(f"ignore_index must be NaN, or an integer other than 0 and 1 here, not {ignore_index!r}.")
 
-    def _planned_passes(self) -> list[Pass]:
-        of_rows = [Pass([request], ()) for request in self.plan.sums if isinstance(request.formula, RowFormula)]
-        for each in of_rows:
-            each.weight_place = 0  # these are plain row formulas, whose totals start with the weight
-        return super()._planned_passes() + of_rows
-
-    def require_shapes(self, target: View, predictions: View) -> None:
+    def fitted(self, target: View, predictions: View) -> View:
         """See `Task`."""
         require_alike(target, predictions)
         if (*target.shape, 1)[1] != self.columns and target.shape != (0,):
             raise ValueError(f"y_true must have n_labels={self.columns} on axis 1, but its shape is {target.shape}.")
+        return predictions
 
     def _as_matrix(self, view: View) -> View:
         """A row for each position. Only images need a copy."""
@@ -174,23 +202,45 @@ class Multilabel(_Thresholded):
         labels = self._as_matrix(moved(numbers_of(target), backend))
         shape = target.shape[:1] + target.shape[2:]
         if weight is not None and len(weight.shape) > 1:
-            if len(self.passes) > 1:
-                raise ValueError("A metric of whole rows, such as accuracy, needs one sample_weight for each row.")
             weight = self._as_matrix(weight)
         elif weight is not None:
             weight = for_each_position(weight, shape)
-        return ParsedBatch(Batch(labels, scores, weight, 1.0, self.ignored), (*shape, self.columns), labels, scores)
+        return ParsedBatch(self.batch_of(labels, scores, weight), (*shape, self.columns), labels, scores)
 
-    def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
+    def _of_predicted_rows(self, formula: RowFormula, params: tuple[float, ...] = ()) -> needs.RowSums:
+        return needs.RowSums(guards.thresholded_rows(formula, len(params)), (self.threshold, self.ignored, *params))
+
+    def sums_for(self, need: needs.Need) -> needs.Need | None:
         """See `Task`."""
-        backend, totals = batch.predictions.backend, [self._sum_cells(batch, groups)]
-        weight = self._row_weights(batch)
-        for each in self.passes[1:]:
-            formula: Any
-            ((formula, params, discounts, break_ties),) = each.requests
-            sums = None if discounts is None else backend.from_host(np.array(discounts))
-            totals.append(backend.sum_rows(formula, *batch[:2], weight, params, sums, break_ties, groups))
-        return tuple(totals), None
+        match need:
+            case needs.Matches():
+                return self._of_predicted_rows(row_matches)
+            case needs.LabelRowSums(columns=None):
+                return self._of_predicted_rows(need.formula, need.params)
+            case needs.RowSums() if self.ignore_index is not None:
+                raise Unfit("it ranks the labels of each row, so none can be ignored")
+            case needs.RowSums():
+                return need
+        return super().sums_for(need)
+
+    def demands(self, sums: Sequence[Any]) -> list[Any]:
+        """See `Task`. A target of zeros and ones meets any demand that is made of relevances."""
+        return []
+
+    def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
+        """See `Task`. Each formula of whole rows has a pass of its own."""
+        return super().passes(sums, wanted) + [self._row_pass(need) for need in sums if isinstance(need, needs.RowSums)]
+
+    def _row_pass(self, need: Any) -> Pass:
+        width, layout = 1 + need.formula.row.terms, Layout(1 + need.formula.row.sums)
+
+        def run(batch: Batch, groups: Groups | None) -> tuple[Array, None]:
+            backend, weight = batch.target.backend, self._row_weights(batch)
+            discounts = None if need.discounts is None else backend.from_host(np.array(need.discounts))
+            totals = backend.sum_rows(need.formula, *batch[:2], weight, need.params, discounts, need.break_ties, groups)
+            return totals.reshape(-1, 1, width), None
+
+        return Pass(run, layout, width, {need: Selection(list(range(width)), layout)})
 
     def _row_weights(self, batch: Batch) -> View | None:
         """The weight of a row that is wholly ignored is unchecked, so it must not reach a sum."""
@@ -199,12 +249,13 @@ class Multilabel(_Thresholded):
         weights, backend = batch.weight.values(), batch.weight.backend
         return View(backend.xp.where(backend.xp.isfinite(weights), weights, 0), "sample_weight", backend)
 
-    def _checked_negative(self, terms: list[float], negative: Label | None) -> Label | None:
+    def negative_label(self, terms: list[float], negative: Label | None) -> Label | None:
+        """See `Task`."""
         odd = [place for place in (len(terms) - 2, len(terms) - 1) if terms[place] > EXACT_LIMIT]
         if odd:
             raise Fault(f"y_true must {self.TARGET_RULE}.", odd[0])
         return None
 
-    def _explain_labels(self, given: ParsedBatch, counts: Array) -> None:
-        values = given.batch.target.to_numpy()
-        refuse_label(given.labels, counts & (values != 0) & (values != 1), given, self.TARGET_RULE)
+    def _explain_labels(self, parsed: ParsedBatch, counts: Array) -> None:
+        values = parsed.batch.target.to_numpy()
+        refuse_label(parsed.labels, counts & (values != 0) & (values != 1), parsed, self.TARGET_RULE, SOFT_TARGETS)

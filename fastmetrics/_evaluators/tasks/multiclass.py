@@ -1,31 +1,48 @@
 """The multiclass task: each position has one of the declared classes."""
 
-from functools import cached_property, reduce
+from collections.abc import Iterable, Sequence
 from math import prod
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from ..._backends.protocol import Backend, Batch, Groups
 from ..._backends.view import Array, View
-from ..._formulas import batches
+from ..._errors import warn
+from ..._formulas import guards
+from ..._formulas.joining import join_class_formulas
 from ..._formulas.labels import EXACT_LIMIT
-from ..._formulas.language import RowFormula
+from ..._formulas.logits import ON_LOGITS
+from ..._formulas.scores import ROW_SUM_TOLERANCE
 from ..._inputs.arrays import ArrayLike, moved
-from ..._inputs.checks import require_same_length
+from ..._inputs.checks import Rule, require_same_length
+from ..._inputs.shapes import Shape, for_each_position, reshaped, without_ones
 from ..._inputs.values import as_list, numbers_of
+from ..._metrics.options import NONE, number
 from ..._metrics.targets import shown
-from ..._rows.labels import PredictedLabels
-from ..._rows.scores import Scores, epsilon_of
-from ..._summaries.coding import Label, python_values, sorted_labels
-from ..._summaries.counts import MAX_TABLE_CELLS
-from ..plan import Pass
-from ..stand_ins import ClassScores, KeptDecisions
-from .reading import ParsedBatch, flat_labels, for_each_position, reshaped, without_ones
-from .task import LEADING_MAXIMA, LEADING_SUMS, Summary, Task, refuse_label
+from ..._summaries import needs
+from ..._summaries.coding import python_values, sorted_labels
+from ..._summaries.counts import MAX_TABLE_CELLS, require_table_fits
+from ..._summaries.needs import Label
+from ..._summaries.passes import selection
+from ..._summaries.problems import Labelled
+from ..._summaries.totals import Layout
+from ..class_table import ClassTable
+from .reading import ParsedBatch, flat_labels
+from .task import CHECKED_FRAME, Demand, Pass, Task, checked_option, refuse_label
 
 MAX_CLASSES = MAX_TABLE_CELLS >> 5
+MAX_PAIRED_CLASSES = 32  # more are counted in linear memory, unless a metric needs their confusion matrix
+DENSE_CELLS_PER_POSITION, MIN_SPARSE_CELLS = 4, 1 << 16  # predicted labels go into a larger table of groups one by one
+
+_AXIS = number(lambda x: True, "an integer", Integral) | NONE
+_ROWS_ARE_OFF = needs.RowSums(guards.row_is_off, (needs.ByDtype.SUM_TOLERANCE,))
+_ROWS_MUST_BE_ONE = needs.RowSums(guards.row_must_be_one, (ROW_SUM_TOLERANCE,))
+_SUM_TO_ONE = Rule(
+    lambda scores: np.ones(scores.shape, bool), "sum to 1 over the classes for ROC AUC, unless from_logits=True"
+)
+_ONE_HOT = "If y_true is one-hot or soft, pass its argmax over the classes."
 
 
 def _declared(labels: ArrayLike) -> list[Label]:
@@ -41,17 +58,28 @@ def _declared(labels: ArrayLike) -> list[Label]:
 
 
 class Multiclass(Task):
-    """Predictions are labels, or scores with the class on axis 1."""
+    """Predictions are labels, or scores with a class axis."""
 
-    NAME, TARGET_RULE = "multiclass", "hold only the declared labels"
-    PREDICTION_RULE = "hold only the declared labels, or finite scores"
-    STAND_INS: ClassVar[dict[type, type]] = {PredictedLabels: KeptDecisions, Scores: ClassScores}
+    KIND, TARGET_RULE = "multiclass", "hold only the declared labels, and not be one-hot or soft"
+    PREDICTION_RULE = "hold only the declared labels, or finite scores, with y_true not one-hot"
 
-    def __init__(self, labels: ArrayLike, from_logits: bool, ignore_index: Label | None) -> None:
+    def __init__(
+        self,
+        labels: ArrayLike,
+        from_logits: bool,
+        ignore_index: Label | None,
+        class_axis: int | None,
+        average_over: str,
+    ) -> None:
         super().__init__(from_logits, ignore_index)
+        self._set_average_over(average_over)
+        self.options["class_axis"] = self.class_axis = checked_option("class_axis", class_axis, _AXIS)
         self.options["labels"] = self.classes = _declared(labels)
         self.columns, first = len(self.classes), self.classes[0]
-        numbers = [label for label in (first, self.ignore_index or 0) if not isinstance(label, str)]
+        self.has_text = isinstance(first, str)
+        numbers = [
+            label for label in (first, 0 if self.ignores_missing else ignore_index or 0) if not isinstance(label, str)
+        ]
         #: Labels that count up are their own codes. Others are recoded to count up from 0.
         self.is_direct = (
             len(numbers) == 2
@@ -59,42 +87,52 @@ class Multiclass(Task):
             and self.classes == list(range(int(first), int(first) + self.columns))
         )
         self.first = int(first) if self.is_direct else 0
-        if ignore_index is not None:
-            self.ignored = float(ignore_index) if self.is_direct else -1.0
+        self.first_label = float(self.first)
+        if self.ignored_label is not None:
+            self.ignored = float(self.ignored_label) if self.is_direct else -1.0
         self.undeclared = self.first + self.columns + (self.ignored == self.first + self.columns)
         self._tables: dict[tuple[Backend, bool], tuple[Array, Array]] = {}
-
-    def _planned_passes(self) -> list[Pass]:
-        return [Pass(self.plan.sums, LEADING_SUMS, LEADING_MAXIMA)]
-
-    @cached_property
-    def _formula(self) -> RowFormula | None:
-        def join(a: tuple[RowFormula, int], b: tuple[RowFormula, int]) -> tuple[RowFormula, int]:
-            return batches.joined_rows(a[0], b[0], a[1]), a[1] + b[1]
-
-        parts = [(self._formula_of(request), len(request.params)) for request in self.plan.sums]
-        return reduce(join, parts)[0] if parts else None
 
     def _has_labels(self, target: View, predictions: View) -> bool:
         return without_ones(target.shape) == without_ones(predictions.shape)
 
-    def require_shapes(self, target: View, predictions: View) -> None:
-        """See `Task`."""
-        require_same_length(target, predictions)
-        shape, wanted = predictions.shape, (target.shape[0], self.columns, *without_ones(target.shape)[1:])
-        if without_ones(shape) == wanted and shape[1] == self.columns:
-            return
-        if not self._has_labels(target, predictions):
-            raise ValueError(
-                f"y_pred must hold labels of y_true's shape {target.shape}, or scores of shape {wanted} with the "
-                f"classes on axis 1, but its shape is {shape}."
+    def _fits(self, target: Shape, scores: Shape, axis: int) -> bool:
+        """Whether scores have the classes on an axis, and the target's shape on the others."""
+        if not (len(scores) > 1 and -len(scores) <= axis < len(scores) and scores[axis] == self.columns):
+            return False
+        return without_ones(scores[:axis] + scores[axis:][1:]) == without_ones(target)
+
+    def fitted(self, target: View, predictions: View) -> View:
+        """See `Task`. The class axis becomes axis 1."""
+        shape, axis = predictions.shape, 1 if self.class_axis is None else self.class_axis
+        if not self._fits(target.shape, shape, axis):
+            return self._as_labels(target, predictions, axis)
+        if self.class_axis is None and len(without_ones(shape)) > 2 and self._fits(target.shape, shape, -1):
+            warn(
+                f"y_pred has shape {shape}, so its classes could be on axis 1 or on the last axis. Axis 1 is taken. Say "
+                f"which with class_axis=1 or class_axis=-1."
             )
-        if (self.plan.sums or self.plan.ranking) and shape[0]:
-            raise ValueError(f"These metrics need scores of shape {wanted}, but y_pred is shaped like y_true.")
+        axis %= len(shape)
+        if axis == 1:
+            return predictions
+        first, *others = (each for each in range(len(shape)) if each != axis)
+        return predictions.holding(predictions.whole().transpose(first, axis, *others))
+
+    def _as_labels(self, target: View, predictions: View, axis: int) -> View:
+        if self._has_labels(target, predictions):
+            return predictions
+        if axis != 0:
+            require_same_length(target, predictions)
+        cure = "For classes on the last axis, pass class_axis=-1." * self._fits(target.shape, predictions.shape, -1)
+        cure = cure or _ONE_HOT * (len(target.shape) > len(predictions.shape))
+        raise ValueError(
+            f"y_pred must hold labels of y_true's shape {target.shape}, or scores with the {self.columns} classes on axis "
+            f"{axis} and that shape on the others, but its shape is {predictions.shape}. {cure}".strip()
+        )
 
     def _codes(self, is_target: bool) -> dict[Label, int]:
         codes = {label: code for code, label in enumerate(self.classes, self.first)}
-        return codes | ({self.ignore_index: int(self.ignored)} if is_target and self.ignore_index is not None else {})
+        return codes | ({self.ignored_label: int(self.ignored)} if is_target and self.ignore_index is not None else {})
 
     def _recoded(self, labels: View, backend: Backend, is_target: bool) -> View:
         if labels.categories is not None:
@@ -122,27 +160,88 @@ class Multiclass(Task):
             scores = moved(numbers_of(predictions), backend)
             coded = predicted = reshaped(scores, (shape[0], self.columns, prod(shape[1:])))
         codes, weight = self._recoded(labels, backend, is_target=True), weight and for_each_position(weight, shape)
-        return ParsedBatch(
-            Batch(codes, coded, weight, float(self.first), self.ignored, self.from_logits), shape, labels, predicted
-        )
+        return ParsedBatch(self.batch_of(codes, coded, weight), shape, labels, predicted)
 
-    def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
+    def sums_for(self, need: needs.Need) -> needs.Need | None:
+        """See `Task`. Counts come from the table, and a log-softmax needs no check of its sum."""
+        match need:
+            case needs.RowSums() if need.formula.reads == "class":
+                return need
+            case needs.SumsToOne() | needs.Distributions() if not self.from_logits:
+                return _ROWS_ARE_OFF if isinstance(need, needs.SumsToOne) else _ROWS_MUST_BE_ONE
+            case needs.Confusion():
+                require_table_fits(self.columns, self.columns)
+        return super().sums_for(need)
+
+    def demands(self, sums: Sequence[Any]) -> list[Demand]:
         """See `Task`."""
-        backend, params = batch.predictions.backend, self.passes[0].params(epsilon_of(batch.predictions))
-        totals, table = backend.classify(
-            batch, self.columns, self.plan.pairs and not groups, self._formula, params, groups
-        )
-        return (totals,), table
+        return super().demands(sums) + [(1, _SUM_TO_ONE)] * (_ROWS_MUST_BE_ONE in sums)
 
-    def _demands(self) -> list[str]:
-        demands = super()._demands()
-        if any(request.formula == batches.row_must_be_one for request in self.plan.sums):
-            demands.append("y_pred's scores must sum to 1 over the classes for ROC AUC, unless from_logits=True")
-        return demands
+    def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
+        """See `Task`. One pass checks the batch, counts it, and takes every sum."""
+        sums = sorted(sums, key=lambda need: need.formula.row.digest)  # so that the metrics' order changes no kernel
+        formulas: list[Any] = [
+            ON_LOGITS.get(need.formula, need.formula) if self.from_logits else need.formula for need in sums
+        ]
+        joined, places = join_class_formulas(formulas, [len(need.params) for need in sums])
+        formula, params = joined if sums else None, [param for need in sums for param in need.params]
+        needs_pairs = any(isinstance(need, needs.Confusion) for need in wanted)
+        layout = Layout(CHECKED_FRAME.leading_sums + joined.row.sums, CHECKED_FRAME.weight)
 
-    def _explain_labels(self, given: ParsedBatch, counts: Array) -> None:
-        rule = f"hold only the declared labels {shown(self.classes)}"
-        for labels, codes in zip((given.labels, given.predicted), given.batch[:2], strict=True):
+        def run(batch: Batch, groups: Groups | None) -> tuple[Array, ClassTable]:
+            paired = needs_pairs or (groups is None and self.columns <= MAX_PAIRED_CLASSES)
+            cells, scores = self.columns * (self.columns if paired else 3), batch.predictions
+            if groups and groups.size * cells > max(MIN_SPARSE_CELLS, DENSE_CELLS_PER_POSITION * prod(scores.shape)):
+                if len(scores.shape) == 1:
+                    return self._sparse_counts(batch, groups, paired, cells)
+                require_table_fits(groups.size, cells, "groups by totals")
+            totals, table = scores.backend.classify(
+                batch, self.columns, paired, formula, needs.resolved(params, scores), groups
+            )
+            return totals[:, None], ClassTable(paired, cells, table)
+
+        selections = {need: selection(CHECKED_FRAME, joined.row, own) for need, own in zip(sums, places, strict=True)}
+        return [Pass(run, layout, layout.sums + CHECKED_FRAME.leading_maxima + joined.row.maxima, selections)]
+
+    def _sparse_counts(self, batch: Batch, groups: Groups, paired: bool, cells: int) -> tuple[Array, ClassTable]:
+        """What `Backend.classify` gives for predicted labels, with an entry in the table for each position."""
+        (target, predictions, weight), backend = batch[:3], batch.target.backend
+        xp, params = backend.xp, (self.first_label, self.first_label + self.columns - 1, self.ignored)
+        weight = weight or View(xp.full(target.shape[0], 1.0), "sample_weight", backend)
+        totals = backend.sum_cells(guards.guarded_labels(), (target, predictions, weight), None, params, (), groups)
+        true, predicted = (view.float64() - self.first_label for view in (target, predictions))
+        counts = (true >= 0) & (true < self.columns) & (predicted >= 0) & (predicted < self.columns)
+        counts = counts & (true != self.ignored - self.first_label)
+        true, predicted = (xp.where(counts, labels, 0.0).astype(np.int64) for labels in (true, predicted))
+        starts, weights = groups.codes.integers() * cells, xp.where(counts, weight.float64(), 0.0)
+        if paired:
+            places = starts + true * self.columns + predicted
+        else:
+            is_wrong = true != predicted
+            places = xp.concatenate([starts + 3 * true + is_wrong, starts + 3 * predicted + 2])
+            weights = xp.concatenate([weights, weights * is_wrong])
+        return totals[:, None], ClassTable(paired, cells, weights, places)
+
+    def confidences(self, batch: Batch) -> Labelled:
+        """See `Task`. A position is positive if its top class is the true one."""
+        best, probabilities = batch.target.backend.top_class(batch)
+        return self._with_weights(batch.target.float64() - self.first_label == best, probabilities, batch)
+
+    def _explain_labels(self, parsed: ParsedBatch, counts: Array) -> None:
+        rule = f"hold only the declared labels {shown(list(self.classes))}"
+        may_be_one_hot = len(parsed.batch.predictions.shape) == 1 and self.columns in parsed.shape[1:]
+        for labels, codes in zip((parsed.labels, parsed.predicted), parsed.batch[:2], strict=True):
             if len(codes.shape) == 1:
-                declared = np.isin(codes.to_numpy(), np.arange(self.first, self.first + self.columns))
-                refuse_label(labels, counts & ~declared, given, rule)
+                bad = counts & ~np.isin(codes.to_numpy(), np.arange(self.first, self.first + self.columns))
+                if may_be_one_hot and bad.any() and parsed.predicted.kind == "f":
+                    raise ValueError(
+                        f"y_true has the shape {parsed.shape} of the scores, but must hold labels. {_ONE_HOT}"
+                    )
+                refuse_label(labels, bad, parsed, rule)
+
+    def _unmasked(self, predictions: View) -> View:
+        scores = predictions.data
+        if len(scores.shape) == 1:
+            return predictions
+        is_masked = (scores == -np.inf) & np.isfinite(scores).any(axis=1, keepdims=True)
+        return predictions.holding(np.where(is_masked, 1, scores))

@@ -1,17 +1,23 @@
-"""Reads the arrays of a batch, of any shape, as positions."""
+"""What the tasks share in reading the arrays of a batch."""
 
 from collections.abc import Callable
 from math import prod
 from typing import NamedTuple
 
-from ..._backends.protocol import Backend, Batch
-from ..._backends.view import View
-from ..._inputs.arrays import ArrayLike, any_view, moved
-from ..._inputs.checks import require_same_length
-from ..._inputs.values import as_labels, as_numbers, numbers_of
-from ..._summaries.coding import Label, python_values
+import numpy as np
 
-Shape = tuple[int, ...]
+from ..._backends.cpu.backend import CPU
+from ..._backends.protocol import Batch
+from ..._backends.view import View
+from ..._inputs.arrays import ArrayLike, any_view
+from ..._inputs.checks import MissingValues
+from ..._inputs.shapes import Shape, reshaped
+from ..._inputs.values import as_labels, as_numbers, is_missing
+from ..._summaries.coding import python_values
+from ..._summaries.needs import Label
+
+#: With NaN as the ignore_index, missing labels become one of these, which no real target is.
+MISSING_NUMBER, MISSING_TEXT = -(2.0**62), "\0missing"
 
 
 class ParsedBatch(NamedTuple):
@@ -22,24 +28,6 @@ class ParsedBatch(NamedTuple):
     labels: View  #: the target before any recoding
     predicted: View
     negative: Label | None = None  #: the negative label, if the host has seen it
-
-
-def reshaped(view: View, shape: Shape) -> View:
-    """The same cells in another shape, without a copy where their memory allows."""
-    return view if view.data.shape == shape else view.holding(view.whole().reshape(shape))
-
-
-def without_ones(shape: Shape) -> Shape:
-    """A shape without the axes of length 1 that follow the first."""
-    return shape[:1] + tuple(length for length in shape[1:] if length != 1)
-
-
-def require_alike(target: View, other: View) -> None:
-    """Refuse arrays whose shapes differ in more than axes of length 1."""
-    if target.data.shape != other.data.shape and without_ones(target.shape) != without_ones(other.shape):
-        require_same_length(target, other)
-        shapes = f"{target.name} has shape {target.shape} and {other.name} has shape {other.shape}"
-        raise ValueError(f"The inputs must have the same shape, but {shapes}.")
 
 
 def flat_labels(view: View) -> View:
@@ -56,32 +44,40 @@ def is_text(labels: View) -> bool:
     return labels.categories is not None and isinstance(python_values(labels.categories[:1])[0], str)
 
 
-def weight_view(data: ArrayLike | None, target: View, backend: Backend) -> View | None:
-    """Weights of the target's shape, or one for each of its rows."""
-    if data is None:
-        return None
-    weight = moved(numbers_of(any_view(data, "sample_weight")), backend)
-    if without_ones(weight.shape) == target.shape[:1]:
-        return reshaped(weight, target.shape[:1])
-    require_alike(target, weight)
-    return reshaped(weight, target.shape)
-
-
-def for_each_position(view: View, shape: Shape) -> View:
-    """A value for each row, or for each position already, as a vector of positions."""
-    if prod(view.shape) == prod(shape):
-        return reshaped(view, (prod(shape),))
-    return view.holding(view.backend.xp.repeat(view.whole(), prod(shape[1:])))
-
-
-def for_each_cell(weight: View, shape: Shape) -> View:
-    """Weights as a vector, or as a matrix like the target's, without a copy."""
-    if weight.data.shape == shape:
-        return weight
-    return weight.holding(weight.backend.xp.broadcast_to(weight.whole()[:, None], shape))
-
-
 def with_views(batch: Batch, change: Callable[[View], View]) -> Batch:
     """A batch with each of its arrays changed."""
     weight = None if batch.weight is None else change(batch.weight)
     return batch._replace(target=change(batch.target), predictions=change(batch.predictions), weight=weight)
+
+
+def with_an_axis(data: ArrayLike) -> ArrayLike:
+    """An array that `squeeze` has left with no axis, as a vector of one. Anything else stays as it is."""
+    if isinstance(data, View):
+        return data if data.shape else data.holding(data.data[None])
+    return data[None] if getattr(data, "ndim", None) == 0 else data
+
+
+def as_one_row(view: View) -> View:
+    """An array with a new first axis."""
+    return view.holding(view.whole()[None])
+
+
+def target_with_missing(data: ArrayLike, missing: Label) -> View:
+    """View a target with a given value wherever it is NaN or null."""
+    try:
+        view = any_view(data, "y_true")
+    except MissingValues:
+        array = np.ma.filled(data.astype(object), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+        view = any_view(array, "y_true")
+    if view.kind == "O":
+        return view.holding(
+            np.where(np.vectorize(is_missing, otypes=[bool])(view.whole()), np.array(missing, object), view.whole())
+        )
+    if view.kind != "f" or missing != missing:
+        return view
+    values = view.float64()
+    if isinstance(missing, str):  # a column of strings that are all missing has no type
+        return View(
+            np.where(view.backend.to_host(values != values), np.array(missing, object), view.to_numpy()), "y_true", CPU
+        )
+    return View(view.backend.xp.where(values != values, missing, values), "y_true", view.backend)

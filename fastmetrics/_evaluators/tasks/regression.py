@@ -1,111 +1,98 @@
 """The regression task."""
 
-from dataclasses import replace
-from functools import cached_property
-from typing import ClassVar
+from collections.abc import Iterable, Sequence
+from functools import partial
+from math import nan, prod
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from ..._backends.protocol import WEIGHT, Backend, Batch, Groups
+from ..._backends.protocol import Backend, Batch
 from ..._backends.view import Array, View
-from ..._formulas import batches
-from ..._formulas.language import Formula
-from ..._inputs.arrays import moved
+from ..._formulas.guards import guarded_values
+from ..._inputs.arrays import ArrayLike, moved
+from ..._inputs.shapes import for_each_position, require_alike, reshaped, without_ones
 from ..._inputs.values import numbers_of
+from ..._metrics.options import BOOLEAN, NONE, Allowed
 from ..._rows.values import Values
-from ..._summaries.running_totals import shifted_means
-from ..._summaries.sums import MAX_CANCELLATION, MAX_RECENTRINGS
-from ..plan import Pass
-from ..stand_ins import KeptValues
-from .reading import ParsedBatch, for_each_cell, for_each_position, require_alike, reshaped, without_ones
-from .task import LEADING_MAXIMA, LEADING_SUMS, Summary, Task
+from ..._summaries import needs
+from ..._summaries.passes import CellPass
+from .cells import guarded_pass
+from .reading import ParsedBatch, as_one_row
+from .task import CHECKED_FRAME, Pass, Task, checked_option
 
-# Moments about one of n equally weighted rows lose at most a factor of n, so these need no second look.
-MAX_UNCHECKED_ROWS = 1 << 13
+_NUMBER = Allowed(lambda value: isinstance(value, Real), "a number") | NONE
 
 
 class Regression(Task):
-    """Targets are a vector, or a matrix with a column for each output."""
+    """Targets are a vector, or a matrix with a column for each output. If they are pooled, every cell is a row."""
 
-    NAME, TARGET_RULE = "regression", "be finite"
-    STAND_INS: ClassVar[dict[type, type]] = {Values: KeptValues}
+    KIND, TARGET_RULE = "regression", "be finite"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.options, self.classes = {}, []
+    def __init__(self, ignore_index: float | None = None, pool: bool = False) -> None:
+        super().__init__(ignore_index=checked_option("ignore_index", ignore_index, _NUMBER))
+        self.pool = checked_option("pool", pool, BOOLEAN)
+        self.options = {"ignore_index": self.ignore_index, "pool": self.pool}
+        self.columns = int(self.pool)
+        self.ignored = nan if ignore_index is None else float(ignore_index)
 
-    def _planned_passes(self) -> list[Pass]:
-        moments = list(self.plan.moments)
-        centres = [f"centre of {request.term_names()[0]}" for request in moments]
-        only = Pass([*moments, *self.plan.sums], LEADING_SUMS, LEADING_MAXIMA, centres)
-        only.layout = replace(only.layout, centred=tuple(only.places(request)[1] for request in moments))
-        return [only]
+    @property
+    def ignored_label(self) -> float:
+        """See `Task`. The pass finds NaN itself, so only nulls are replaced."""
+        return self.ignored
 
-    @cached_property
-    def _guards(self) -> tuple[Formula, Formula]:
-        guard = batches.guarded_values(self._joined(self.passes[0].requests))
-        return guard, batches.unweighted(guard)
+    def views(self, y_true: ArrayLike, y_pred: ArrayLike, outputs: int = 0) -> tuple[View, View]:
+        """See `Task`. After batches of several outputs, vectors of that length are one row."""
+        target, predictions = super().views(y_true, y_pred)
+        if outputs > 1 and target.shape == predictions.shape == (outputs,):
+            return as_one_row(target), as_one_row(predictions)
+        return target, predictions
 
-    def require_shapes(self, target: View, predictions: View) -> None:
+    def fitted(self, target: View, predictions: View) -> View:
         """See `Task`."""
         require_alike(target, predictions)
-        if len(without_ones(target.shape)) > 2:
-            raise ValueError(f"y_true must be a vector, or a matrix of outputs, but its shape is {target.shape}.")
+        if len(without_ones(target.shape)) > 2 and not self.pool:
+            raise ValueError(
+                f"y_true must be a vector, or a matrix of outputs, but its shape is {target.shape}. To count every cell "
+                f"as a row, build the evaluator with pool=True."
+            )
+        return predictions
 
     def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
         """See `Task`."""
-        shape = without_ones(target.shape)
+        given_shape = without_ones(target.shape)
+        shape = (prod(given_shape),) if self.pool else given_shape
         predicted = reshaped(moved(numbers_of(predictions), backend), shape)
         true = reshaped(moved(numbers_of(target), backend), shape)
-        if weight is not None:
-            weight = reshaped(weight, shape) if len(weight.shape) > 1 else for_each_position(weight, shape[:1])
-        return ParsedBatch(Batch(true, predicted, weight), shape, true, predicted)
+        if weight is not None and self.pool:
+            weight = for_each_position(weight, given_shape)
+        elif weight is not None and len(weight.shape) > 1:
+            weight = reshaped(weight, shape)
+        return ParsedBatch(Batch(true, predicted, weight), given_shape, true, predicted)
 
-    def _first_row(self, batch: Batch, of_error: bool) -> Array:
-        true, predicted = (view.holding(view.data[:1]).values().astype(np.float64).reshape(-1) for view in batch[:2])
-        return true - predicted if of_error else true
-
-    def _about(self, batch: Batch, centres: list[Array], groups: Groups | None) -> Array:
-        """The totals about centres for each output, or for each output of each group."""
-        true, predicted, weight = batch[:3]
-        inputs = [true, predicted] if weight is None else [true, predicted, for_each_cell(weight, true.shape)]
-        if groups is not None:
-            by_row = (each.reshape(groups.size, *true.shape[1:])[groups.codes.data] for each in centres)
-            inputs, centres = inputs + [View(each, "the centres", true.backend) for each in by_row], []
-        params = self.passes[0].params(0.0)
-        return true.backend.sum_cells(self._guards[weight is None], tuple(inputs), None, params, tuple(centres), groups)
-
-    def _may_cancel(self, totals: Array, batch: Batch, groups: Groups | None) -> bool:
-        if batch.weight is None and groups is None and batch.target.shape[0] <= MAX_UNCHECKED_ROWS:
-            return False
-        if batch.target.backend.is_async:
-            return True  # looking would mean a wait
-        offsets, squares = (totals[:, [place + i for place in self.passes[0].layout.centred]] for i in range(2))
-        return bool((squares > MAX_CANCELLATION * (squares - offsets * offsets / totals[:, WEIGHT, None])).any())
-
-    def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
+    def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
         """See `Task`."""
-        if not self.plan.moments:
-            return (self._about(batch, [], groups),), None
-        xp, places = batch.target.backend.xp, self.passes[0].layout.centred
-        with np.errstate(all="ignore"):
-            centres = [self._first_row(batch, of_error) for of_error in self.plan.moments.values()]
-            if groups is not None:
-                centres = [xp.broadcast_to(row, (groups.size, len(row))).reshape(-1) for row in centres]
-            totals = self._about(batch, centres, groups)
-            for _ in range(MAX_RECENTRINGS):
-                if not self._may_cancel(totals, batch, groups):
-                    break
-                pairs = zip(centres, places, strict=True)
-                centres = [shifted_means(old, totals[:, place], totals[:, WEIGHT], xp) for old, place in pairs]
-                totals = self._about(batch, centres, groups)
-        return (xp.concatenate([totals, *(centre[:, None] for centre in centres)], axis=1),), None
+        ignoring = self.ignore_index is not None
+        guard = partial(guarded_values, ignoring=ignoring)
+        return [guarded_pass(CellPass(sums, CHECKED_FRAME), guard, (self.ignored,) * ignoring, ignoring)]
 
+    def _counts(self, values: Array) -> Array:
+        return values == values if self.ignores_missing else values != self.ignored
 
-def outputs_of(batch: Batch) -> list[Values]:
-    """The rows of each output."""
-    columns = range((*batch.target.shape, 1)[1])
-    return [
-        Values(batch.target.column(i), batch.predictions.column(i), batch.weight and batch.weight.column(i))
-        for i in columns
-    ]
+    def counted(self, target: View) -> Array:
+        """See `Task`."""
+        return self._counts(target.to_numpy().astype(np.float64))
+
+    def output(self, batch: Batch, index: int) -> Values:
+        """The checked rows of one output. One that is ignored has no weight, and values that every formula takes."""
+        true, predicted, weight = (view and view.column(index) for view in batch[:3])
+        assert true is not None and predicted is not None
+        if self.ignore_index is None:
+            return Values(true, predicted, weight)
+        where, counts = true.backend.xp.where, self._counts(true.float64())
+        weights = where(counts, 1.0 if weight is None else weight.float64(), 0.0)
+        true, predicted = (
+            View(where(counts, view.float64(), 1.0), view.name, view.backend) for view in (true, predicted)
+        )
+        return Values(true, predicted, View(weights, "sample_weight", true.backend))

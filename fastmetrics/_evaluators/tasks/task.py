@@ -1,35 +1,44 @@
 """What the tasks have in common."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
 from math import nan, prod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..._backends.cpu.backend import CPU
 from ..._backends.cpu.staging import Stage
-from ..._backends.protocol import BAD_PREDICTION, BAD_TARGET, BAD_WEIGHT, Backend, Batch, Groups
+from ..._backends.protocol import LEADING_MAXIMA, LEADING_SUMS, WEIGHT, Backend, Batch, Groups
 from ..._backends.view import Array, View
-from ..._errors import OptionError
-from ..._formulas import batches
-from ..._formulas.language import Formula
-from ..._inputs.checks import FINITE, NOT_NEGATIVE, require
-from ..._metrics.options import BOOLEAN, LABEL, NONE, Allowed
-from ..._summaries.coding import Label
-from ..._summaries.running_totals import ANY_NAN
-from ..plan import Pass, Plan, Request, Unfit
-from ..sources import Summaries
-from .reading import ParsedBatch
+from ..._errors import OptionError, Unfit
+from ..._inputs.arrays import ArrayLike, any_view
+from ..._inputs.checks import FINITE, NOT_NEGATIVE, Rule, require
+from ..._metrics.options import BOOLEAN, LABEL, NONE, Allowed, one_of
+from ..._summaries import needs
+from ..._summaries.needs import Kind, Label, TaskInfo
+from ..._summaries.passes import Frame, Selection
+from ..._summaries.problems import Labelled, labelled
+from ..._summaries.totals import Layout
+from ..class_table import ClassTable
+from .reading import MISSING_NUMBER, MISSING_TEXT, ParsedBatch, as_one_row, target_with_missing, with_an_axis
 
-LEADING_SUMS = "weight", "rows"
-LEADING_MAXIMA = "bad target", "bad prediction", "bad weight"
+#: The first pass of every task starts with the totals of `Backend.classify`.
+CHECKED_FRAME = Frame(LEADING_SUMS, WEIGHT, LEADING_MAXIMA)
 
-Summary = tuple[tuple[Array, ...], Array | None]  # the totals of each pass, and any table
+Demand = tuple[int, Rule]  # what a metric needs of the target (0) or of the predictions (1)
+
+
+class Pass(NamedTuple):
+    """One reduction of a batch, which answers some needs. `run` gives totals of shape (groups, columns, width)."""
+
+    run: Callable[[Batch, Groups | None], tuple[Array, ClassTable | None]]
+    layout: Layout
+    width: int
+    selections: dict[Any, Selection]
 
 
 class Fault(Exception):
-    """Totals show that some row is bad. The batch in which `terms` peaked last is to blame."""
+    """Totals show that some row is bad. The batch in which the last of `terms` reached its maximum is to blame."""
 
     def __init__(self, message: str, *terms: int) -> None:
         super().__init__(message)
@@ -46,132 +55,165 @@ def checked_option(name: str, value: Any, rule: Allowed) -> Any:
 class Task:
     """A kind of prediction. `options` are the evaluator's keyword arguments, as builtins."""
 
-    STAND_INS: ClassVar[dict[type, type]]
-    NAME: ClassVar[str]
+    KIND: ClassVar[Kind]
     TARGET_RULE: ClassVar[str]  #: what y_true must do
     PREDICTION_RULE: ClassVar[str] = "be finite"
 
-    classes: list[Label]
+    classes: Sequence[Label] = ()
     columns = 1  #: of scores
-    cut = nan  #: the score from which a prediction is positive
+    first_label = 0.0  #: see `Batch.label`
     ignored = nan  #: the target of an ignored position, once it is recoded
+    has_text = False  #: whether the labels are strings
 
     def __init__(self, from_logits: bool = False, ignore_index: Label | None = None) -> None:
         self.from_logits = checked_option("from_logits", from_logits, BOOLEAN)
         self.ignore_index = checked_option("ignore_index", ignore_index, LABEL | NONE)
+        self.ignores_missing = self.ignore_index != self.ignore_index
         self.options: dict[str, Any] = {"from_logits": self.from_logits, "ignore_index": self.ignore_index}
-        self.plan = Plan()
 
-    def stand_in(self, kind: type, source: Summaries) -> Any:
-        """What a metric that reads a kind of rows is given."""
-        if kind not in self.STAND_INS:
-            raise Unfit("it is for another kind of prediction")
-        return self.STAND_INS[kind](source)
+    def _set_average_over(self, average_over: str) -> None:
+        self.options["average_over"] = checked_option("average_over", average_over, one_of("declared", "present"))
 
-    @cached_property
-    def passes(self) -> list[Pass]:
-        """The passes that the plan needs. The first one checks the rows."""
-        return self._planned_passes()
+    @property
+    def ignored_label(self) -> Label | None:
+        """The label that an ignored position has, once the target has been read."""
+        return (MISSING_TEXT if self.has_text else MISSING_NUMBER) if self.ignores_missing else self.ignore_index
 
-    def _planned_passes(self) -> list[Pass]:
+    @property
+    def info(self) -> TaskInfo:
+        """What the metrics are told."""
+        ignored = self.ignore_index if self.KIND == "multiclass" and self.ignore_index in self.classes else None
+        is_present = self.options.get("average_over") == "present"
+        return TaskInfo(
+            self.KIND, self.columns, self.classes, ignored, self.from_logits and self.KIND == "binary", is_present
+        )
+
+    # Reading a batch.
+
+    def views(self, y_true: ArrayLike, y_pred: ArrayLike, outputs: int = 0) -> tuple[View, View]:
+        """The target and the predictions, in shapes that fit the task. Earlier batches may have had some `outputs`."""
+        y_true, predictions = with_an_axis(y_true), any_view(with_an_axis(y_pred), "y_pred")
+        target = target_with_missing(y_true, self.ignored_label) if self.ignores_missing else any_view(y_true, "y_true")
+        try:
+            return target, self.fitted(target, predictions)
+        except ValueError:
+            restored = self._with_batch_axis(target, predictions)
+            if restored is None:
+                raise
+        return restored
+
+    def _with_batch_axis(self, target: View, predictions: View) -> tuple[View, View] | None:
+        """The views of a batch of one row, if they fit once the axis that `squeeze` took from either is put back."""
+        one_target, one_prediction = as_one_row(target), as_one_row(predictions)
+        for true, predicted in ((target, one_prediction), (one_target, predictions), (one_target, one_prediction)):
+            if true.shape[0] == 1:
+                try:
+                    return true, self.fitted(true, predicted)
+                except ValueError:
+                    continue
+        return None
+
+    def fitted(self, target: View, predictions: View) -> View:
+        """The predictions with their axes in the task's order. Shapes that do not fit the task are refused."""
         raise NotImplementedError
 
     def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
-        """Check the shapes of a batch that has positions, and put it in the form of the primitives."""
+        """Put a batch that fits and has positions in the form of the primitives."""
         raise NotImplementedError
 
-    def require_shapes(self, target: View, predictions: View) -> None:
-        """Refuse shapes that do not fit the task."""
-        raise NotImplementedError
+    def batch_of(self, target: View, predictions: View, weight: View | None) -> Batch:
+        """Some arrays in the form of the primitives, as a batch."""
+        return Batch(
+            target, predictions, weight, self.first_label, self.ignored, self.from_logits and self.KIND == "multiclass"
+        )
 
-    def summarise(self, batch: Batch, groups: Groups | None = None) -> Summary:
-        """Run the passes. Never waits."""
-        raise NotImplementedError
-
-    def stage_after(self, given: ParsedBatch, negative: Label | None) -> Stage | None:
+    def stage_after(self, parsed: ParsedBatch, negative: Label | None, has_demands: bool) -> Stage | None:
         """Room for more batches like a good one on the host, if this task gains by collecting them."""
         return None
 
-    def _formula_of(self, request: Request) -> Any:
-        return batches.ON_LOGITS.get(request.formula, request.formula) if self.from_logits else request.formula
+    # Summarizing it.
 
-    def _joined(self, requests: list[Request]) -> Formula:
-        """The requests' formulas of a target and a prediction as one."""
-        formula, arguments = batches.nothing, 2
-        for request in requests:
-            formula = batches.joined(formula, self._formula_of(request), 2, arguments)
-            arguments += len(request.params) + (request in self.plan.moments)
-        return formula
+    def sums_for(self, need: needs.Need) -> needs.Need | None:
+        """The sums that the passes must take to answer a need, if any. A need that cannot be answered is refused."""
+        if isinstance(need, needs.RowOutcomes | needs.LabelRowSums | needs.RowSums):
+            raise Unfit("with these options it needs every row at once, which only its function has")
+        return need if isinstance(need, needs.CellNeed) else None
 
-    # Bad values.
+    def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
+        """The passes that take some `sums_for` the needs. The first one checks the rows."""
+        raise NotImplementedError
 
-    def check(self, totals: Array, negative: Label | None) -> Label | None:
-        """Raise a `Fault` if the first pass's totals show a bad row. Returns the negative label, where there is one."""
-        terms = (totals[0] if len(totals) == 1 else totals.max(axis=0)).tolist()
-        first, total = self.passes[0].first_maximum, sum(terms)
-        if terms[first] or terms[first + 1] or terms[first + 2] or total != total:
-            self._raise_fault(terms, first)
-        return self._checked_negative(terms, negative)
+    def demands(self, sums: Sequence[Any]) -> list[Demand]:
+        """What some sums need of the rows. Those of probabilities make no demand of logits."""
+        pairs = (pair for need in sums for pair in enumerate(need.domain))
+        return [] if self.from_logits else list(dict.fromkeys((side, rule) for side, rule in pairs if rule is not None))
+
+    def confidences(self, batch: Batch) -> Labelled:
+        """A batch as a binary problem of float64 probabilities, in which an ignored position has no weight."""
+        raise NotImplementedError
+
+    def _with_weights(self, is_positive: Array, probabilities: Array, batch: Batch) -> Labelled:
+        backend, weights = batch.target.backend, batch.weight and batch.weight.float64()
+        if self.ignore_index is not None:
+            counts = batch.target.float64() != self.ignored
+            probabilities = backend.xp.where(counts, probabilities, 0.0)
+            weights = backend.xp.where(counts, 1.0 if weights is None else weights, 0.0)
+        return labelled(is_positive, View(probabilities, "y_pred", backend), weights)
+
+    # Saying what is wrong with it.
+
+    def negative_label(self, terms: list[float], negative: Label | None) -> Label | None:
+        """The negative label, given the largest of each term of the first pass. Raises a `Fault` for odd labels."""
+        return None
 
     def two_negatives(self, first: Label, second: Label) -> str:
         """The message for a target that is not binary."""
         positive = self.options["pos_label"]
         return f"y_true must be binary, but it has both {first!r} and {second!r} beside pos_label={positive!r}."
 
-    def _checked_negative(self, terms: list[float], negative: Label | None) -> Label | None:
-        return None
+    def counted(self, target: View) -> Array:
+        """Whether each position or cell is not ignored, on the host."""
+        return target.to_numpy().astype(np.float64) != self.ignored
 
-    def _raise_fault(self, terms: list[float], first: int) -> None:
-        causes = {
-            BAD_TARGET: f"y_true must {self.TARGET_RULE}",
-            BAD_PREDICTION: f"y_pred must {self.PREDICTION_RULE}",
-            BAD_WEIGHT: "sample_weight must be finite and not negative",
-        }
-        for flag, cause in causes.items():
-            if terms[first + flag]:
-                raise Fault(f"{cause}.", first + flag)
-        if any(term != term for term in terms):
-            raise Fault(f"{' and '.join(self._demands()) or 'The values are too large for float64'}.", ANY_NAN)
-
-    def _rules(self) -> Iterator[tuple[int, Any]]:
-        """What the metrics need of the target (0) and the predictions (1)."""
-        for request, domain in self.plan.sums.items():
-            if self._formula_of(request) is request.formula:
-                yield from ((side, rule) for side, rule in enumerate(domain) if rule is not None)
-
-    def _demands(self) -> list[str]:
-        return list(dict.fromkeys(f"{('y_true', 'y_pred')[side]} must {rule.wording}" for side, rule in self._rules()))
-
-    def explain(self, given: ParsedBatch) -> None:
+    def explain(self, parsed: ParsedBatch, demands: list[Demand]) -> None:
         """Raise a ValueError for the first bad value of a batch, with its position in the caller's shape."""
-        counts = given.batch.target.to_numpy() != self.ignored
-        self._explain_labels(given, counts)
-        sides = [self._shown(view, counts, given) for view in (given.batch.target, given.batch.predictions)]
-        weight = given.batch.weight and self._shown(given.batch.weight, counts, given)
-        require(FINITE, *sides, weight)
+        counts = self.counted(parsed.batch.target)
+        self._explain_labels(parsed, counts)
+        sides = [self._shown(view, counts, parsed) for view in parsed.batch[:2]]
+        weight = parsed.batch.weight and self._shown(parsed.batch.weight, counts, parsed)
+        require(FINITE, sides[0], self._unmasked(sides[1]), weight)
         require(NOT_NEGATIVE, weight)
-        for side, rule in self._rules():
+        for side, rule in demands:
             require(rule, sides[side])
 
-    def _explain_labels(self, given: ParsedBatch, counts: Array) -> None:
+    def _explain_labels(self, parsed: ParsedBatch, counts: Array) -> None:
         """Raise for a label that the task does not allow."""
 
-    def _shown(self, view: View, counts: Array, given: ParsedBatch) -> View:
+    def _unmasked(self, predictions: View) -> View:
+        """Shown predictions, with 1 for any infinity that the task allows."""
+        return predictions
+
+    def _shown(self, view: View, counts: Array, parsed: ParsedBatch) -> View:
         """A host copy in the caller's shape, with 1, which every rule allows, where the target is ignored."""
         values = view.to_numpy()
         if values.ndim == 3:
             values = np.where(counts.reshape(len(values), 1, -1), values, 1)
-            return View(values.reshape(*values.shape[:2], *given.shape[1:]), view.name, CPU)
+            return View(values.reshape(*values.shape[:2], *parsed.shape[1:]), view.name, CPU)
         values = np.where(counts if values.ndim == counts.ndim else counts.any(axis=1), values, 1)
-        return View(values.reshape(given.shape) if values.size == prod(given.shape) else values, view.name, CPU)
+        return View(values.reshape(parsed.shape) if values.size == prod(parsed.shape) else values, view.name, CPU)
 
 
-def refuse_label(labels: View, bad: Array, given: ParsedBatch, rule: str) -> None:
+def refuse_label(labels: View, bad: Array, parsed: ParsedBatch, rule: str, cure: str = "") -> None:
     """Raise a ValueError for the first label that is marked as bad."""
-    if bad.any():
-        place = int(np.argmax(bad))
-        value = labels.to_numpy().reshape(-1)[place]
-        shown = repr(np.asarray(value if labels.categories is None else labels.categories[value]).item())
-        position = tuple(map(int, np.unravel_index(place, given.shape)))
-        found = f"{shown.replace('nan', 'NaN') if labels.categories is None else shown} at position"
-        raise ValueError(f"{labels.name} must {rule}, but it contains {found} {position if position[1:] else place}.")
+    if not bad.any():
+        return
+    place = int(np.argmax(bad))
+    value = labels.to_numpy().reshape(-1)[place]
+    shown = (
+        repr(value.item()).replace("nan", "NaN")
+        if labels.categories is None
+        else repr(np.asarray(labels.categories[value]).item())
+    )
+    position = tuple(map(int, np.unravel_index(place, parsed.shape)))
+    found = f"it contains {shown} at position {position if position[1:] else place}"
+    raise ValueError(f"{labels.name} must {rule}, but {found}. {cure}".strip())

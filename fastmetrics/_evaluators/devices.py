@@ -1,4 +1,7 @@
-"""Keeps an evaluator's work on the device of its first batch, and its results in that batch's library."""
+"""Keeps an evaluator's work on the device of its first batch, and its results in that batch's library.
+
+An evaluator remembers both as its `device`: a tiny array of that library, on that device.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +16,7 @@ from .._inputs.arrays import ArrayLike, any_view
 from .._inputs.devices import device_of, is_cupy_array, is_tensor
 from .._inputs.placement import from_fallback, map_arrays, report_fallback, run_where
 
-ON_HOST = np.empty(1)  # the home of NumPy's arrays, and of whatever else gets NumPy's back
+ON_HOST = np.empty(1)  # stands for NumPy's arrays, and for whatever else gets NumPy's back
 
 
 class _Foreign:
@@ -32,7 +35,7 @@ class _Foreign:
         return self.array.get()
 
 
-def home_of(predictions: ArrayLike, backend: Backend) -> Any:
+def device_marker(predictions: ArrayLike, backend: Backend) -> Any:
     """A tiny array that stands for the library and the device of some predictions, and holds none of them."""
     if is_tensor(predictions):
         return predictions.new_empty(1)
@@ -41,20 +44,20 @@ def home_of(predictions: ArrayLike, backend: Backend) -> Any:
     return backend.xp.empty(1) if is_cupy_array(predictions) else _Foreign(backend.xp.empty(1))
 
 
-def run_batch(home: Any, predictions: ArrayLike, work: Callable[[ArrayLike, Backend], None]) -> None:
+def run_batch(marker: Any, predictions: ArrayLike, work: Callable[[ArrayLike, Backend], None]) -> None:
     """Call `work` with a batch's predictions, and with the back end that they have to be on."""
     device = device_of(predictions)
-    if home is None or device == device_of(home):
+    if marker is None or device == device_of(marker):
         run_where(predictions, "y_pred", lambda data: work(view := any_view(data, "y_pred"), view.backend))
         return
     if device is not None:
         problem = "the evaluator's state is where its first batch was. To cure that, move the batch there, or reset()."
         report_fallback("y_pred", device, problem)
-    run_at_home(home, None, lambda backend: work(predictions, backend))
+    run_on_device(marker, None, lambda backend: work(predictions, backend))
 
 
-def run_at_home(home: Any, state_backend: Backend | None, work: Callable[[Backend], Any]) -> Any:
-    """Call `work` with the home's back end, unless the state is on the host, and return its arrays to the home."""
-    if state_backend is CPU or device_of(home) is None:
-        return map_arrays(work(CPU), partial(from_fallback, home))
-    return run_where(home, "The evaluator's state", lambda view: work(view.backend))
+def run_on_device(marker: Any, state_backend: Backend | None, work: Callable[[Backend], Any]) -> Any:
+    """Call `work` with the marked device's back end, unless the state is on the host, and return its arrays there."""
+    if state_backend is CPU or device_of(marker) is None:
+        return map_arrays(work(CPU), partial(from_fallback, marker))
+    return run_where(marker, "The evaluator's state", lambda view: work(view.backend))

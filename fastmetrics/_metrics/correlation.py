@@ -1,0 +1,98 @@
+"""Correlations between real-valued targets and predictions."""
+
+from typing import Any
+
+import numpy as np
+
+from .._backends.view import Array
+from .._errors import UndefinedMetricWarning, warn
+from .._inputs.arrays import ArrayLike
+from .._rows.reading import read_values
+from .._rows.values import JOINT_MOMENTS, Values
+from .._summaries import needs
+from .._summaries.scaling import correlation
+from .._summaries.sums import Moments
+from .entry import builtin
+from .outputs import combining, range_scale, rescale
+from .spec import REGRESSION, Declaration, Metric
+
+
+def _coefficients(moments: Moments) -> Array:
+    coefficients = correlation(moments.spread(0, 1), moments.spread(0, 0), moments.spread(1, 1))
+    if np.isnan(coefficients).any():
+        warn("y_true or y_pred is constant, so their correlation is NaN.", UndefinedMetricWarning)
+    return coefficients.clip(-1.0, 1.0)
+
+
+def _pearson(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+    outputs = combining(task, multioutput)
+
+    def finalize(moments: Moments, rows: needs.Source | None) -> Array:
+        rescale([moments], [JOINT_MOMENTS], rows, range_scale(moments, 0), range_scale(moments, 1))
+        return outputs.combine(_coefficients(moments))
+
+    return Metric((JOINT_MOMENTS, needs.AtHand()), finalize, outputs.axes)
+
+
+def _spearman(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+    outputs = combining(task, multioutput)
+    return Metric((needs.RankMoments(),), lambda moments: outputs.combine(_coefficients(moments)), outputs.axes)
+
+
+_PEARSON = Declaration(_pearson, REGRESSION)
+_SPEARMAN = Declaration(
+    _spearman, REGRESSION, not_on_dask="each row needs its rank among all the rows, in both columns"
+)
+
+
+@builtin(_PEARSON)
+def pearson_corrcoef(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """Pearson's correlation: the covariance of the target and the prediction, over both their standard deviations.
+
+    It comes from centred moments, so values that lie far from zero lose no digits.
+
+    Returns
+    -------
+    float or array of float64
+        From -1 to 1. NaN, with a warning, if the target or the prediction is constant.
+
+    Examples
+    --------
+    >>> fm.pearson_corrcoef([1, 2, 3, 4], [1, 3, 2, 4])
+    0.8
+    """
+    return _PEARSON.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
+
+
+@builtin(_SPEARMAN)
+def spearman_corrcoef(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """Spearman's correlation: Pearson's correlation of the ranks, where tied values share the mean of their ranks.
+
+    Parameters
+    ----------
+    sample_weight : array, default None
+        The weight of each row, which must not be negative. A row of weight w counts as w rows.
+
+    Returns
+    -------
+    float or array of float64
+        From -1 to 1. NaN, with a warning, if the target or the prediction is constant.
+
+    Examples
+    --------
+    >>> fm.spearman_corrcoef([1, 2, 3, 4], [1, 10, 100, 1000])
+    1.0
+    """
+    return _SPEARMAN.score(Values.read_ranked(y_true, y_pred, sample_weight), multioutput=multioutput)

@@ -1,0 +1,249 @@
+"""Users' own metrics: `metric` for formulas of rows, and `count_metric` for formulas of a confusion matrix."""
+
+import inspect
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any
+
+import numpy as np
+
+from .._backends.protocol import Params
+from .._backends.view import Array
+from .._errors import OptionError
+from .._formulas.labels import row_score
+from .._formulas.language import RowFormula
+from .._formulas.numpy_operations import largest_of_terms, largest_terms
+from .._formulas.programs import evaluate_reduced, program_digest, require_program, row_formula
+from .._formulas.tracing import REDUCTIONS, Program, trace
+from .._rows.reading import read_labels, read_rows
+from .._rows.values import Values
+from .._summaries import needs
+from .._summaries.sums import Moments, Sums
+from .averaging import declare_count_score
+from .entry import publish
+from .options import RULES
+from .ratios import recall_score
+from .spec import CLASSIFICATION, MACRO_BY_DEFAULT, Declaration, Metric
+
+Parameter = inspect.Parameter
+
+_OF_CELLS: tuple[needs.Kind, ...] = ("regression", "binary", "multilabel")
+_NEEDS_CELLS = "it needs one prediction for each target"
+_WEIGHT = Parameter("sample_weight", Parameter.KEYWORD_ONLY, default=None)
+_RECALL_OPTIONS = {
+    name: each.replace(annotation=each.empty) for name, each in inspect.signature(recall_score).parameters.items()
+}
+
+
+def _own_options(function: Any, arrays: int, wording: str, reserved: set[str]) -> list[Parameter]:
+    """The parameters of a user's function that follow its arrays, as options that are given by keyword."""
+    if not callable(function):
+        raise OptionError(f"This decorator takes a function of {wording}, not {function!r}.")
+    parameters = list(inspect.signature(function).parameters.values())
+    positional = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
+    if len(parameters) < arrays or any(each.kind not in positional for each in parameters[:arrays]):
+        raise OptionError(f"The function must take {wording} as its first arguments.")
+    options = [each for each in parameters[arrays:] if each.kind is not Parameter.VAR_POSITIONAL]
+    for name in sorted(reserved.intersection(each.name for each in options)):
+        raise OptionError(
+            f"The function must not have an argument named {name}: the metric takes that one and applies it."
+        )
+    return [
+        each if each.kind is Parameter.VAR_KEYWORD else each.replace(kind=Parameter.KEYWORD_ONLY) for each in options
+    ]
+
+
+def _with_defaults(options: list[Parameter], given: dict[str, Any]) -> dict[str, Any]:
+    return {each.name: each.default for each in options if each.default is not each.empty} | given
+
+
+def _published(
+    call: Any, function: Any, parameters: list[Parameter], declaration: Declaration, rules: dict[str, Any]
+) -> Callable[..., Any]:
+    """A metric with the name and the docstring of the user's function, and a signature of its own."""
+    update_wrapper(call, getattr(function, "func", function), updated=())
+    del call.__wrapped__
+    call.__signature__ = inspect.Signature(parameters)
+    return publish(call, declaration, rules)
+
+
+# Formulas of rows.
+
+
+def _need_of(program: Program, reduction: str, operand: int) -> needs.CellNeed:
+    if reduction in ("max", "min"):
+        formula = row_formula(program, operand, 2, lambda x: ((), largest_terms(x if reduction == "max" else -x)))
+    else:
+        formula = row_formula(program, operand, 2, lambda x: ((x,), ()))
+    return (needs.Moments if reduction == "var" else needs.Sums)(*formula, validates=False)
+
+
+def _reduced(reduction: str, by_column: Sums) -> Array:
+    """A reduction's value in each group, over the cells of all the columns."""
+    sums = by_column.pooled()
+    if isinstance(sums, Moments):
+        return np.maximum(sums.spread() / sums.weight, 0.0)[:, 0]
+    if reduction in ("max", "min"):
+        largest = largest_of_terms(*sums.terms())
+        return largest if reduction == "max" else -largest
+    return (sums.term() if reduction == "sum" else sums.mean())[:, 0]
+
+
+def _of_program(program: Program) -> Metric:
+    reductions = {place: step for place, step in enumerate(program) if step[0] in REDUCTIONS}
+
+    def finalize(*summaries: Sums) -> Array:
+        with np.errstate(all="ignore"):
+            values = [_reduced(step[0], sums) for step, sums in zip(reductions.values(), summaries, strict=True)]
+        return evaluate_reduced(program, dict(zip(reductions, values, strict=True)))
+
+    wanted = tuple(_need_of(program, *step) for step in reductions.values())
+    return Metric(wanted, finalize, identity={"digest": program_digest(program), "program": program})
+
+
+def stored_metric(identity: dict[str, Any]) -> Callable[..., Any]:
+    """The metric that an unpickled evaluator has in place of a user's function, of which only the program was stored."""
+    require_program(identity["program"])
+    declaration = Declaration(lambda task: _of_program(identity["program"]), _OF_CELLS, _NEEDS_CELLS)
+
+    def stored(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> Any:
+        return declaration.score(read_rows(Values.read_cells, y_true, y_pred, sample_weight))
+
+    return publish(stored, declaration, {})
+
+
+def metric(function: Callable[..., Any]) -> Callable[..., float]:
+    """Turn a NumPy function of ``y_true`` and ``y_pred`` into a metric that works wherever a built-in one does.
+
+    The function is traced and compiled into one pass over the data, with no array of the input's size. The metric runs
+    on the CPU, in CUDA and on Dask, and in evaluators, by group and in the bootstrap. In a binary or multilabel
+    evaluator, ``y_true`` is 0 or 1 and ``y_pred`` is the score, or its sigmoid under ``from_logits``.
+
+    Parameters
+    ----------
+    function : callable
+        Takes two arrays and any options, and returns one number. It may use arithmetic, comparisons, ``&``, ``|``,
+        ``~``, ``astype(float)``; NumPy's abs, sign, sqrt, square, power, exp, expm1, log, log1p, log2, log10, tanh,
+        minimum, maximum, clip, where, floor, ceil and round; the reductions sum, mean, var, std, max and min; and all of
+        those on reduced values. Anything else raises a `TypeError` that names the way round it.
+
+    Returns
+    -------
+    callable
+        ``(y_true, y_pred, *, sample_weight=None, **options)``, which returns the float that the function gives on float64
+        copies. Reductions run over all the cells. Weights weigh sum, mean, var and std, and a row of weight 0 takes no
+        part in any reduction.
+
+    See Also
+    --------
+    count_metric : The same for a function of a confusion matrix.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> @fm.metric
+    ... def wape(y_true, y_pred):
+    ...     return np.abs(y_true - y_pred).sum() / np.abs(y_true).sum()
+    >>> wape([3, 0, 2, 7], [2.5, 0, 2, 8])
+    0.125
+    """
+    options = _own_options(function, 2, "y_true and y_pred", {"sample_weight"})
+
+    def declare(task: needs.TaskInfo, **given: Any) -> Metric:
+        # Tracing again for each call is quick, and sees any global or closure that has changed since the last.
+        return _of_program(trace(function, 2, _with_defaults(options, given), reduces=True))
+
+    def call(*args: Any, sample_weight: Any = None, **given: Any) -> Any:
+        arrays = [*args, *(given.pop(each.name) for each in inputs[len(args) :] if each.name in given)]
+        if len(arrays) != 2:
+            raise TypeError(f"This metric takes {inputs[0].name} and {inputs[1].name}, and then options by keyword.")
+        return declaration.score(read_rows(Values.read_cells, arrays[0], arrays[1], sample_weight), **given)
+
+    inputs = [
+        Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in list(inspect.signature(function).parameters)[:2]
+    ]
+    declaration = Declaration(declare, _OF_CELLS, _NEEDS_CELLS)
+    return _published(call, function, [*inputs, _WEIGHT, *options], declaration, {})
+
+
+# Formulas of counts.
+
+
+class _OwnScore:
+    """A user's function of tp, fp, fn and tn as a `CountScore`."""
+
+    lacking = "its formula gives NaN"
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self._function, self._options = function, options
+        self.name = f"metric {getattr(function, '__name__', 'of counts')}"
+
+    def _of_outcomes(self, tn: Any, fp: Any, fn: Any, tp: Any, **options: Any) -> Any:
+        return self._function(tp, fp, fn, tn, **options)
+
+    def of(self, outcomes: Array) -> Array:
+        counts = np.array(outcomes.reshape(-1, 4).T, np.float64, order="C")
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = np.asarray(self._of_outcomes(*counts, **self._options), np.float64)
+        if scores.shape != counts.shape[1:]:
+            raise TypeError(
+                f"The {self.name} must work element by element, but it turned arrays of shape {counts.shape[1:]} into one of shape {scores.shape}."
+            )
+        return scores.reshape(outcomes.shape[:-1])
+
+    def program(self) -> Program:
+        """The function's trace. Only a score of each row needs one, since that runs inside a kernel."""
+        return trace(self._of_outcomes, 4, self._options, reduces=False)
+
+    def of_rows(self) -> tuple[RowFormula, Params]:
+        program = self.program()
+        formula, params = row_formula(program, len(program) - 1, 4, lambda x: ((x,), ()))
+        return row_score(formula), params
+
+
+def count_metric(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn a function of ``tp``, ``fp``, ``fn`` and ``tn`` into a metric that works wherever `recall_score` does.
+
+    `operating_point` and `metric_at_thresholds` take it, or a partial of it, and apply it to all thresholds at once.
+
+    Parameters
+    ----------
+    function : callable
+        Takes four float64 arrays of counts and any options, and works element by element. With ``average="samples"``
+        it runs inside a kernel, and may then use only what `metric` allows on rows.
+
+    Returns
+    -------
+    callable
+        With the arguments of `recall_score` and the function's own options. A NaN, as from 0 / 0, follows
+        `zero_division`.
+
+    See Also
+    --------
+    metric : The same for a function of the rows themselves.
+
+    Examples
+    --------
+    >>> @fm.count_metric
+    ... def profit(tp, fp, fn, tn, *, gain=5.0, cost=1.0):
+    ...     return gain * tp - cost * fp
+    >>> profit([0, 0, 1, 1], [0, 1, 1, 1], cost=2.0)
+    8.0
+    """
+    options = _own_options(function, 4, "tp, fp, fn and tn", set(_RECALL_OPTIONS))
+    shared = [
+        each for each in _RECALL_OPTIONS.values() if each.default is not each.empty and each.name != "sample_weight"
+    ]
+
+    def declare(task: needs.TaskInfo, **given: Any) -> Metric:
+        chosen = {each.name: given.pop(each.name, each.default) for each in shared}
+        score = _OwnScore(function, _with_defaults(options, given))
+        identity = {"digest": program_digest(score.program()) if chosen["average"] == "samples" else None}
+        return declare_count_score(score, task, **chosen)._replace(identity=identity)
+
+    def call(y_true: Any, y_pred: Any, *, sample_weight: Any = None, **given: Any) -> Any:
+        return declaration.score(read_labels(y_true, y_pred, sample_weight), **given)
+
+    declaration = Declaration(declare, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
+    rules = {each.name: RULES[each.name] for each in shared if each.name in RULES}
+    return _published(call, function, [*_RECALL_OPTIONS.values(), *options], declaration, rules)

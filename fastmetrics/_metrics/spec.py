@@ -1,0 +1,76 @@
+"""What a metric is: the summaries that it needs, and one function from those to its value.
+
+Every summary has a leading group axis, so that one `finalize` serves a call, a stream, a million groups and each
+resample of a bootstrap. No code outside a metric's own file knows its name.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._summaries.needs import Kind, Need, Source, TaskInfo
+
+#: The names along each axis of a value, where None numbers them. A tuple of results counts as an axis, and so do a
+#: result's fields, which name themselves. A single number has no axes.
+Axes = tuple[Sequence[Any] | None, ...]
+NUMBERED: Axes = (None,)
+
+REGRESSION: tuple[Kind, ...] = ("regression",)
+ONE_LABEL: tuple[Kind, ...] = ("binary", "multiclass")
+CLASSIFICATION: tuple[Kind, ...] = (*ONE_LABEL, "multilabel")
+MACRO_BY_DEFAULT = MappingProxyType({"average": "macro"})
+
+
+class Metric(NamedTuple):
+    """A metric with all its options, for one task.
+
+    `finalize` is given the summary of each need. It returns an array whose first axis is the groups, a tuple of such
+    arrays, or a list with any value for each group.
+    """
+
+    needs: tuple[Need, ...]
+    finalize: Callable[..., Any]
+    axes: Axes | None = ()  #: None for curves and text, which do not flatten into numbers
+    no_weights: str | None = None  #: the error for a `sample_weight`, if it takes none
+    identity: Any = None  #: what a saved state records of a user's formula, as Python builtins
+
+    def by_group(self, source: Source) -> Any:
+        """The metric's value in each group of a source."""
+        return self.finalize(*source.summarize(self.needs))
+
+    def of(self, source: Source) -> Any:
+        """The metric's value on a source that is one group."""
+        return value_in_group(self.finalize(*source.summarize(self.needs)), 0)
+
+
+def value_in_group(values: Any, group: int) -> Any:
+    """One group's part of what a `finalize` returned."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        return float(values[group])
+    if isinstance(values, tuple):
+        return tuple(value_in_group(part, group) for part in values)
+    return None if values is None else values[group]
+
+
+def _no_metric(task: TaskInfo, **options: Any) -> Metric:
+    raise NotImplementedError("This metric is only ever called directly.")
+
+
+class Declaration(NamedTuple):
+    """How a public function becomes a `Metric`, and in which modes it works."""
+
+    #: Takes a `TaskInfo` and the function's options by keyword. It raises `Unfit` if they do not suit each other.
+    declare: Callable[..., Metric] = _no_metric
+    tasks: tuple[Kind, ...] = ()  #: the evaluators that take it
+    otherwise: str = "it is for another kind of prediction"  #: why the others do not
+    not_on_dask: str | None = None  #: why it does not take Dask collections, if it does not
+    #: Options whose defaults differ in the evaluators of several classes or labels.
+    defaults_for_many: Mapping[str, Any] = MappingProxyType({})
+    #: Whether its `labels` say what the columns of the scores are, which an evaluator settles for itself.
+    labels_are_columns: bool = False
+
+    def score(self, source: Source, **options: Any) -> Any:
+        """The value on the rows of a call."""
+        return self.declare(source.task, **options).of(source)

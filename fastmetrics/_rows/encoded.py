@@ -1,0 +1,339 @@
+"""Scores whose target has been given a meaning: a positive class, a class for each column, or marks for labels."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._backends.protocol import Areas, Batch, BinaryLabels, Groups
+from .._backends.view import View
+from .._errors import input_changed
+from .._formulas import labels as label_formulas
+from .._formulas.analysis import reciprocal
+from .._formulas.scores import ROW_SUM_TOLERANCE, SOFTMAX_16_TOLERANCE, binary_classes, row_total
+from .._inputs.checks import FINITE, require, require_some_weight
+from .._keys import Coded
+from .._summaries import needs
+from .._summaries.bins import uniform_edges
+from .._summaries.counts import count_classes
+from .._summaries.problems import (
+    ONLY_COLUMN,
+    TOP_CLASS,
+    Curves,
+    GroupedRows,
+    Labelled,
+    Problem,
+    areas_in_scope,
+    labelled,
+    members_of,
+    problems_of,
+)
+from .._summaries.ranks import Ranks
+from .._summaries.sums import Sums, are_finite, checked_sums, plain_sums, sum_cells
+from .._summaries.totals import Layout
+from .rows import Rows
+from .scores import Reading, Scores, TargetRule, refuse_negative
+
+Summary = TypeVar("Summary")
+
+_BINARY = needs.TaskInfo("binary")
+_BINARY_CLASSES = needs.Sums(binary_classes)
+
+
+def largest(value: float) -> Sums:
+    """`Sums` of one group that hold a single maximum."""
+    return Sums(np.array([[[0.0, value]]]), Layout(1))
+
+
+def binary_class_weights(positives: Any, negatives: Any) -> Sums:
+    """The summary of `needs.ClassWeights` for a binary target, from the weights of its two classes in each group."""
+    total = positives + negatives
+    return plain_sums(np.array([[total, negatives, positives], [total, positives, negatives]]).transpose(2, 0, 1))
+
+
+class _EncodedScores(Rows):
+    """Scores that hold some binary problems. They are their own `Ranker`."""
+
+    groups: Coded | None = None
+
+    def problem(self, problem: Problem) -> Labelled:
+        """A problem's rows, whose scores and weights are unchecked."""
+        raise NotImplementedError
+
+    def attempt(
+        self,
+        problem: Problem,
+        summarize: Callable[[Labelled], Summary | None],
+        has_both: Callable[[Summary], bool] = lambda _: True,
+    ) -> tuple[Labelled, Summary]:
+        """A problem's rows and a summary of them. `summarize` answers None for a bad row, which is then named.
+
+        `has_both` says whether the summary has met a positive and a negative.
+        """
+        rows = self.problem(problem)
+        summary = summarize(rows)
+        if summary is None:
+            require(FINITE, self.predicted, self.weight)
+            raise input_changed()
+        if not has_both(summary):
+            require_some_weight(self.weight)
+        return rows, summary
+
+    def areas(self, problem: Problem) -> tuple[Any, ...]:
+        """See `Ranker`."""
+        if self.groups is not None:
+            return self._areas_by_group(problem, Groups(self.groups.codes, len(self.groups.keys)))
+        rank = self.predicted.backend.rank_areas
+        rows, areas = self.attempt(problem, lambda rows: rank(*rows), lambda areas: bool(areas[0] and areas[1]))
+        return rows.areas(problem, areas)
+
+    def _areas_by_group(self, problem: Problem, groups: Groups) -> tuple[Any, ...]:
+        backend = self.predicted.backend
+
+        def rank(rows: Labelled) -> Any:
+            table = backend.rank_groups(*rows, *groups)
+            return None if table is None else backend.to_host(table)
+
+        rows, table = self.attempt(problem, rank, lambda table: table[:, :2].any(axis=0).all())
+        return GroupedRows(rows, groups).areas(problem, Areas(*table.T))
+
+    def ranks(self, problem: Problem, group: int = 0) -> Ranks:
+        """See `Ranker`."""
+
+        def rank(rows: Labelled) -> Ranks | None:
+            curve = rows.scores.backend.rank_curve(*rows)
+            return curve and Ranks(curve, rows.scores.backend, counted=rows.weight is None)
+
+        return self.attempt(problem, rank, lambda ranks: all(ranks.totals()))[1]
+
+    def _bins(self, need: needs.Bins) -> Sums:
+        backend, edges = self.predicted.backend, uniform_edges(need.count)
+        (problem,) = problems_of(self.task, need.scope)
+        return plain_sums(backend.to_host(self.attempt(problem, lambda rows: backend.sum_bins(*rows, edges))[1])[None])
+
+    def _summary(self, need: needs.Need) -> Any:
+        match need:
+            case needs.Areas():
+                return areas_in_scope(self, self.task, need.scope)
+            case needs.Curves():
+                return Curves(self, problems_of(self.task, need.scope))
+            case needs.Bins():
+                return self._bins(need)
+            case needs.LightestRow():
+                return largest(1.0) if self.weight is None else sum_cells(reciprocal, (self.weight,))
+        return super()._summary(need)
+
+
+class BinaryScores(_EncodedScores):
+    """One score for each row, and a rule that picks the positive class."""
+
+    task = _BINARY
+
+    def __init__(self, scores: Scores, positive: TargetRule) -> None:
+        super().__init__(scores.true, scores.scores, scores.weight)
+        self._scores, self._positive, self.groups = scores, positive, scores.groups
+
+    def problem(self, problem: Problem = ONLY_COLUMN) -> Labelled:
+        """The rows, once the labels have been looked at."""
+        return Labelled(self._scores.split(self._positive(self._scores.classes)), self.predicted, self.weight)
+
+    def _guess(self) -> Labelled | None:
+        """The rows if their labels are 0 and 1. A primitive answers None to any other label."""
+        try:
+            positive = self._positive([0, 1]) if self.true.is_numeric else None
+        except ValueError:
+            return None
+        if positive not in (0, 1):
+            return None
+        return Labelled(BinaryLabels(self.true, int(positive), 1 - int(positive)), self.predicted, self.weight)
+
+    def attempt(
+        self,
+        problem: Problem,
+        summarize: Callable[[Labelled], Summary | None],
+        has_both: Callable[[Summary], bool] = lambda _: True,
+    ) -> tuple[Labelled, Summary]:
+        """Summarize on the guess that the labels are 0 and 1, and look at them only if that fails."""
+        rows = self._guess()
+        summary = rows and summarize(rows)
+        if rows is not None and summary is not None and has_both(summary):
+            return rows, summary
+        return super().attempt(problem, summarize, has_both)
+
+    def _negative_label(self, labels: BinaryLabels) -> int:
+        if labels.negative is not None:
+            return labels.negative
+        others = [label for label in self._scores.classes if label != labels.positive]
+        # A recoded target has 0 for its positives and 1 for the rest.
+        return int(others[0]) if others and labels.view is self.true else 1 - labels.positive
+
+    def _sums(self, need: needs.Sums) -> Sums:
+        formula, backend = label_formulas.on_labels(need.formula), self.predicted.backend
+
+        def add_up(rows: Labelled) -> Sums | None:
+            labels, inputs = rows.labels, (rows.labels.view, rows.scores)
+            params = (
+                float(self._negative_label(labels)),
+                float(labels.positive),
+                *needs.resolved(need.params, rows.scores),
+            )
+            totals = backend.sum_cells(formula, inputs, self.weight, params)
+            if labels.negative is None:
+                return checked_sums(formula, totals, inputs, self.weight, need.domain)
+            totals = backend.to_host(totals)
+            return Sums(totals[None], Layout(1 + formula.sums)) if are_finite(totals) and totals[0, 0] else None
+
+        # The last two terms say whether each label was seen.
+        return self.attempt(ONLY_COLUMN, add_up, lambda sums: all(sums.totals[0, 0, -2:].tolist()))[1]
+
+    def _summary(self, need: needs.Need) -> Any:
+        if isinstance(need, needs.Sums):
+            return self._sums(need)
+        if isinstance(need, needs.ClassWeights):
+            return binary_class_weights(*self._sums(_BINARY_CLASSES).terms()[:2])
+        return super()._summary(need)
+
+
+class _ScoreMatrix(_EncodedScores):
+    """A column of scores for each class or label."""
+
+    def __init__(self, true: View, scores: Scores, kind: needs.Kind) -> None:
+        super().__init__(true, scores.scores, scores.weight)
+        self.task = needs.TaskInfo(kind, scores.n_columns)
+        self._row_sums: dict[needs.RowSums, Sums] = {}
+
+    def _indicator(self) -> View:
+        return self.true
+
+    def _pooled(self) -> Labelled:
+        """Every cell as a row of its own."""
+        true, scores = (view.holding(view.whole().reshape(-1)) for view in (self._indicator(), self.predicted))
+        xp = scores.backend.xp
+        weight = self.weight and self.weight.holding(xp.repeat(self.weight.whole(), self.task.columns))
+        return Labelled(BinaryLabels(true, 1, None), scores, weight)
+
+    def _sum_rows(self, need: needs.RowSums) -> Sums:
+        formula, backend, params = need.formula, self.predicted.backend, needs.resolved(need.params, self.predicted)
+        if formula.reads in ("class", "pair"):
+            totals = backend.sum_rows(formula, self.true, self.predicted, self.weight, params)
+            return checked_sums(formula.row, totals, (self.predicted,), self.weight, need.domain[1:])
+        sum_cells(label_formulas.magnitude, (self.predicted,))  # formulas of ranks do not validate the scores
+        if need.domain:
+            refuse_negative(self.true)
+        discounts = None if need.discounts is None else backend.from_host(np.array(need.discounts))
+        totals = backend.sum_rows(
+            formula, self._indicator(), self.predicted, self.weight, params, discounts, need.break_ties
+        )
+        return checked_sums(formula.row, totals, (self.true,), self.weight)
+
+    def row_sums(self, need: needs.RowSums) -> Sums:
+        """The summary of a formula of whole rows, which is worked out once."""
+        if need not in self._row_sums:
+            self._row_sums[need] = self._sum_rows(need)
+        return self._row_sums[need]
+
+    def _is_near_one(self, tolerance: float) -> bool:
+        """Whether every row of scores sums to 1, within a tolerance or the rounding of a 16-bit softmax."""
+        scores = self.predicted
+        sums = checked_sums(row_total.row, scores.backend.sum_rows(row_total, scores, scores), (scores,), None)
+        worst, is_wider_than_16_bits = sums.terms()[:, 0]
+        return bool(worst <= (tolerance if is_wider_than_16_bits else SOFTMAX_16_TOLERANCE))
+
+    def _summary(self, need: needs.Need) -> Any:
+        match need:
+            case needs.RowSums():
+                return self.row_sums(need)
+            case needs.SumsToOne():
+                tolerance = needs.ByDtype.SUM_TOLERANCE.value_for(self.predicted)
+                return largest(self.row_sums(need.loss).term(1).item() > tolerance and not self._is_near_one(tolerance))
+            case needs.Distributions() if not self._is_near_one(ROW_SUM_TOLERANCE):
+                raise ValueError(
+                    "y_score must hold probabilities for multiclass ROC AUC, but its rows do not sum to 1."
+                )
+            case needs.Distributions():
+                return None
+        return super()._summary(need)
+
+
+class ClassScores(_ScoreMatrix):
+    """A column of scores for each class. The target holds the number of each row's column."""
+
+    def _indicator(self) -> View:
+        marks = self.true.integers()[:, None] == self.true.backend.xp.arange(self.task.columns)
+        return View(marks, self.true.name, self.true.backend)
+
+    @cached_property
+    def _members(self) -> Callable[[int], Any]:
+        codes = self.true.integers().astype(np.uint16 if self.task.columns < 2**16 else np.uint32)
+        return members_of(Groups(View(codes, self.true.name, self.true.backend), self.task.columns + 1))
+
+    @cached_property
+    def _top_class(self) -> Labelled:
+        scores, backend = self.predicted, self.predicted.backend
+        best, probabilities = backend.top_class(Batch(self.true, scores.holding(scores.whole()[:, :, None]), None))
+        rows = labelled(best == self.true.integers(), View(probabilities, scores.name, backend), None)
+        return rows._replace(weight=self.weight)
+
+    def problem(self, problem: Problem) -> Labelled:
+        """See `_EncodedScores`."""
+        if problem == TOP_CLASS:
+            return self._top_class
+        if len(problem.columns) > 1:
+            return self._pooled()
+        (column,) = problem.columns
+        rows = Labelled(BinaryLabels(self.true, column, None), self.predicted.column(column), self.weight)
+        if problem.against is None:
+            return rows
+        return rows.take(self.true.backend.xp.concatenate([self._members(column), self._members(problem.against)]))
+
+    def _summary(self, need: needs.Need) -> Any:
+        if isinstance(need, needs.ClassWeights):
+            counts = count_classes(self.true, self.true, self.weight)
+            return class_weights(counts.pick(range(self.task.columns)).outcomes)
+        return super()._summary(need)
+
+
+class LabelScores(_ScoreMatrix):
+    """A column of scores for each label. The target is a matrix of zeros and ones, or of relevances."""
+
+    def problem(self, problem: Problem) -> Labelled:
+        """See `_EncodedScores`."""
+        if len(problem.columns) > 1:
+            return self._pooled()
+        (column,) = problem.columns
+        return Labelled(BinaryLabels(self.true.column(column), 1, None), self.predicted.column(column), self.weight)
+
+    def _summary(self, need: needs.Need) -> Any:
+        if isinstance(need, needs.ClassWeights):
+            return class_weights(
+                sum_cells(label_formulas.outcomes, (self.true, self.true), self.weight).totals[..., 1:5]
+            )
+        return super()._summary(need)
+
+
+def class_weights(outcomes: Any) -> Sums:
+    """The summary of `needs.ClassWeights`, from the outcomes of any predictions."""
+    tn, fp, fn, tp = np.moveaxis(outcomes.astype(np.float64), -1, 0)
+    return plain_sums(np.stack([tn + fp + fn + tp, fn + tp, tn + fp], axis=-1))
+
+
+def with_meaning(scores: Scores, reading: Reading, meaning: Any) -> Rows:
+    """Scores whose target is read in some way, given what its `TargetRule` returned."""
+    if reading == "binary":
+        return BinaryScores(scores, lambda _: meaning)
+    if reading == "multiclass":
+        return ClassScores(scores.codes(meaning), scores, "multiclass")
+    return LabelScores(scores.true if reading == "relevances" else scores.bits(meaning), scores, "multilabel")
+
+
+def meaning_of(classes: list[Any], reading: Reading, rule: TargetRule) -> Any:
+    """What a rule makes of the values in a target. A matrix of zeros and ones needs no rule."""
+    return 1 if reading == "multilabel" and set(classes) <= {0, 1} else rule(classes)
+
+
+def encode(scores: Scores, reading: Reading, rule: TargetRule) -> Rows:
+    """Scores in memory, whose target is read in some way."""
+    if reading == "binary":
+        return BinaryScores(scores, rule)
+    return with_meaning(scores, reading, None if reading == "relevances" else meaning_of(scores.classes, reading, rule))

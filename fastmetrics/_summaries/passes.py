@@ -1,0 +1,200 @@
+"""One pass over the cells of a target and a prediction, which answers several needs at once."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends.protocol import Groups, Params
+from .._backends.view import Array, View
+from .._formulas.expressions import arguments
+from .._formulas.joining import Places, join_terms, share_out
+from .._formulas.language import Formula, Terms, Value, where
+from . import needs
+from .sums import MOMENT_LAYOUTS, Moments, Sums
+from .totals import Layout, shifted_means
+
+MAX_CANCELLATION = 2.0**10  # moments about a centre lose this factor of their precision at most
+MAX_RECENTRINGS = 3
+
+
+class Frame(NamedTuple):
+    """The terms that surround those of the needs, in the totals of a pass."""
+
+    leading_sums: int = 1
+    weight: int = 0  #: the place of the total weight
+    leading_maxima: int = 0
+    trailing_maxima: int = 0
+
+
+class Selection(NamedTuple):
+    """Where a need's terms are in the totals of a pass, and what they are once they have been picked out."""
+
+    places: list[int]
+    layout: Layout
+
+    def of(self, totals: Array) -> Sums:
+        """The need's summary, from host totals."""
+        return (Moments if self.layout.offsets else Sums)(totals[..., self.places], self.layout)
+
+
+def selection(frame: Frame, joined: Formula, places: Places) -> Selection:
+    """The selection of a part of a joined formula."""
+    first_maximum = frame.leading_sums + joined.sums + frame.leading_maxima
+    sums = [frame.leading_sums + place for place in places.sums]
+    return Selection([frame.weight, *sums, *(first_maximum + place for place in places.maxima)], Layout(1 + len(sums)))
+
+
+def _centres_of(need: needs.CellNeed) -> int:
+    return need.formula.sums if isinstance(need, needs.Moments) else 0
+
+
+def _terms_of(need: needs.CellNeed, formula: Formula, row: Terms, centres: Terms, params: Terms) -> tuple[Terms, Terms]:
+    true, predicted, weight = row
+    sums, maxima = formula.split(true, predicted, *params)
+    if centres:
+        offsets = tuple(value - centre for value, centre in zip(sums, centres, strict=True))
+        sums = offsets + tuple(offsets[i] * offsets[j] for _, i, j in MOMENT_LAYOUTS[len(centres)].products)
+    if need.validates:
+        return sums, maxima
+
+    def masked(term: Value) -> Value:
+        """A weight of 0 would not remove a NaN or an infinity."""
+        return where(weight != 0.0, term, 0.0)
+
+    return tuple(map(masked, sums)), tuple(map(masked, maxima))
+
+
+class CellPass:
+    """The needs' formulas joined into one of (target, prediction, weight, the centres, the parameters).
+
+    The needs are taken in a fixed order, so that the order of the metrics does not call for another kernel.
+    """
+
+    def __init__(
+        self,
+        wanted: Sequence[needs.CellNeed],
+        frame: Frame,
+        formula_of: Callable[[Any], Formula] = attrgetter("formula"),
+    ) -> None:
+        self.needs = sorted(wanted, key=lambda need: (_centres_of(need), need.formula.digest, need.validates))
+        self.params = [param for need in self.needs for param in need.params]
+        centre_counts = [_centres_of(need) for need in self.needs]
+        arity = 3 + sum(centre_counts) + len(self.params)
+        values = arguments(arity)
+        shares = share_out(values[3:], centre_counts + [len(need.params) for need in self.needs])
+        triples = zip(self.needs, shares, shares[len(self.needs) :], strict=False)
+        parts = [_terms_of(need, formula_of(need), values[:3], centres, params) for need, centres, params in triples]
+        self.formula, places = join_terms(arity, parts)
+        self.selections = {
+            need: selection(frame, self.formula, own) for need, own in zip(self.needs, places, strict=True)
+        }
+        self.layout = Layout(frame.leading_sums + self.formula.sums, frame.weight)
+        self.width = self.layout.sums + frame.leading_maxima + self.formula.maxima + frame.trailing_maxima
+        for need in filter(_centres_of, self.needs):
+            self._add_centres(need)
+
+    def _add_centres(self, need: needs.CellNeed) -> None:
+        own, places, first = MOMENT_LAYOUTS[need.formula.sums], self.selections[need].places, len(self.layout.offsets)
+        self.layout = self.layout._replace(
+            offsets=self.layout.offsets + tuple(places[place] for place in own.offsets),
+            products=self.layout.products
+            + tuple((places[place], first + i, first + j) for place, i, j in own.products),
+        )
+        centres = range(self.width, self.width + len(own.offsets))
+        self.selections[need], self.width = Selection([*places, *centres], own), centres.stop
+
+
+@lru_cache(maxsize=1024)
+def unguarded_pass(wanted: tuple[needs.CellNeed, ...]) -> CellPass:
+    """The pass of a single call, whose totals start with the weight."""
+    return CellPass(wanted, Frame())
+
+
+class Reduction(NamedTuple):
+    """The arguments of `Backend.sum_cells`, apart from the centres."""
+
+    formula: Formula
+    inputs: tuple[View, ...]
+    weight: View | None
+    params: Params
+    groups: Groups | None = None
+
+    def run(self, centres: Sequence[Array] = ()) -> Array:
+        """The totals as (groups, columns, terms). Each of the centres has shape (1, columns) or (groups, columns)."""
+        first, inputs, size = self.inputs[0], self.inputs, self.groups.size if self.groups else 1
+        if self.groups and centres and len(centres[0]) > 1:
+            by_row = (each.reshape(size, *first.shape[1:])[self.groups.codes.data] for each in centres)
+            inputs, centres = inputs + tuple(View(each, "the centres", first.backend) for each in by_row), ()
+        by_column = tuple([each[0] for each in centres])
+        totals = first.backend.sum_cells(self.formula, inputs, self.weight, self.params, by_column, self.groups)
+        return totals.reshape(size, -1, totals.shape[-1])
+
+    def of_rows(self, rows: Any, groups: Groups | None = None) -> "Reduction":
+        """The same reduction of a slice or an index of the rows."""
+
+        def part(view: View) -> View:
+            return view.holding((view.data if isinstance(rows, slice) else view.whole())[rows])
+
+        return Reduction(
+            self.formula, tuple(map(part, self.inputs)), self.weight and part(self.weight), self.params, groups
+        )
+
+
+def _means(totals: Array, centres: Sequence[Array], layout: Layout, xp: Any) -> list[Array]:
+    pairs = zip(centres, layout.offsets, strict=True)
+    return [shifted_means(old, totals[..., place], totals[..., layout.weight], xp) for old, place in pairs]
+
+
+def _cancels(totals: Array, layout: Layout) -> Array:
+    """Whether each group has a sum of squares that is mostly due to its centre's distance from the mean."""
+    found = False
+    for place, i, j in layout.products:
+        if i == j:
+            squares, offsets = totals[..., place], totals[..., layout.offsets[i]]
+            spread = squares - offsets * (offsets / totals[..., layout.weight])
+            found = found | (abs(squares) > MAX_CANCELLATION * abs(spread)).any(axis=1)
+    return found
+
+
+def _recentre_groups(reduction: Reduction, layout: Layout, totals: Array, centres: list[Array], groups: Array) -> None:
+    """Take the moments of some groups again about their means, in place. Only their rows are read."""
+    assert reduction.groups is not None
+    codes = reduction.groups.codes
+    rows = np.flatnonzero(groups[codes.data])
+    renumbered = (np.cumsum(groups, dtype=np.int32) - 1)[codes.data[rows]]
+    means = _means(totals[groups], [each[groups] for each in centres], layout, np)
+    totals[groups] = reduction.of_rows(rows, Groups(codes.holding(renumbered), len(means[0]))).run(means)
+    for each, own in zip(centres, means, strict=True):
+        each[groups] = own
+
+
+def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, may_cancel: bool = True) -> Array:
+    """A reduction's totals on its back end, followed by the centres of any moments.
+
+    Moments are taken about the first row's values, and again about the means if too much cancels. One pass nearly always
+    does. A constant ends as its own centre, so its spread is exactly 0. If the host may not wait for a device, it cannot
+    look, and the moments are taken again regardless.
+    """
+    if not layout.offsets:
+        return reduction.run()
+    backend, columns = reduction.inputs[0].backend, (*reduction.inputs[0].shape, 1)[1]
+    xp = backend.xp
+    with np.errstate(all="ignore"):
+        zeros = [xp.zeros((1, columns))] * len(layout.offsets)
+        centres = _means(reduction.of_rows(slice(1)).run(zeros), zeros, layout, xp)
+        totals = reduction.run(centres)
+        if reduction.groups:
+            centres = [xp.broadcast_to(each, totals.shape[:2]).copy() for each in centres]
+        for _ in range(MAX_RECENTRINGS if may_cancel else 0):
+            unsettled = _cancels(backend.to_host(totals), layout) if may_wait or not backend.is_async else None
+            if unsettled is not None and not unsettled.any():
+                break
+            if reduction.groups and not backend.is_async:
+                _recentre_groups(reduction, layout, totals, centres, unsettled)
+            else:
+                centres = _means(totals, centres, layout, xp)
+                totals = reduction.run(centres)
+    return xp.concatenate([totals, *(each[..., None] for each in centres)], axis=-1)
