@@ -3,6 +3,9 @@
 Kernels read contiguous, aligned, read-only arrays of a few dtypes. Anything else is converted a
 cache-sized piece at a time. Numba has no 16-bit floats, so their bits travel as integers: to a
 kernel, uint16 means float16 and int16 means bfloat16. Real 16-bit integers are widened first.
+
+A piece may be the caller's own memory, which another thread can rewrite at any moment. So no kernel trusts an index
+or a count from an earlier read of it: an index is bounded where it is used, or comes from one `read_once`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +27,11 @@ _READ_AS = {np.dtype(name): np.dtype(name) for name in ("f4", "f8", "i1", "i4", 
 _READ_AS |= {np.dtype(bool): np.dtype("u1"), np.dtype("f2"): np.dtype("u2")}
 
 Rows = tuple[int, int]
+
+
+def input_changed() -> RuntimeError:
+    """The error for two reads of an input that disagree."""
+    return RuntimeError("An input changed during the call. Pass a copy if another thread or process writes to it.")
 
 
 def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
