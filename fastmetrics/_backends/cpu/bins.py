@@ -6,6 +6,7 @@ from ..protocol import BinaryLabels
 from ..view import Array, View
 from .compiling import kernel
 from .elements import as_label, weight_at, widen
+from .intrinsics import read_once
 from .pieces import Rows, pieces, split_rows
 from .ranking.slots import INVALID, label_arguments, row_flags
 from .threads import run_tasks
@@ -30,7 +31,9 @@ def _add_rows(
         if not valid:
             return False
         for row in rows:
-            score, weight = widen(scores[row]), weight_at(weights, row)
+            score, weight = widen(read_once(scores, row)), weight_at(weights, row)
+            if not 0.0 <= score <= 1.0:  # it has changed since the check
+                return False
             step = np.uint64(np.int64(score * steps))
             low, high = index[step], index[step + np.uint64(1)]
             while low < high:

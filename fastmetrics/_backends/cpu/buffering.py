@@ -10,7 +10,7 @@ from ..view import Array, View
 from .class_scores import best_classes, log_softmax, score_pieces
 from .compiling import kernel
 from .elements import as_label, widen
-from .intrinsics import choose
+from .intrinsics import choose, read_once
 from .pieces import PIECE_CELLS, piece_ranges, readable, whole
 
 
@@ -26,7 +26,7 @@ def _append_scores(
         positive, front, back = first + column * by_class, counts[column, 0], capacity - 1 - counts[column, 1]
         for row in range(rows):
             cell = np.uint64(row * columns + column)
-            label = as_label(target[np.uint64(row) if target.size == rows else cell])
+            label = as_label(read_once(target, np.uint64(row) if target.size == rows else cell))
             is_kept, is_positive = ignored != ignored or label != ignored, label == positive
             # An ignored score is written too, where the next will replace it, which avoids a branch.
             place = np.uint64(choose(is_positive, front, back))

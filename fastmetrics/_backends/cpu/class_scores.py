@@ -66,7 +66,7 @@ def _best_in_rows(scores: Array, keys: Array, best: Array) -> None:
         for column in range(scores.shape[1]):
             found = choose(key_of(scores[row, column], keys) == lowest, np.int32(column), np.int32(scores.shape[1]))
             first = choose(found < first, found, first)
-        best[row] = NOT_FINITE if bad else first
+        best[row] = NOT_FINITE if bad else min(first, scores.shape[1] - 1)
 
 
 @kernel

@@ -24,6 +24,7 @@ from .class_scores import Piece, best_classes, best_probabilities, frozen, log_s
 from .compiling import kernel
 from .counts import index_of
 from .elements import as_label, weight_at
+from .intrinsics import read_once
 from .pieces import Rows, piece_ranges, readable, split_rows
 from .rows import room_for_block, row_summer
 from .threads import run_tasks
@@ -38,10 +39,10 @@ def _tally(
     first, first_predicted, ignored, classes, paired = setting
     count, total = 0, 0.0
     for row in range(target.size):
-        label, weight = as_label(target[row]), weight_at(weights, row)
+        label, weight = as_label(read_once(target, row)), weight_at(weights, row)
         if label == ignored:
             continue
-        a, b = index_of(label, first, classes), index_of(as_label(predicted[row]), first_predicted, classes)
+        a, b = index_of(label, first, classes), index_of(as_label(read_once(predicted, row)), first_predicted, classes)
         if a == classes or b == classes or not 0.0 <= weight < INFINITY:
             cause = BAD_TARGET if a == classes else BAD_PREDICTION if b == classes else BAD_WEIGHT
             leading[0, LEADING_SUMS + cause] = 1.0

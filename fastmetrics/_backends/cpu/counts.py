@@ -10,7 +10,7 @@ from ..._formulas.language import INLINE
 from ..view import Array, View
 from .compiling import Kernel, kernel
 from .elements import as_label, weight_at
-from .intrinsics import as_int64, choose, fetch_ahead
+from .intrinsics import as_int64, choose, fetch_ahead, read_once
 from .maths import ROUNDER, ROUNDER_BITS
 from .pieces import PIECE_CELLS, Rows, pieces, split_rows, whole
 from .threads import run_tasks
@@ -60,6 +60,7 @@ def _count_pairs(
 ) -> None:
     first_low, second_low, height, width = window
     cells, copy_mask = np.empty(BATCH, np.uint32), len(counts) - 1
+    spare = np.uint32(height * width)
     for start in range(0, first.size, BATCH):
         fetch_ahead((first, second, weights), start + AHEAD, BATCH)
         size = min(BATCH, first.size - start)
@@ -71,7 +72,8 @@ def _count_pairs(
             far, a, b = far | wide_a | wide_b, np.uint32(wide_a), np.uint32(wide_b)
             highest_a, highest_b = choose(a > highest_a, a, highest_a), choose(b > highest_b, b, highest_b)
             ones = np.uint32(ones + a + (b << 8) + ((a & b) << 16))  # for bits: those of each vector, and of both
-            cells[i] = a * np.uint32(width) + b
+            cell = np.uint32(a * np.uint32(width) + b)
+            cells[i] = choose(cell < spare, cell, spare)  # the check below may have seen another load of the labels
         if far >> np.uint64(32) or highest_a >= height or highest_b >= width:
             counts[0, -1] = 1
             return
@@ -94,7 +96,8 @@ def _count_classes(
 ) -> None:
     low, size = window
     for row in range(true.size):
-        a, b = index_of(as_label(true[row]), low, size), index_of(as_label(predicted[row]), low, size)
+        a = index_of(as_label(read_once(true, row)), low, size)
+        b = index_of(as_label(read_once(predicted, row)), low, size)
         if a == size or b == size:
             counts[0, -1] = 1
             return

@@ -101,6 +101,21 @@ def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return result(types.boolean, result, result), generate
 
 
+@intrinsic
+def read_once(_: Any, array: Any, index: Any) -> Any:
+    """An element of a vector, with one value however often it is used.
+
+    LLVM may repeat a plain load, and another thread may write in between. A loop with this load uses no vectors.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, checked = context.make_array(array)(context, builder, arguments[0]), context.enable_boundscheck
+        address = cgutils.get_item_pointer(context, builder, array, vector, [arguments[1]], boundscheck=checked)
+        return builder.load_atomic(address, "unordered", array.dtype.bitwidth // 8)
+
+    return array.dtype(array, types.int64), generate
+
+
 def _emit_prefetch(builder: Any, element: Any, offset: Any) -> None:
     """Lines go to L2: on Zen 4 a burst of prefetches into L1 is slower than none at all."""
     address = builder.gep(builder.bitcast(element, cgutils.voidptr_t), [offset])

@@ -5,7 +5,7 @@ import numpy as np
 from ..._formulas.language import shared
 from ..view import Array, Deferred, View
 from .compiling import kernel
-from .pieces import Rows, piece_ranges, split_rows
+from .pieces import Rows, input_changed, piece_ranges, split_rows
 from .threads import run_tasks
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio spreads near keys far apart
@@ -94,13 +94,23 @@ def distinct(labels: View) -> Array:
 def encode(labels: View, classes: Array) -> View:
     """See `Backend.encode`."""
     index = _Index(classes)
-    codes = Deferred(
-        labels.shape, np.dtype(np.int32), lambda start, stop: index.positions(labels.to_numpy(start, stop))
-    )
-    return View(codes, labels.name, labels.backend)
+
+    def read(start: int, stop: int) -> Array:
+        codes = index.positions(labels.to_numpy(start, stop))
+        if codes.min(initial=0) == EMPTY:
+            raise input_changed()
+        return codes
+
+    return View(Deferred(labels.shape, np.dtype(np.int32), read), labels.name, labels.backend)
 
 
 def look_up(codes: View, table: Array, low: int = 0) -> View:
     """See `Backend.look_up`."""
-    values = Deferred(codes.shape, table.dtype, lambda start, stop: table.take(codes.integers(start, stop) - low))
-    return View(values, codes.name, codes.backend)
+
+    def read(start: int, stop: int) -> Array:
+        try:
+            return table.take(codes.integers(start, stop) - low)
+        except IndexError:
+            raise input_changed() from None
+
+    return View(Deferred(codes.shape, table.dtype, read), codes.name, codes.backend)

@@ -21,9 +21,9 @@ def _copy_and_check(
     positive, negative, low, high = allowed
     is_good = True
     for row in range(labels.size):
-        label, score, place = as_label(labels[row]), widen(scores[row]), np.uint64(start + row)
-        is_good &= ((label == positive) | (label == negative)) & (score >= low) & (score <= high)
-        kept_labels[place], kept_scores[place] = choose(label == positive, positive, negative), scores[row]
+        label, score, place = as_label(labels[row]), scores[row], np.uint64(start + row)
+        is_good &= ((label == positive) | (label == negative)) & (widen(score) >= low) & (widen(score) <= high)
+        kept_labels[place], kept_scores[place] = choose(label == positive, positive, negative), score
     return is_good
 
 

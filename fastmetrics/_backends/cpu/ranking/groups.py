@@ -14,13 +14,13 @@ from ...view import Array, View
 from ..compiling import kernel, step
 from ..counts import index_of
 from ..elements import as_label, weight_at
-from ..intrinsics import CACHE_LINE, add_in_any_order, choose, fetch_ahead, prefetch
+from ..intrinsics import CACHE_LINE, add_in_any_order, choose, fetch_ahead, prefetch, read_once
 from ..pieces import Rows, even_split, pieces
 from ..threads import run_tasks
 from .keys import key_dtype, key_of
 from .partition import parts_of
 from .runs import ONE, Runs, make_runs
-from .slots import AHEAD, BATCH, INVALID, label_arguments, row_flags, storage
+from .slots import AHEAD, BATCH, INVALID, label_arguments, require_filled, row_flags, storage
 from .sorting import SORT_ROWS, make_room
 from .sweep import DISCORDANCE, FP, PRECISION_SUM, TP, areas_by_sorting
 
@@ -51,7 +51,7 @@ def _count(groups: Array, n_groups: int, shift: int, counts: Array) -> bool:
     for start in range(0, groups.size, BATCH):
         fetch_ahead((groups,), start + AHEAD, BATCH)
         for row in range(np.uint64(start), np.uint64(min(start + BATCH, groups.size))):
-            group = index_of(as_label(groups[row]), 0, n_groups)
+            group = index_of(as_label(read_once(groups, row)), 0, n_groups)
             if group == n_groups:
                 return False
             counts[np.uint64(group >> shift)] += 1
@@ -68,7 +68,7 @@ def _scatter(
         np.empty(BATCH, np.uint32),
         np.empty(BATCH, keys.dtype),
     )
-    flags = np.int32(0)
+    flags, last, last_bucket = np.int32(0), np.uint64(keys.size - 1), np.uint32(cursors.size - 1)
     for start in range(0, scores.size, BATCH):
         _fetch(labels, scores, weights, groups, start)
         size = min(BATCH, scores.size - start)
@@ -76,11 +76,12 @@ def _scatter(
             row = np.uint64(start + i)
             label, score, group = as_label(labels[row]), scores[row], np.int64(as_label(groups[row]))
             flags = np.int32(flags | row_flags(label, score, weight_at(weights, row), positive, negative, strict))
-            buckets[i], batch_slots[i] = group >> shift, 2 * (group & (1 << shift) - 1) + (label == positive)
+            buckets[i] = min(np.uint32(group >> shift), last_bucket)
+            batch_slots[i] = 2 * (group & (1 << shift) - 1) + (label == positive)
             batch_keys[i] = key_of(score, keys)
         for i in range(size):
-            place = cursors[buckets[i]]
-            cursors[buckets[i]] = place + ONE
+            place = min(cursors[buckets[i]], last)
+            cursors[buckets[i]] += ONE
             keys[place], slots[place] = batch_keys[i], batch_slots[i]
             prefetch(keys, place, CACHE_LINE)
             prefetch(slots, place, CACHE_LINE)
@@ -103,13 +104,17 @@ def _move(
 
     if not all(run_tasks(count, range(len(parts)))):
         return None
-    starts = (np.cumsum(counts.T) - counts.T.ravel()).reshape(-1, len(parts))
+    ends = np.cumsum(counts.T).reshape(-1, len(parts))
+    starts = ends - counts.T
     moved = _Moved(*storage(rows, key_dtype(scores), weight), np.empty(rows, np.uint32), np.append(starts[:, 0], rows))
 
     def scatter(part: int) -> bool:
-        arguments = *label_arguments(labels), shift, starts[:, part].astype(np.uint64), *moved[:3]
-        inputs = pieces((labels.view, scores, weight, groups), parts[part])
-        return not any(_scatter(*piece, *arguments) & INVALID for piece in inputs)
+        cursors = starts[:, part].astype(np.uint64)
+        for piece in pieces((labels.view, scores, weight, groups), parts[part]):
+            if _scatter(*piece, *label_arguments(labels), shift, cursors, *moved[:3]) & INVALID:
+                return False
+        require_filled(cursors, ends[:, part])
+        return True
 
     return moved if all(run_tasks(scatter, range(len(parts)))) else None
 

@@ -9,7 +9,7 @@ from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..compiling import Kernel, kernel
 from ..elements import as_label, weight_at
-from ..intrinsics import CACHE_LINE, choose, prefetch
+from ..intrinsics import CACHE_LINE, choose, prefetch, read_once
 from ..pieces import Rows, even_split, pieces, whole
 from ..threads import run_tasks, thread_count
 from .chains import MAX_CHAINS, OVERFLOW, Chains, chained, unchain
@@ -23,6 +23,7 @@ from .slots import (
     UNWANTED,
     fetch_inputs,
     label_arguments,
+    require_filled,
     row_flags,
     slot_of,
     storage,
@@ -43,6 +44,7 @@ class Route(NamedTuple):
     parts: list[Rows]
     half_of: Array  #: for each slot, its half of a bucket
     starts: Array  #: for each half and part, where its first row went
+    ends: Array  #: and the place after its last
 
 
 class Buckets(NamedTuple):
@@ -89,6 +91,7 @@ def _scatter(
     half_of: Array, cursors: Array, keys: Array, moved_weights: Array,
 ) -> None:  # fmt: skip
     slots, batch_keys = np.empty(BATCH, np.uint32), np.empty(BATCH, keys.dtype)
+    last = np.uint64(keys.size - 1)
     for start in range(0, scores.size, BATCH):
         fetch_inputs(labels, scores, weights, start)
         size = min(BATCH, scores.size - start)
@@ -101,8 +104,8 @@ def _scatter(
             if weights is not None and slots[i] >= 2 * UNWANTED:
                 continue
             half = half_of[slots[i]]
-            place = cursors[half]
-            cursors[half] = place + ONE
+            place = min(cursors[half], last)
+            cursors[half] += ONE
             keys[place] = batch_keys[i]
             prefetch(keys, place, CACHE_LINE)  # too many streams for the hardware to predict
             if weights is not None:
@@ -118,22 +121,22 @@ def _split(
     """Make one bucket of a small input: negatives fill it from the front, positives from the back."""
     flags = 0
     front, back = 0, scores.size - 1
-    if weights is not None:
-        for row in range(scores.size):
-            back -= weight_at(weights, row) == 0.0
-    edges[0], edges[2] = 0, back + 1
     for row in range(scores.size):
-        label, weight = as_label(labels[row]), weight_at(weights, row)
-        flags |= row_flags(label, scores[row], weight, positive, negative, strict)
+        label, score, weight = as_label(read_once(labels, row)), scores[np.uint64(row)], weight_at(weights, row)
+        flags |= row_flags(label, score, weight, positive, negative, strict)
         if weight != 0.0:
             is_positive = label == positive
             place = np.uint64(choose(is_positive, back, front))
-            keys[place] = key_of(scores[row], keys)
+            keys[place] = key_of(score, keys)
             if weights is not None:
                 moved_weights[place] = weight
             front += 1 - is_positive
             back -= is_positive
-    edges[1] = front
+    positives = scores.size - 1 - back
+    if weights is not None and front <= back:  # rows of zero weight have left a gap
+        for i in range(positives):
+            keys[front + i], moved_weights[front + i] = keys[back + 1 + i], moved_weights[back + 1 + i]
+    edges[0], edges[1], edges[2] = 0, front, front + positives
     return flags
 
 
@@ -194,7 +197,7 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
         return Buckets(*storage(0, key_dtype(scores), weight), np.zeros(3, np.int64), None, False)
     slots = (2 * cells[:, None] + (0, 1)).ravel()
     sizes = counts.take(slots, axis=1).T.astype(np.int64).reshape(len(cells), 2, -1)
-    half_of = np.empty(2 * CELLS, np.uint32)
+    half_of = np.zeros(2 * CELLS, np.uint32)  # a row that changes may turn up in any slot
     by_cell = bool(chains) and scores.shape[0] >= MIN_CELL_ROWS * len(cells)
     if by_cell:
         half_of[slots] = np.arange(len(slots))
@@ -202,7 +205,8 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
         firsts = _group_cells(sizes.sum(axis=(1, 2)))
         sizes = np.add.reduceat(sizes, firsts)
         half_of[slots] = 2 * np.repeat(np.arange(len(firsts)), 2 * np.diff(firsts, append=len(cells))) + slots % 2
-    starts = (np.cumsum(sizes) - sizes.ravel()).reshape(-1, len(parts))
+    ends = np.cumsum(sizes).reshape(-1, len(parts))
+    starts = ends - sizes.reshape(ends.shape)
     edges = np.append(starts[:, 0], sizes.sum())
     chains = chains if by_cell else []  # frees them
     keys, weights = storage(edges[-1], np.uint16 if by_cell else key_dtype(scores), weight)
@@ -214,9 +218,10 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
             return
         for piece in pieces((labels.view, scores, weight), parts[part]):
             _scatter(*piece, labels.positive, half_of, cursors, keys, weights)
+        require_filled(cursors, ends[:, part])
 
     run_tasks(move, range(len(parts)))
-    route = Route(parts, half_of, starts)
+    route = Route(parts, half_of, starts, ends)
     return Buckets(keys, weights, edges, cells if by_cell else None, bool(flags & NEGATIVE_WEIGHT), route)
 
 
@@ -224,7 +229,7 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
 def _gather(
     labels: Array, scores: Array, positive: int, half_of: Array, cursors: Array, moved: Array, out: Array
 ) -> None:
-    slots = np.empty(BATCH, np.uint32)
+    slots, last = np.empty(BATCH, np.uint32), np.uint64(moved.size - 1)
     for start in range(0, scores.size, BATCH):
         fetch_inputs(labels, scores, None, start)
         size = min(BATCH, scores.size - start)
@@ -233,8 +238,8 @@ def _gather(
             slots[i] = slot_of(as_label(labels[row]), cell_of(scores[row]), 1.0, positive)
         for i in range(size):
             half = half_of[slots[i]]
-            place = cursors[half]
-            cursors[half] = place + ONE
+            place = min(cursors[half], last)
+            cursors[half] += ONE
             out[np.uint64(start + i)] = moved[place]
             prefetch(moved, place, CACHE_LINE)
 
@@ -243,7 +248,7 @@ def _gather(
 def _unsplit(labels: Array, positive: int, moved: Array, out: Array) -> None:
     front, back = 0, labels.size - 1
     for row in range(labels.size):
-        is_positive = as_label(labels[row]) == positive
+        is_positive = as_label(read_once(labels, row)) == positive
         out[row] = moved[choose(is_positive, back, front)]
         front += 1 - is_positive
         back -= is_positive
@@ -261,6 +266,7 @@ def in_row_order(moved: Array, route: Route | None, labels: BinaryLabels, scores
         for piece in pieces((labels.view, scores), route.parts[part]):
             _gather(*piece, labels.positive, route.half_of, cursors, moved, out[start:])
             start += len(piece[0])
+        require_filled(cursors, route.ends[:, part])
 
     run_tasks(gather, range(len(route.parts)))
     return out

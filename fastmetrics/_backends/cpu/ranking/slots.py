@@ -9,6 +9,7 @@ from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..elements import widen
 from ..intrinsics import choose, fetch_ahead
+from ..pieces import input_changed
 from .keys import CELLS, key_dtype
 
 BATCH = 64  # rows are classified with vectors a batch at a time, then counted or moved one by one
@@ -41,6 +42,15 @@ def fetch_inputs(labels: Array, scores: Array, weights: Array, start: int) -> No
 def label_arguments(labels: BinaryLabels) -> tuple[int, int, bool]:
     """The positive label, the negative one, and whether any other is an error."""
     return labels.positive, labels.negative or 0, labels.negative is not None
+
+
+def require_filled(cursors: Array, ends: Array) -> None:
+    """Check that a second pass over the rows put as many in each range as the first pass counted.
+
+    Until then its kernel only keeps each place inside the array, which is cheaper than a limit for each cursor.
+    """
+    if not np.array_equal(cursors.view(np.int64), ends):
+        raise input_changed()
 
 
 def storage(rows: int, dtype: Any, weight: View | None) -> tuple[Array, Array | None]:
