@@ -14,6 +14,8 @@ from .programs import BLOCK, WARP, program
 from .rows import LANE_CELLS, traced_rows
 
 SHARED_CELLS = 1 << 11
+TILE_COLUMNS = 8  # a thread's float32 scores in one tile then fill a 32-byte sector of memory
+MAX_UNSHARED_CLASSES = 64  # the softmax of more classes than this is shared by a warp
 LAYOUT = ("WEIGHT", "COUNTED", "LEADING_SUMS", "BAD_TARGET", "BAD_PREDICTION", "BAD_WEIGHT", "LEADING_MAXIMA")
 
 
@@ -28,7 +30,7 @@ def _classify_program(formula: RowFormula | None, params: int) -> str:
 
 @cache
 def _append_program() -> str:
-    return program("class_scores.cuh", "append_scores.cu")
+    return program("class_scores.cuh", "append_scores.cu", TILE_COLUMNS=TILE_COLUMNS)
 
 
 @cache
@@ -53,6 +55,13 @@ def _operands(batch: Batch, weight: View | None) -> tuple[Any, ...]:
     )
 
 
+def _lanes_for(predictions: View) -> int:
+    """How many threads share a position. Neighbouring threads read neighbours in memory: pixels, or else classes."""
+    shape, strides = predictions.shape, predictions.data.strides
+    by_class = len(shape) == 3 and (shape[2] == 1 or abs(strides[1]) < abs(strides[2]))
+    return power_of_two(ceiling_ratio(shape[1], LANE_CELLS), WARP) if by_class else 1
+
+
 def classify(
     gpu: Gpu,
     batch: Batch,
@@ -64,16 +73,27 @@ def classify(
 ) -> tuple[Array, Array]:
     """See `Backend.classify`."""
     sums, terms = (formula.row.sums, formula.row.terms) if formula else (0, 0)
-    shape, strides = batch.predictions.shape, batch.predictions.data.strides
-    # Neighbouring threads read neighbouring pixels, unless it is the classes that are neighbours in memory.
-    by_class = len(shape) == 3 and (shape[2] == 1 or abs(strides[1]) < abs(strides[2]))
-    lanes = power_of_two(ceiling_ratio(classes, LANE_CELLS), WARP) if by_class else 1
+    lanes = _lanes_for(batch.predictions)
     blocks = gpu.blocks_for(batch.target.shape[0], BLOCK // lanes)
     table = gpu.xp.zeros((groups.size if groups else 1, classes * (classes if paired else 3)), np.float64)
     partials = gpu.partials_for(blocks, groups, LEADING_SUMS + LEADING_MAXIMA + terms)
     others = groups and groups.codes, params, classes, paired, lanes, table, partials
     gpu.launch(_classify_program(formula, len(params)), "classify", blocks, *_operands(batch, batch.weight), *others)
     return partials if groups else gpu.merge_partials(partials, LEADING_SUMS + sums), table
+
+
+def _softmaxes(gpu: Gpu, batch: Batch) -> Array:
+    """Each position's `Softmax`, if the batch holds class logits.
+
+    The order of its sum does not depend on the strides, so that equal rows tie in a ranking however they were laid out.
+    """
+    if not batch.from_logits:
+        return gpu.xp.empty(0, np.float64)
+    positions, classes = batch.target.shape[0], batch.predictions.shape[1]
+    softmaxes, lanes = gpu.xp.empty((positions, 2), np.float64), WARP if classes > MAX_UNSHARED_CLASSES else 1
+    blocks = gpu.blocks_for(positions, BLOCK // lanes)
+    gpu.launch(_append_program(), "find_softmax", blocks, *_operands(batch, None), classes, lanes, softmaxes)
+    return softmaxes
 
 
 def append_scores(gpu: Gpu, batch: Batch, tags: View | None, buffer: ScoreBuffer) -> Array:
@@ -86,9 +106,9 @@ def append_scores(gpu: Gpu, batch: Batch, tags: View | None, buffer: ScoreBuffer
         kept_tags,
         counts.view(np.uint64),
     )
-    gpu.launch(
-        _append_program(), "append_scores", gpu.blocks_for(batch.target.shape[0], BLOCK), *_operands(batch, tags), *room
-    )
+    tiles = ceiling_ratio(batch.target.shape[0], BLOCK) * ceiling_ratio(buffer.scores.shape[0], TILE_COLUMNS)
+    arguments = *_operands(batch, tags), _softmaxes(gpu, batch), *room
+    gpu.launch(_append_program(), "append_scores", gpu.blocks_for(tiles, 1), *arguments)
     return counts
 
 
@@ -96,6 +116,7 @@ def top_class(gpu: Gpu, batch: Batch) -> tuple[Array, Array]:
     """See `Backend.top_class`."""
     positions, classes = batch.target.shape[0], batch.predictions.shape[1]
     columns, probabilities = gpu.xp.empty(positions, np.int32), gpu.xp.empty(positions, np.float64)
-    blocks = gpu.blocks_for(positions, BLOCK)
-    gpu.launch(_top_class_program(), "top_class", blocks, *_operands(batch, None), classes, columns, probabilities)
+    lanes = _lanes_for(batch.predictions)
+    arguments = *_operands(batch, None), classes, lanes, columns, probabilities
+    gpu.launch(_top_class_program(), "top_class", gpu.blocks_for(positions, BLOCK // lanes), *arguments)
     return columns, probabilities

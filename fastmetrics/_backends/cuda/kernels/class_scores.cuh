@@ -12,14 +12,14 @@ INLINE Line scores_at(const Input& input, i64 position, i64 pixels, i64 pixel_st
 }
 
 struct Lanes { i64 columns; int lane, count; };  // a thread that has no position takes part with no columns
-struct Best { double score; i64 column; bool all_finite; };
+struct Best { double score; i64 column; bool is_valid; };
 
-// The first column with the highest score.
+// The first column with the highest score. That must be finite, and no score NaN: -infinity is a masked class.
 INLINE Best best_of(const Line& scores, const Lanes& lanes) {
     double top = -UNBOUNDED, column = 0.0, check = 0.0;
     for (i64 index = lanes.lane; index < lanes.columns; index += lanes.count) {
         const double score = read<AsNumber>(scores, index);
-        check += score - score;
+        if (score != score) check = score;
         if (score > top) top = score, column = (double)index;
     }
     for (int distance = lanes.count / 2; distance > 0; distance /= 2) {
@@ -28,10 +28,10 @@ INLINE Best best_of(const Line& scores, const Lanes& lanes) {
         check += __shfl_xor_sync(WHOLE_WARP, check, distance);
         if (other > top || (other == top && other_column < column)) top = other, column = other_column;
     }
-    return {top, (i64)column, check == 0.0};
+    return {top, (i64)column, check == 0.0 && (is_finite(top) || lanes.columns == 0)};
 }
 
-// Turns a logit into its log-softmax, or leaves any other score as it is.
+// Turns a logit into its log-softmax, or leaves any other score as it is. A masked one becomes finite.
 struct Softmax {
     double top, log_total;
 

@@ -2,16 +2,48 @@
 
 #define SUMS (LEADING_SUMS + ROW_SUMS)
 #define TERMS (LEADING_SUMS + LEADING_MAXIMA + ROW_TERMS)
+#define NO_CELL (-1)
 struct Params { double at[PARAMS + 1]; };
+
+// A block's own table. Without weights it counts in integers, because a shared float64 atomic is a spin loop.
+union BlockTable { double weights[SHARED_CELLS]; u32 counts[SHARED_CELLS]; };
+
+// Where a thread's weights go: to its block's table if that has any cells, and otherwise to the whole one.
+struct Tables {
+    BlockTable& block;
+    int block_cells;
+    bool is_weighted;
+    double* whole;
+
+    INLINE void add(i64 cell, double weight) const {
+        if (block_cells == 0) atomicAdd(whole + cell, weight);
+        else if (is_weighted) atomicAdd(block.weights + cell, weight);
+        else atomicAdd(block.counts + cell, (u32)weight);
+    }
+
+    INLINE void clear_block() const {
+        for (int cell = threadIdx.x; cell < block_cells; cell += BLOCK) {
+            if (is_weighted) block.weights[cell] = 0.0;
+            else block.counts[cell] = 0;
+        }
+    }
+
+    INLINE void add_block_to_whole() const {
+        for (int cell = threadIdx.x; cell < block_cells; cell += BLOCK) {
+            const double weight = is_weighted ? block.weights[cell] : (double)block.counts[cell];
+            if (weight != 0.0) atomicAdd(whole + cell, weight);
+        }
+    }
+};
 
 // Neighbouring pixels mostly fall in one cell, so a thread adds to the table only when its cell changes.
 struct Run {
-    double* cell;
+    i64 cell;
     double weight;
 
-    INLINE void add(double* next, double amount) {
+    INLINE void add(const Tables& tables, i64 next, double amount) {
         if (next != cell) {
-            if (weight != 0.0) atomicAdd(cell, weight);
+            if (weight != 0.0) tables.add(cell, weight);
             cell = next, weight = 0.0;
         }
         weight += amount;
@@ -19,11 +51,15 @@ struct Run {
 };
 
 // Set the formula's terms, for the lanes of a position whose true class is `label`.
+// If that class is masked its own score stays -infinity where `keeps_mask`, and is otherwise finite like the rest.
 INLINE void apply_formula(const Line& scores, const Lanes& lanes, const Softmax& softmax, i64 label,
-                          const Params& params, double (&terms)[TERMS]) {
+                          bool keeps_mask, const Params& params, double (&terms)[TERMS]) {
 #if ROW_TERMS > 0
-    const double own = lanes.columns ? softmax.of(read<AsNumber>(scores, label)) : 0.0;
-    double cells[CELL_TERMS] = {}, arguments[3 + CELL_TERMS + PARAMS], results[CELL_TERMS], row[ROW_TERMS];
+    const double given = lanes.columns ? read<AsNumber>(scores, label) : 0.0;
+    const double own = keeps_mask && given == -UNBOUNDED ? given : softmax.of(given);
+    double arguments[3 + CELL_TERMS + PARAMS], row[ROW_TERMS];
+#if CELL_TERMS > 0
+    double cells[CELL_TERMS] = {}, results[CELL_TERMS];
     UNROLL for (int i = 0; i < PARAMS; i++) arguments[3 + i] = params.at[i];
     for (i64 column = lanes.lane; column < lanes.columns; column += lanes.count) {
         arguments[0] = softmax.of(read<AsNumber>(scores, column)), arguments[1] = own;
@@ -32,8 +68,9 @@ INLINE void apply_formula(const Line& scores, const Lanes& lanes, const Softmax&
         accumulate(cells, results, CELL_SUMS, 1.0);
     }
     merge_lanes(cells, CELL_SUMS, lanes.count);
-    arguments[0] = own;
     UNROLL for (int i = 0; i < CELL_TERMS; i++) arguments[1 + i] = cells[i];
+#endif
+    arguments[0] = own;
     UNROLL for (int i = 0; i < PARAMS; i++) arguments[1 + CELL_TERMS + i] = params.at[i];
     row_formula(arguments, row);
     UNROLL for (int i = 0; i < ROW_TERMS; i++) terms[LEADING_SUMS + (i < ROW_SUMS ? 0 : LEADING_MAXIMA) + i] = row[i];
@@ -44,10 +81,11 @@ INLINE void apply_formula(const Line& scores, const Lanes& lanes, const Softmax&
 KERNEL classify(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 pixel_step, i64 first_label,
                 i64 from_logits, Input groups, Params params, i64 classes, i64 paired, i64 lane_count, double* table,
                 double* partials) {
-    __shared__ double block_table[SHARED_CELLS];
+    __shared__ BlockTable block_table;
     const i64 cells = classes * (paired ? classes : 3);
     const int shared_cells = cells <= SHARED_CELLS && groups.type == ABSENT ? (int)cells : 0;
-    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) block_table[cell] = 0.0;
+    const Tables tables = {block_table, shared_cells, given.weight.type != ABSENT, table};
+    tables.clear_block();
     __syncthreads();
 
     const int depth = BLOCK / (int)lane_count, lane = threadIdx.x % (int)lane_count;
@@ -58,6 +96,7 @@ KERNEL classify(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 
         const bool counts = wanted < positions && read<AsNumber>(column_of(given.target), position) != ignored.target;
         const i64 a = index_of(read<AsLabel>(column_of(given.target), position), first_label, classes);
         const Line scores = scores_at(given.predictions, position, pixels, pixel_step);
+        const double weight = read<AsNumber>(column_of(given.weight), position);
         double terms[TERMS] = {};
         i64 b;
         if (pixels == 0) {
@@ -65,13 +104,13 @@ KERNEL classify(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 
         } else {
             const Lanes lanes = {counts && a < classes ? classes : 0, lane, (int)lane_count};
             const Best best = best_of(scores, lanes);
-            b = best.all_finite ? best.column : classes;
+            b = best.is_valid ? best.column : classes;
             const Softmax softmax = ROW_TERMS > 0 && from_logits ? softmax_of(scores, lanes, best) : Softmax{};
-            apply_formula(scores, lanes, softmax, a, params, terms);
+            // An infinite loss times a weight of zero would be NaN.
+            apply_formula(scores, lanes, softmax, a, from_logits && weight != 0.0, params, terms);
         }
         if (!counts || lane != 0) continue;
 
-        const double weight = read<AsNumber>(column_of(given.weight), position);
         const i64 group = groups.type == ABSENT ? 0 : read<AsLabel>(column_of(groups), position);
         terms[WEIGHT] = 1.0;
         terms[SUMS + BAD_TARGET] = a == classes;
@@ -80,21 +119,18 @@ KERNEL classify(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 
         accumulate(totals, terms, SUMS, weight);
         totals[COUNTED] += 1.0;
         if (a < classes && b < classes) {
-            double* own_table = shared_cells ? block_table : table + group * cells;
-            by_true.add(own_table + (paired ? a * classes + b : 3 * a + (a != b)), weight);
-            if (!paired && a != b) by_predicted.add(own_table + 3 * b + 2, weight);
+            by_true.add(tables, group * cells + (paired ? a * classes + b : 3 * a + (a != b)), weight);
+            if (!paired && a != b) by_predicted.add(tables, group * cells + 3 * b + 2, weight);
         }
         if (groups.type != ABSENT) {
             add_to_group(partials + group * TERMS, totals, SUMS);
             UNROLL for (int i = 0; i < TERMS; i++) totals[i] = 0.0;
         }
     }
-    by_true.add(nullptr, 0.0);
-    by_predicted.add(nullptr, 0.0);
+    by_true.add(tables, NO_CELL, 0.0);
+    by_predicted.add(tables, NO_CELL, 0.0);
     __syncthreads();
 
-    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) {
-        if (block_table[cell] != 0.0) atomicAdd(table + cell, block_table[cell]);
-    }
+    tables.add_block_to_whole();
     if (groups.type == ABSENT) write_partials(totals, SUMS, partials);
 }
