@@ -1,29 +1,36 @@
 """Copies a batch's scores to a buffer."""
 
-from collections.abc import Iterator
+from functools import cache
 from itertools import starmap
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
+from ..._formulas.language import INFINITY, INLINE
 from ..protocol import Batch, ScoreBuffer
 from ..view import Array, View
-from .class_scores import best_classes, log_softmax, score_pieces
-from .compiling import kernel
-from .elements import as_label, widen
+from .class_scores import BLOCK, Scores, fill_block, is_wide, new_block, score_pieces
+from .compiling import Kernel, kernel
+from .elements import BFLOAT16, FLOAT16, as_label, weight_at, widen
 from .intrinsics import choose, read_once
 from .pieces import PIECE_CELLS, piece_ranges, readable, whole
+from .softmax import adjusted, survey_narrow, survey_wide
+
+LOWEST_32 = np.finfo(np.float32).min
 
 
 @kernel
 def _append_scores(
-    target: Array, scores: Array, weights: Array, first: int, by_class: bool, ignored: float,
+    target: Array, scores: Array, weights: Array, positive: int, ignored: float,
     kept: Array, tags: Array, counts: Array,
 ) -> None:  # fmt: skip
     """The inputs are flat. A target or weights with fewer cells than the scores have one for each row."""
     columns, capacity = kept.shape
     rows = scores.size // columns
     for column in range(columns):
-        positive, front, back = first + column * by_class, counts[column, 0], capacity - 1 - counts[column, 1]
+        front, back = counts[column, 0], capacity - 1 - counts[column, 1]
         for row in range(rows):
             cell = np.uint64(row * columns + column)
             label = as_label(read_once(target, np.uint64(row) if target.size == rows else cell))
@@ -38,30 +45,68 @@ def _append_scores(
         counts[column, 0], counts[column, 1] = front, capacity - 1 - back
 
 
+def _storable(score: Any, shift: float, log_total: float, kept: Array) -> Any:
+    """A class score as a buffer holds it. A masked one is the lowest finite number of the buffer's dtype."""
+
+
+@overload(_storable, strict=False, jit_options=INLINE)
+def _storable_score(score: Any, shift: Any, log_total: Any, kept: Any) -> Any:
+    if kept.dtype == types.float64:
+        return lambda score, shift, log_total, kept: adjusted(widen(score), shift, log_total)
+    if kept.dtype == types.float32:
+        return lambda score, shift, log_total, kept: choose(score < LOWEST_32, LOWEST_32, score)
+    if kept.dtype in (FLOAT16, BFLOAT16):  # the lowest number's bits are just before those of -inf
+        return lambda score, shift, log_total, kept: score - (widen(score) == -INFINITY)
+    return lambda score, shift, log_total, kept: score
+
+
+@cache
+def _class_appender(from_logits: bool, wide: bool) -> Kernel:
+    survey = survey_wide if wide else survey_narrow
+
+    def append_classes(
+        target: Array, scores: Scores, weights: Array, first: int, ignored: float,
+        kept: Array, tags: Array, counts: Array,
+    ) -> None:  # fmt: skip
+        block, last = new_block(scores.classes), kept.shape[1] - 1
+        for start in range(0, target.size, BLOCK):
+            count = fill_block(block, target, scores, (start, min(start + BLOCK, target.size)), first, ignored)
+            if from_logits:
+                survey(block, count, scores, from_logits)
+            for column in range(scores.classes):
+                front, back = counts[column, 0], last - counts[column, 1]
+                for i in range(count):
+                    score = scores.cells[np.uint64(block.places[i] + column * scores.class_step)]
+                    is_positive = block.true[i] == column
+                    place = np.uint64(choose(is_positive, front, back))
+                    kept[column, place] = _storable(score, block.shifts[i], block.log_totals[i], kept)
+                    if weights is not None:
+                        tags[column, place] = weight_at(weights, block.rows[i])
+                    front += is_positive
+                    back -= not is_positive
+                counts[column, 0], counts[column, 1] = front, last - back
+
+    return kernel(append_classes, *([survey] if from_logits else []))
+
+
 def _flat(view: View | None, span: slice) -> Array:
     return view and readable(view, view.data[span]).ravel()
 
 
-def _flat_pieces(batch: Batch, weight: View | None, columns: int) -> Iterator[tuple[Array, Array, Array]]:
-    target, scores = batch[:2]
-    rows = 0, target.shape[0]
-    if len(scores.shape) < 3:
-        for span in starmap(slice, piece_ranges(rows, columns)):
-            yield _flat(target, span), _flat(scores, span), _flat(weight, span)
-        return
-    for piece in score_pieces(scores, rows):
-        cells = log_softmax(piece.as_rows(), best_classes(piece, scores)) if batch.from_logits else piece.as_rows()
-        yield _flat(target, piece.positions), cells.ravel(), _flat(weight, piece.positions)
-
-
 def append_scores(batch: Batch, tags: View | None, buffer: ScoreBuffer) -> Array:
     """See `Backend.append_scores`."""
-    counts, kept, shape = buffer.counts.copy(), buffer.scores.data, batch.predictions.data.shape
+    (target, predictions), shape = batch[:2], batch.predictions.data.shape
+    counts, kept = buffer.counts.copy(), buffer.scores.data
     if kept.itemsize == 2:
         kept = kept.view(np.int16 if buffer.scores.bfloat16 else np.uint16)  # as kernels read it
-    is_small = len(shape) == 1 and shape[0] <= PIECE_CELLS  # then planning the pieces would dominate
-    for target, scores, weights in [whole(*batch[:2], tags)] if is_small else _flat_pieces(batch, tags, len(kept)):
-        _append_scores(
-            target, scores, weights, int(batch.label), len(shape) == 3, batch.ignored, kept, buffer.tags, counts
-        )
+    rest = int(batch.label), batch.ignored, kept, buffer.tags, counts
+    if len(shape) == 3:
+        append_classes = _class_appender(batch.from_logits, batch.from_logits and is_wide(shape[1]))
+        for span, scores in score_pieces(predictions, (0, target.shape[0])):
+            append_classes(_flat(target, span), scores, _flat(tags, span), *rest)
+    elif len(shape) == 1 and shape[0] <= PIECE_CELLS:  # planning the pieces would dominate
+        _append_scores(*whole(target, predictions, tags), *rest)
+    else:
+        for span in starmap(slice, piece_ranges((0, shape[0]), len(kept))):
+            _append_scores(_flat(target, span), _flat(predictions, span), _flat(tags, span), *rest)
     return counts

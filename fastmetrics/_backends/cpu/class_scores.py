@@ -1,140 +1,121 @@
-"""Reads class scores of shape (images, classes, pixels) a cache-sized piece at a time."""
+"""Finds the class scores of each position where they lie, whatever the strides of (images, classes, pixels)."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from ..._formulas.language import at_least, exp, log1p
 from ..view import Array, View
-from .compiling import kernel
-from .elements import widen
-from .intrinsics import add_in_any_order, choose
-from .pieces import MIN_PIECE_ROWS, Rows, is_direct, readable
-from .ranking.keys import key_dtype, key_of
+from .compiling import step
+from .counts import index_of
+from .elements import as_label
+from .intrinsics import read_once
+from .pieces import MIN_PIECE_ROWS, PIECE_CELLS, Rows, is_readable_dtype, readable
 
-PIECE_CELLS = 1 << 17
-BLOCK = 256  # pixels whose best scores are sought together
-LOWEST = float(np.finfo(np.float64).min)
-NOT_FINITE = -1
-
-
-class Piece(NamedTuple):
-    """The scores of some positions: pixels `low` to `high` of each image in `scores`."""
-
-    positions: slice
-    scores: Array
-    low: int
-    high: int
-
-    def as_rows(self) -> Array:
-        """The scores with a row for each position."""
-        return frozen(self.scores[:, :, self.low : self.high].transpose(0, 2, 1).reshape(-1, self.scores.shape[1]))
+BLOCK = 128  # the most positions that are worked on together
+MAX_NARROW_CLASSES = 40  # up to here vectors run across a block's positions, and beyond it along each one's classes
+COPIED_CELLS = 1 << 17
 
 
-def frozen(array: Array) -> Array:
-    """A scratch array, typed as the kernels' inputs are so that they are not compiled again for it."""
-    array = np.ascontiguousarray(array).view()
-    array.setflags(write=False)
-    return array
+class Scores(NamedTuple):
+    """Some positions' scores, as a vector of all the memory that they span. Steps count its elements."""
+
+    cells: Array
+    origin: int  #: the place of the first class of the first pixel of the first image
+    image_step: int
+    class_step: int  #: 1 if there are more than `MAX_NARROW_CLASSES`, unless they are read as planes
+    pixel_step: int
+    classes: int
+    pixels: int
+    first: int  #: the first position that is meant, counted from the origin
 
 
-def score_pieces(scores: View, positions: Rows) -> Iterator[Piece]:
-    """Cut a range of positions into runs of whole images, and parts of one image."""
+class Block(NamedTuple):
+    """Room for what is known about each of a few positions that are not ignored."""
+
+    rows: Array  #: its place in the target
+    places: Array  #: the place of its first score
+    true: Array  #: its true class's column, or the number of classes for a bad target
+    best: Array  #: the first column with its highest score, or `INVALID`
+    shifts: Array  #: for logits the highest, and otherwise 0
+    log_totals: Array  #: for logits the log-sum-exp of what is left after the shift, and otherwise 0
+    tile: Array  #: narrow scores as float64, with a row for each class
+
+
+def is_wide(classes: int) -> bool:
+    """Whether each position has enough scores for a vector loop of its own."""
+    return classes > MAX_NARROW_CLASSES
+
+
+def is_in_place(scores: View) -> bool:
+    """Whether kernels can read the elements where they are, given their steps."""
+    data = scores.data
+    return is_readable_dtype(scores) and data.flags.aligned and data.dtype.alignment == data.itemsize
+
+
+def scores_in_place(scores: View, first: int) -> Scores:
+    """Describe scores that are `is_in_place`, from a position on. No element between them is ever read."""
+    data, (_, classes, pixels) = scores.data, scores.data.shape
+    if data.flags.c_contiguous:
+        return Scores(readable(scores, data.reshape(-1)), 0, classes * pixels, pixels, 1, classes, pixels, first)
+    steps = [stride // data.itemsize for stride in data.strides]
+    reaches = [(length - 1) * step for length, step in zip(data.shape, steps, strict=True)]
+    rising = data[tuple(slice(None, None, -1 if reach < 0 else 1) for reach in reaches)]
+    cells = as_strided(rising, (1 + sum(map(abs, reaches)),), (data.itemsize,))
+    origin = -sum(reach for reach in reaches if reach < 0)
+    return Scores(readable(scores, cells), origin, steps[0], steps[1], steps[2], classes, pixels, first)
+
+
+def dense_rows(rows: Array, classes: int) -> Scores:
+    """Describe a readable array that holds the scores of one position after another."""
+    return Scores(rows.ravel(), 0, classes, 1, 1, classes, 1, 0)
+
+
+def _copied_pieces(scores: View, positions: Rows) -> Iterator[tuple[slice, Scores]]:
+    """Copy runs of whole images, and parts of one image, with each position's classes side by side."""
     (start, stop), (_, classes, pixels) = positions, scores.shape
-    most = max(MIN_PIECE_ROWS, PIECE_CELLS // classes)
+    most = max(MIN_PIECE_ROWS, COPIED_CELLS // classes)
     while start < stop:
         image, low = divmod(start, pixels)
         images = max(1, min(most, stop - start) // pixels) if low == 0 else 1
         width = min(pixels - low, most, stop - start)
-        data = scores.data[image : image + images]
-        if width < pixels and not is_direct(scores):
-            data, low = data[:, :, low : low + width], 0  # it has to be converted, so take no more than the piece
-        yield Piece(slice(start, start + images * width), readable(scores, data), low, low + width)
+        rows = readable(scores, scores.data[image : image + images, :, low : low + width].transpose(0, 2, 1))
+        yield slice(start, start + images * width), dense_rows(rows, classes)
         start += images * width
 
 
-@kernel
-def _best_in_rows(scores: Array, keys: Array, best: Array) -> None:
-    """Integer keys are compared, because a search for the largest float does not vectorise."""
-    for row in range(np.uint64(len(scores))):
-        lowest, bad = key_of(scores[row, 0], keys), False
-        for column in range(scores.shape[1]):
-            key, score = key_of(scores[row, column], keys), widen(scores[row, column])
-            lowest, bad = choose(key < lowest, key, lowest), bad | (score - score != 0.0)
-        first = np.int32(scores.shape[1])
-        for column in range(scores.shape[1]):
-            found = choose(key_of(scores[row, column], keys) == lowest, np.int32(column), np.int32(scores.shape[1]))
-            first = choose(found < first, found, first)
-        best[row] = NOT_FINITE if bad else min(first, scores.shape[1] - 1)
+def spans_of(positions: Rows) -> list[slice]:
+    """Cut a range of positions so that a converted copy of their targets stays in the cache."""
+    return [slice(start, min(start + PIECE_CELLS, positions[1])) for start in range(*positions, PIECE_CELLS)]
 
 
-@kernel
-def _best_in_planes(scores: Array, low: int, high: int, best: Array) -> None:
-    tops, checks = np.empty(BLOCK), np.empty(BLOCK)
-    for image in range(len(scores)):
-        for start in range(low, high, BLOCK):
-            size = min(BLOCK, high - start)
-            chosen = best[image * (high - low) + start - low :]
-            tops[:size], checks[:size] = -np.inf, 0.0
-            for column in range(scores.shape[1]):
-                plane = scores[image, column, start:]
-                for i in range(size):
-                    score = widen(plane[i])
-                    chosen[i] = choose(score > tops[i], np.int32(column), chosen[i])
-                    tops[i] = choose(score > tops[i], score, tops[i])
-                    checks[i] += score - score
-            for i in range(size):
-                chosen[i] = choose(checks[i] == 0.0, chosen[i], np.int32(NOT_FINITE))
+def score_pieces(scores: View, positions: Rows) -> Iterable[tuple[slice, Scores]]:
+    """Some ranges of positions with their scores, which are copied only if kernels cannot read them in place."""
+    if is_in_place(scores) and (not is_wide(scores.shape[1]) or scores.data.strides[1] == scores.data.itemsize):
+        return [(span, scores_in_place(scores, span.start)) for span in spans_of(positions)]
+    return _copied_pieces(scores, positions)
 
 
-def best_classes(piece: Piece, scores: View) -> Array:
-    """The first column with each position's highest score, or `NOT_FINITE` if any of its scores is not finite."""
-    best = np.empty(piece.positions.stop - piece.positions.start, np.int32)
-    if piece.scores.shape[2] == 1:
-        _best_in_rows(piece.as_rows(), np.empty(0, key_dtype(scores)), best)
-    else:
-        _best_in_planes(piece.scores, piece.low, piece.high, best)
-    return frozen(best)
+@step
+def new_block(classes: int) -> Block:
+    """Room for `BLOCK` positions."""
+    rows, places = np.empty(BLOCK, np.int64), np.empty(BLOCK, np.int64)
+    true, best = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
+    tile = np.empty((classes if classes <= MAX_NARROW_CLASSES else 0, BLOCK))
+    return Block(rows, places, true, best, np.zeros(BLOCK), np.zeros(BLOCK), tile)
 
 
-@kernel
-def _log_softmax(logits: Array, best: Array, shifted: Array, powers: Array) -> None:
-    """The best score's 1 stays out of the sum, so that confident rows keep their digits and their order."""
-    for row in range(np.uint64(len(logits))):
-        top = widen(logits[row, max(0, best[row])])
-        for column in range(logits.shape[1]):
-            shifted[row, column] = at_least(widen(logits[row, column]) - top, LOWEST)
-    flat_shifted, flat_powers = shifted.reshape(-1), powers.reshape(-1)
-    for cell in range(flat_shifted.size):  # one long loop uses vectors however few the classes are
-        flat_powers[cell] = exp(flat_shifted[cell])
-    for row in range(np.uint64(len(logits))):
-        powers[row, max(0, best[row])] = rest = 0.0
-        for column in range(logits.shape[1]):
-            rest = add_in_any_order(rest, powers[row, column])
-        flat_powers[row] = rest
-    for row in range(np.uint64(len(logits))):
-        flat_powers[row] = log1p(flat_powers[row])
-    for row in range(np.uint64(len(logits))):
-        for column in range(logits.shape[1]):
-            shifted[row, column] -= flat_powers[row]
-
-
-def log_softmax(logits: Array, best: Array) -> Array:
-    """The float64 log-softmax of some rows, given their `best_classes`."""
-    shifted, powers = np.empty((2, *logits.shape))
-    _log_softmax(logits, best, shifted, powers)
-    return frozen(shifted)
-
-
-@kernel
-def _pick(scores: Array, columns: Array, picked: Array) -> None:
-    for row in range(len(scores)):
-        picked[row] = widen(scores[row, max(0, columns[row])])
-
-
-def best_probabilities(scores: Array, best: Array, from_logits: bool) -> Array:
-    """The probability of each row's best class, given the rows' `best_classes`."""
-    picked = np.empty(len(best))
-    _pick(log_softmax(scores, best) if from_logits else scores, best, picked)
-    return np.exp(picked) if from_logits else picked
+@step
+def fill_block(block: Block, target: Array, scores: Scores, rows: Rows, first_label: int, ignored: float) -> Any:
+    """List the positions of some rows of the target that are not ignored, and return how many they are."""
+    count, image, pixel = 0, (scores.first + rows[0]) // scores.pixels, (scores.first + rows[0]) % scores.pixels
+    for row in range(rows[0], rows[1]):
+        label, i = as_label(read_once(target, row)), np.uint64(count)
+        block.rows[i], block.true[i] = row, index_of(label, first_label, scores.classes)
+        block.places[i] = scores.origin + image * scores.image_step + pixel * scores.pixel_step
+        count += label != ignored
+        pixel += 1
+        if pixel == scores.pixels:
+            image, pixel = image + 1, 0
+    return count

@@ -41,12 +41,14 @@ def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype("f8" if dtype.kind == "f" else "i4" if dtype.itemsize == 2 else "i8")
 
 
+def is_readable_dtype(view: View) -> bool:
+    """Whether a view is an array of elements that kernels can read."""
+    return type(view.data) is np.ndarray and (view.bfloat16 or view.data.dtype in _READ_AS)
+
+
 def is_direct(view: View) -> bool:
     """Whether kernels can read a view's memory as it is."""
-    data = view.data
-    if type(data) is not np.ndarray:
-        return False
-    return (view.bfloat16 or data.dtype in _READ_AS) and data.flags.c_contiguous and data.flags.aligned
+    return is_readable_dtype(view) and (flags := view.data.flags).c_contiguous and flags.aligned
 
 
 def readable(view: View, data: Array) -> Array:
