@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import sklearn.metrics
 
+from fastmetrics import group_roc_auc_score
 from fastmetrics._backends.cpu import counts, pieces, rows, sums
-from fastmetrics._backends.cpu.ranking import partition, sorting
+from fastmetrics._backends.cpu.ranking import groups, partition, sorting
 from fastmetrics._summaries import contingency, quantiles
 from fastmetrics._summaries import counts as count_summaries
 
@@ -174,3 +175,18 @@ def test_rounding_never_turns_a_weighted_curve_back(fm):
     true, scores = ranked_data(400_000)
     fpr, tpr, _ = fm.roc_curve(true, scores, sample_weight=np.random.default_rng(0).lognormal(0, 9, len(true)))
     assert (np.diff(fpr) >= 0).all() and (np.diff(tpr) >= 0).all() and fpr[-1] == tpr[-1] == 1
+
+
+@pytest.mark.parametrize(("dtype", "weighted"), [("f4", False), ("f4", True), ("f8", False)])
+@pytest.mark.parametrize("n_groups", [9, groups.MAX_UNSHARED_GROUPS + 1])
+def test_groups_on_both_sides_of_large(n_groups, dtype, weighted):
+    sizes = {0: 50, 2: groups.LARGE_GROUP_ROWS, 3: groups.LARGE_GROUP_ROWS - 1, 5: 3000, n_groups - 1: 300_000}
+    keys = np.random.default_rng(0).permutation(np.repeat(list(sizes), list(sizes.values())))
+    true, scores = ranked_data(len(keys), "logits")
+    scores, weights = scores.astype(dtype), weights_for(len(keys)) if weighted else np.ones(len(keys))
+    areas = [
+        sklearn.metrics.roc_auc_score(true[own], scores[own], sample_weight=weights[own])
+        for own in (keys == key for key in sizes)
+    ]
+    expected = np.average(areas, weights=[weights[keys == key].sum() for key in sizes])
+    assert_close(group_roc_auc_score(true, scores, keys, sample_weight=weights if weighted else None), expected)

@@ -60,7 +60,9 @@ def _cause(true: int, predicted: int, classes: int) -> int:
 
 
 @shared
-def _add_to_table(table: Array, group: Any, true: int, predicted: int, weight: float, classes: int, paired: bool) -> None:
+def _add_to_table(
+    table: Array, group: Any, true: int, predicted: int, weight: float, classes: int, paired: bool
+) -> None:
     if paired:
         table[group, np.uint64(true * classes + predicted)] += weight
     else:
