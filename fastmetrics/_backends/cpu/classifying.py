@@ -100,7 +100,8 @@ def _tally_labels(
 
 @step
 def _tally_block(
-    block: Block, count: int, weights: Array, groups: Array, setting: Any, kept_weights: Array, totals: Array, table: Array
+    block: Block, count: int, weights: Array, groups: Array, setting: Any,
+    kept_weights: Array, totals: Array, table: Array,
 ) -> bool:  # fmt: skip
     """Count a surveyed block, and keep its weights. False at the first bad position."""
     _, _, classes, paired, first_maximum = setting

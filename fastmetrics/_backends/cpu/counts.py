@@ -60,7 +60,6 @@ def _count_pairs(
 ) -> None:
     first_low, second_low, height, width = window
     cells, copy_mask = np.empty(BATCH, np.uint32), len(counts) - 1
-    spare = np.uint32(height * width)
     for start in range(0, first.size, BATCH):
         fetch_ahead((first, second, weights), start + AHEAD, BATCH)
         size = min(BATCH, first.size - start)
@@ -72,8 +71,7 @@ def _count_pairs(
             far, a, b = far | wide_a | wide_b, np.uint32(wide_a), np.uint32(wide_b)
             highest_a, highest_b = choose(a > highest_a, a, highest_a), choose(b > highest_b, b, highest_b)
             ones = np.uint32(ones + a + (b << 8) + ((a & b) << 16))  # for bits: those of each vector, and of both
-            cell = np.uint32(a * np.uint32(width) + b)
-            cells[i] = choose(cell < spare, cell, spare)  # the check below may have seen another load of the labels
+            cells[i] = a * np.uint32(width) + b
         if far >> np.uint64(32) or highest_a >= height or highest_b >= width:
             counts[0, -1] = 1
             return
@@ -84,6 +82,12 @@ def _count_pairs(
             counts[0, width] += in_a - in_both
             counts[0, width + 1] += in_both
             continue
+        highest_cell = np.uint32(0)
+        for i in range(size):
+            highest_cell = choose(cells[i] > highest_cell, cells[i], highest_cell)
+        if highest_cell >= height * width:  # the check above saw another load of a label that was changing
+            counts[0, -1] = 1
+            return
         for i in range(size):
             counts[np.uint64(i & copy_mask), cells[i]] += 1
             if weights is not None:
