@@ -1,6 +1,5 @@
 """Copies a batch's scores to a buffer."""
 
-from functools import cache
 from itertools import starmap
 from typing import Any
 
@@ -11,14 +10,16 @@ from numba.extending import overload
 from ..._formulas.language import INFINITY, INLINE
 from ..protocol import Batch, ScoreBuffer
 from ..view import Array, View
-from .class_scores import BLOCK, Scores, fill_block, is_wide, new_block, score_pieces
-from .compiling import Kernel, kernel
+from .class_scores import BLOCK, Block, Scores, fill_block, new_block, score_pieces
+from .compiling import kernel, step
 from .elements import BFLOAT16, FLOAT16, as_label, weight_at, widen
-from .intrinsics import choose, read_once
+from .intrinsics import add_in_any_order, choose, read_once
+from .maths import exp, positive_log1p
 from .pieces import PIECE_CELLS, piece_ranges, readable, whole
-from .softmax import adjusted, survey_narrow, survey_wide
+from .softmax import adjusted
 
 LOWEST_32 = np.finfo(np.float32).min
+POWER_CELLS = 1 << 11  # exponentials that are worked out at once, unless one position has more
 
 
 @kernel
@@ -60,33 +61,55 @@ def _storable_score(score: Any, shift: Any, log_total: Any, kept: Any) -> Any:
     return lambda score, shift, log_total, kept: score
 
 
-@cache
-def _class_appender(from_logits: bool, wide: bool) -> Kernel:
-    survey = survey_wide if wide else survey_narrow
+@step
+def _find_log_totals(block: Block, low: int, size: int, scores: Scores, powers: Array) -> None:
+    """Set the shifts and log totals of some positions of a block, from position `low` on.
 
-    def append_classes(
-        target: Array, scores: Scores, weights: Array, first: int, ignored: float,
-        kept: Array, tags: Array, counts: Array,
-    ) -> None:  # fmt: skip
-        block, last = new_block(scores.classes), kept.shape[1] - 1
-        for start in range(0, target.size, BLOCK):
-            count = fill_block(block, target, scores, (start, min(start + BLOCK, target.size)), first, ignored)
-            if from_logits:
-                survey(block, count, scores, from_logits)
-            for column in range(scores.classes):
-                front, back = counts[column, 0], last - counts[column, 1]
-                for i in range(count):
-                    score = scores.cells[np.uint64(block.places[i] + column * scores.class_step)]
-                    is_positive = block.true[i] == column
-                    place = np.uint64(choose(is_positive, front, back))
-                    kept[column, place] = _storable(score, block.shifts[i], block.log_totals[i], kept)
-                    if weights is not None:
-                        tags[column, place] = weight_at(weights, block.rows[i])
-                    front += is_positive
-                    back -= not is_positive
-                counts[column, 0], counts[column, 1] = front, last - back
+    A stored score must tie with that of an equal row in a saved state, so every bit of this arithmetic is part of the
+    saved format. That is why it does not use the quicker sum in `softmax`.
+    """
+    for row in range(size):
+        top, best = -INFINITY, 0
+        for column in range(scores.classes):
+            score = widen(scores.cells[np.uint64(block.places[low + row] + column * scores.class_step)])
+            powers[row, column], top, best = score, choose(score > top, score, top), choose(score > top, column, best)
+        for column in range(scores.classes):
+            powers[row, column] -= top
+        block.shifts[low + row], powers[row, best] = top, -INFINITY  # the best score's 1 stays out of the sum
+    flat_powers = powers.reshape(-1)
+    for cell in range(size * scores.classes):  # one long loop uses vectors however few the classes are
+        flat_powers[cell] = exp(flat_powers[cell])
+    for row in range(size):
+        rest = 0.0
+        for column in range(scores.classes):
+            rest = add_in_any_order(rest, powers[row, column])
+        block.log_totals[low + row] = positive_log1p(rest)
 
-    return kernel(append_classes, *([survey] if from_logits else []))
+
+@kernel
+def _append_classes(
+    target: Array, scores: Scores, weights: Array, first: int, ignored: float,
+    kept: Array, tags: Array, counts: Array, powers: Array,
+) -> None:  # fmt: skip
+    """`powers` is room for the exponentials of a few positions, or None unless the scores are logits."""
+    block, last = new_block(scores.classes), kept.shape[1] - 1
+    for start in range(0, target.size, BLOCK):
+        count = fill_block(block, target, scores, (start, min(start + BLOCK, target.size)), first, ignored)
+        if powers is not None:
+            for low in range(0, count, len(powers)):
+                _find_log_totals(block, low, min(len(powers), count - low), scores, powers)
+        for column in range(scores.classes):
+            front, back = counts[column, 0], last - counts[column, 1]
+            for i in range(count):
+                score = scores.cells[np.uint64(block.places[i] + column * scores.class_step)]
+                is_positive = block.true[i] == column
+                place = np.uint64(choose(is_positive, front, back))
+                kept[column, place] = _storable(score, block.shifts[i], block.log_totals[i], kept)
+                if weights is not None:
+                    tags[column, place] = weight_at(weights, block.rows[i])
+                front += is_positive
+                back -= not is_positive
+            counts[column, 0], counts[column, 1] = front, last - back
 
 
 def _flat(view: View | None, span: slice) -> Array:
@@ -101,9 +124,9 @@ def append_scores(batch: Batch, tags: View | None, buffer: ScoreBuffer) -> Array
         kept = kept.view(np.int16 if buffer.scores.bfloat16 else np.uint16)  # as kernels read it
     rest = int(batch.label), batch.ignored, kept, buffer.tags, counts
     if len(shape) == 3:
-        append_classes = _class_appender(batch.from_logits, batch.from_logits and is_wide(shape[1]))
+        powers = np.empty((max(1, POWER_CELLS // shape[1]), shape[1])) if batch.from_logits else None
         for span, scores in score_pieces(predictions, (0, target.shape[0])):
-            append_classes(_flat(target, span), scores, _flat(tags, span), *rest)
+            _append_classes(_flat(target, span), scores, _flat(tags, span), *rest, powers)
     elif len(shape) == 1 and shape[0] <= PIECE_CELLS:  # planning the pieces would dominate
         _append_scores(*whole(target, predictions, tags), *rest)
     else:

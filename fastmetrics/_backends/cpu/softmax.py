@@ -3,8 +3,8 @@
 A score of -inf is a masked class. A position is valid if its highest score is finite and none is NaN. Each search
 takes NaN to be the highest of all, so that looking at the best score checks the others too.
 
-The best score's 1 stays out of the sum of exponentials, so that confident rows keep their digits and their order.
-The order of that sum depends on the number of classes and not on the strides, so equal rows always tie in a ranking.
+The best score's 1 stays out of the sum of exponentials, so that confident rows keep their digits. The order of that
+sum depends on the number of classes, and not on the strides.
 """
 
 from typing import Any
