@@ -14,9 +14,9 @@ import numpy as np
 
 import fastmetrics as fm
 
-CALLS_BY_ROWS = 600_000  # small calls are short, so it takes more of them to meet a write
+CALLS_BY_ROWS = 400_000  # small calls are short, so it takes more of them to meet a write
 MIN_CALLS = 2
-CLASSES = 20
+CLASSES, FEW_CLASSES = 80, 10  # wide and narrow rows have kernels of their own
 
 
 def versions_of(kind, rows):
@@ -35,13 +35,13 @@ def versions_of(kind, rows):
         case "classes":
             return steps % 3, steps % 700, steps * -(2**30)
         case "keys":
-            return steps % 7, rng.integers(rows // 10, size=rows), steps * -(2**30)
+            return steps % 3, rng.integers(rows // 10, size=rows), steps * -(2**30)
         case "far keys":
             return steps % 7 * 10**10, steps % 300 * 10**11, steps % 5
         case "text":
             return [np.array(list(letters))[steps % 3] for letters in ("abc", "xyz", "pqr")]
         case "targets":
-            return steps[: cells[0]] % CLASSES, np.where(steps[: cells[0]] % 9, -100, 1), np.full(cells[0], 2**40)
+            return steps[: cells[0]] % FEW_CLASSES, np.where(steps[: cells[0]] % 9, -100, 1), np.full(cells[0], 2**40)
         case "class scores":
             rising = np.float32(steps % CLASSES).reshape(cells)
             return rising + 99, -rising, rising * np.nan
@@ -63,9 +63,10 @@ def binary(*batch, size=None):
     return updated(fm.BinaryEvaluator([fm.roc_auc_score, fm.f1_score]), *batch, size=size)
 
 
-def multiclass(*batch):
+def multiclass(true, scores):
     metrics = [fm.accuracy_score, fm.log_loss, fm.roc_auc_score]
-    return updated(fm.MulticlassEvaluator(metrics, labels=CLASSES, from_logits=True, ignore_index=-100), *batch)
+    evaluator = fm.MulticlassEvaluator(metrics, labels=scores.shape[1], from_logits=True, ignore_index=-100)
+    evaluator.update(true, scores)
 
 
 CASES = {
@@ -89,6 +90,7 @@ CASES = {
     "binary update": (binary, "labels", "float32"),
     "small binary updates": (lambda *batch: binary(*batch, size=10_000), "labels", "float32"),
     "multiclass update": (multiclass, "targets", "class scores"),
+    "narrow multiclass update": (lambda true, x: multiclass(true, x[:, :FEW_CLASSES]), "targets", "class scores"),
     "label ranking": (fm.label_ranking_loss, "relevance", "class scores"),
     "NDCG": (fm.ndcg_score, "relevance", "class scores"),
     "median": (fm.median_absolute_error, "float64", "float64"),
