@@ -1,5 +1,6 @@
 """The primitives that read class scores, in every layout and with masked classes, against plain NumPy."""
 
+import sys
 import tracemalloc
 
 import numpy as np
@@ -9,10 +10,10 @@ import fastmetrics as fm
 from fastmetrics._backends import protocol
 from fastmetrics._backends.cpu import class_scores, pieces, softmax
 from fastmetrics._backends.cpu.backend import CPU
+from fastmetrics._backends.cuda.backend import backend_on
 from fastmetrics._backends.protocol import LEADING_SUMS, Batch, Groups, ScoreBuffer
 from fastmetrics._backends.view import View
 from fastmetrics._formulas.language import RowFormula, formula, where
-from fastmetrics._inputs.arrays import any_view
 
 LOWEST, IGNORED = np.finfo(float).min, -100
 NARROW, WIDE = 5, class_scores.MAX_NARROW_CLASSES + 1
@@ -53,8 +54,8 @@ LAYOUTS = {
 
 
 @pytest.fixture
-def primitives(device):
-    return any_view(device.put(np.zeros(1)), "y_pred").backend
+def primitives(backend, device):
+    return CPU if backend == "cpu" else backend_on(sys.modules["cupy"], 0)
 
 
 def laid_out(scores, layout, backend, bfloat16=False):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ..._errors import input_changed
 from ..._formulas.language import shared
 from ..view import Array, Deferred, View
 from .compiling import kernel
-from .pieces import Rows, input_changed, piece_ranges, split_rows
+from .pieces import Rows, piece_ranges, split_rows
 from .threads import run_tasks
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio spreads near keys far apart

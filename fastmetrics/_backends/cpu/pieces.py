@@ -29,11 +29,6 @@ _READ_AS |= {np.dtype(bool): np.dtype("u1"), np.dtype("f2"): np.dtype("u2")}
 Rows = tuple[int, int]
 
 
-def input_changed() -> RuntimeError:
-    """The error for two reads of an input that disagree."""
-    return RuntimeError("An input changed during the call. Pass a copy if another thread or process writes to it.")
-
-
 def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     native = dtype.newbyteorder("=")
     if native in _READ_AS:

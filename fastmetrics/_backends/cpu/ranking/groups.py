@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...._errors import input_changed
 from ...._formulas.ranking import precision_at, run_discordance
 from ...protocol import BinaryLabels
 from ...view import Array, View
@@ -17,7 +18,7 @@ from ..compiling import kernel, step
 from ..counts import index_of
 from ..elements import as_label, weight_at
 from ..intrinsics import CACHE_LINE, add_in_any_order, choose, fetch_ahead, prefetch, read_once
-from ..pieces import Rows, input_changed, pieces
+from ..pieces import Rows, pieces
 from ..threads import run_tasks
 from .keys import key_dtype, key_of, score_of, threshold_dtype
 from .partition import MIN_CHAINED_ROWS, parts_of

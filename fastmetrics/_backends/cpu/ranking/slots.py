@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ...._errors import input_changed
 from ...._formulas.language import is_finite, shared
 from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..elements import widen
 from ..intrinsics import choose, fetch_ahead
-from ..pieces import input_changed
 from .keys import CELLS, key_dtype
 
 BATCH = 64  # rows are classified with vectors a batch at a time, then counted or moved one by one
