@@ -5,7 +5,21 @@ from typing import Any
 
 from ..protocol import Backend
 from ..view import Array
-from . import batches, bins, counts, groups, labels, numbering, placements, ranking, resampling, rows, selecting, sums
+from . import (
+    batches,
+    bins,
+    counts,
+    groups,
+    labels,
+    numbering,
+    placements,
+    queries,
+    ranking,
+    resampling,
+    rows,
+    selecting,
+    sums,
+)
 from .launching import Gpu, partials_program
 
 
@@ -24,6 +38,7 @@ class _CudaBackend(Gpu):
     rank_curve = ranking.rank_curve
     rank_rows = placements.rank_rows
     rank_groups = groups.rank_groups
+    rank_queries = queries.rank_queries
     sum_bins = bins.sum_bins
     classify = batches.classify
     append_scores = batches.append_scores
