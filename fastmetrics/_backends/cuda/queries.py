@@ -2,7 +2,7 @@
 
 from functools import cache
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .tracer import trace
 
 FAN = 32  # values that a thread adds up at each level of a scan
 
-_ARITIES = {
+_ARITIES: dict[Any, int] = {
     formulas.linear_gain: 2,
     formulas.exponential_gain: 2,
     formulas.discount: 1,

@@ -15,12 +15,13 @@ from ..compiling import step
 # counts the misses that score at least as high, and TIED those that score the same.
 HIT_KEYS, HIT_GRADES, IDEAL_KEYS, THROUGH, TIED, MISS_KEYS, SPARE_KEYS, SPARE_GRADES, ROOM_ROWS = range(9)
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
+BLOCK = 32  # so many keys are sorted by counting, and longer lists by merging such blocks
 ONE = np.uint64(1)
 
 
 def make_room(rows: int) -> Array:
-    """Room for a query of so many rows, and for one entry past each list's end."""
-    return np.empty((ROOM_ROWS, rows + 1), np.int64)
+    """Room for a query of so many rows, and for a block past each list's end."""
+    return np.empty((ROOM_ROWS, rows + BLOCK), np.int64)
 
 
 @step

@@ -8,24 +8,23 @@ from ...._formulas.queries import measure_of
 from ...queries import BAD, LEADING_COLUMNS, RELEVANT
 from ...view import Array
 from ..compiling import kernel, step
-from ..intrinsics import choose
-from .candidates import HIT_KEYS, IDEAL_KEYS, MISS_KEYS, ONE, SPARE_KEYS, THROUGH, TIED, pick
+from ..intrinsics import choose, trailing_zeros
+from .candidates import BLOCK, HIGHEST, HIT_KEYS, IDEAL_KEYS, MISS_KEYS, ONE, SPARE_KEYS, THROUGH, TIED, pick
 from .loading import INFINITE
 from .totals import ideal_total, ranked_total
 
-BLOCK = 32  # so many keys are sorted by counting, and longer lists by merging such blocks
+STRIDE = np.uint64(16)  # keys that one turn of a vector loop compares; padding to this leaves no slow remainder
 
 
 @step
 def _sort_block(room: Array, source: Any, target: Any, start: Any, stop: Any) -> None:
     """Copy a block to other rows in order. A key's place is the number of keys before it, which takes no branch."""
-    taken = np.uint64(0)
+    taken, padded_stop = np.uint64(0), (stop + STRIDE - ONE) // STRIDE * STRIDE
     for index in range(start, stop):
         key, place = room[source, index], np.uint64(0)
-        for other in range(start, stop):
+        for other in range(start, padded_stop):
             place += np.uint64(room[source, other] < key)
-        while taken >> place & ONE:  # equal keys follow each other
-            place += ONE
+        place += np.uint64(trailing_zeros(~(taken >> place)))  # equal keys follow each other
         taken |= ONE << place
         room[target, start + place], room[target + ONE, start + place] = key, room[source + ONE, index]
 
@@ -46,6 +45,10 @@ def _sort(room: Array, row: int, size: int) -> None:
     """Sort the start of a row of keys, and the next row along with it."""
     home, count, width = np.uint64(row), np.uint64(size), np.uint64(BLOCK)
     source, target = np.uint64(SPARE_KEYS), home
+    if size == 1:
+        return
+    for index in range(BLOCK):
+        room[home, count + np.uint64(index)] = HIGHEST  # pads the last block with keys that come before none
     for start in range(np.uint64(0), count, width):
         _sort_block(room, home, source, start, min(start + width, count))
     while width < count:
@@ -70,7 +73,8 @@ def _count_misses(room: Array, hits: int, misses: int) -> None:
             left -= half
         place += np.uint64(room[HIT_KEYS, place] < key)
         room[THROUGH, place] += 1
-        room[TIED, place] += room[HIT_KEYS, place] == key
+        if room[HIT_KEYS, place] == key:
+            room[TIED, place] += 1
     for hit in range(1, hits):
         room[THROUGH, hit] += room[THROUGH, hit - 1]
 

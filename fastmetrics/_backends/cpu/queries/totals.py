@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ...._formulas import queries as formulas
 from ...view import Array
 from .. import maths  # noqa: F401  (implements the formulas' primitives)
@@ -10,6 +12,12 @@ from ..intrinsics import as_float64
 from .candidates import HIT_GRADES, HIT_KEYS, IDEAL_KEYS, THROUGH, TIED
 
 LIMB = 2.0**31  # so many bits of each of 2**31 gains add up within an int64
+FIRST_DISCOUNTS = formulas.discount(np.arange(1.0, 1025.0))  # their logarithms would be a fifth of a short query's time
+
+
+@step
+def _discount(rank: int) -> Any:
+    return FIRST_DISCOUNTS[rank - 1] if rank <= FIRST_DISCOUNTS.size else formulas.discount(float(rank))
 
 
 @step
@@ -47,7 +55,7 @@ def _first_hit_total(kind: int, k: float, above: float, tied: float, hits: float
 
 
 @step
-def ranked_total(kind: int, k: float, room: Array, first: int, stop: int) -> Any:
+def ranked_total(kind: int, k: float, room: Array, first: Any, stop: int) -> Any:
     """The total of a measure's terms over a range of hits that holds whole runs."""
     total = 0.0
     while first < stop:
@@ -62,7 +70,7 @@ def ranked_total(kind: int, k: float, room: Array, first: int, stop: int) -> Any
         if kind <= formulas.EXPONENTIAL_NDCG:
             discounts = 0.0
             for rank in ranks:
-                discounts += formulas.discount(float(rank))
+                discounts += _discount(rank)
             total += _run_gain(kind, room, first, last) / tied * discounts
         elif kind <= formulas.CAPPED_AVERAGE_PRECISION:
             for rank in ranks:
@@ -76,10 +84,10 @@ def ranked_total(kind: int, k: float, room: Array, first: int, stop: int) -> Any
 
 
 @step
-def ideal_total(kind: int, k: float, room: Array, first: int, stop: int) -> Any:
+def ideal_total(kind: int, k: float, room: Array, first: Any, stop: int) -> Any:
     """The DCG of a range of the ideal ranking, or 0 for a measure that needs none."""
     total = 0.0
     if kind <= formulas.EXPONENTIAL_NDCG:
         for place in range(first, int(min(float(stop), k))):
-            total += _gain(kind, -room[IDEAL_KEYS, place], -room[IDEAL_KEYS, 0]) * formulas.discount(place + 1.0)
+            total += _gain(kind, -room[IDEAL_KEYS, place], -room[IDEAL_KEYS, 0]) * _discount(place + 1)
     return total
