@@ -181,6 +181,15 @@ def test_codes_stay_in_range_while_the_input_changes():
         writer.join()
 
 
+def test_types_that_their_own_library_cannot_encode():
+    import polars as pl
+
+    narrow = pa.array([Decimal(2), Decimal(1)], pa.decimal64(5, 1))
+    assert keys_of(narrow).columns()["group"].equals(narrow[::-1])
+    assert values_of(keys_of(pa.array(PANDAS["cut"]))) == PANDAS["cut"].tolist()
+    assert len(keys_of(pl.Series([], dtype=pl.Decimal(5, 1)))) == 0
+
+
 def test_values_that_python_or_numpy_would_confuse():
     assert values_of(keys_of([0.0, -0.0])) == [0]
     assert values_of(keys_of([2**60 + 1, 0.5, 2**60])) == [0.5, 2**60, 2**60 + 1]
@@ -227,6 +236,7 @@ def test_no_rows(data):
         ([MOMENTS[0], ZONED[0]], "one kind.* position 1"),
         (pd.Series([1, [2]]), r"hashable.* \[2\] at position 1"),
         ([1, object()], "must hold numbers, strings.* position 1"),
+        ([timedelta(1), timedelta.max], "no timedelta like this.* position 1"),
         ([b"a"], "Decode"),
         (np.array([1j]), "complex128"),
         ({"a": [1, 2], "b": [1.0, np.nan]}, r"groups\['b'\] must be finite.* position 1"),

@@ -1,7 +1,7 @@
 """Turns distinct values, as NumPy or Python holds them, into a column, and refuses those that cannot be keys."""
 
 import sys
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from numbers import Integral, Rational
 from typing import Any, NoReturn
@@ -16,6 +16,7 @@ from .column import DATETIME, DURATION, NUMBER, PERIOD, TEXT, Column, object_arr
 from .exact import UNITS, exact_numbers, in_unit, joined_times, unit_of
 
 ALLOWED = "numbers, strings, dates, datetimes, durations, periods or intervals"
+MOST_DAYS = 2**63 // 86_400_000_000  # NumPy would let a longer timedelta wrap round
 
 
 class BadKeys(Exception):
@@ -97,7 +98,7 @@ def _sort_of(item: Any) -> tuple[Any, ...] | None:
     if isinstance(item, str):
         return (TEXT,)
     if isinstance(item, timedelta | np.timedelta64):
-        return (DURATION,)
+        return None if type(item) is timedelta and abs(item.days) >= MOST_DAYS else (DURATION,)
     if isinstance(item, Integral | float | Decimal | np.bool_):
         return (NUMBER,)
     if isinstance(item, Rational | np.floating):
@@ -125,7 +126,7 @@ def _numpy_time(item: Any) -> Any:
     if isinstance(item, timedelta):
         return np.timedelta64(item)
     if isinstance(item, datetime) and item.tzinfo is not None:
-        item = item.astimezone(UTC).replace(tzinfo=None)
+        return np.datetime64(item.replace(tzinfo=None)) - np.timedelta64(item.utcoffset())
     return np.datetime64(item) if isinstance(item, date) else item
 
 
@@ -152,7 +153,8 @@ def _of_objects(items: list[Any]) -> Column:
         raise BadKeys(missing)
     sorts = list(map(_sort_of, items))
     if (first := sorts[0]) is None or None in sorts:
-        raise BadKeys([sort is None for sort in sorts], f"hold {ALLOWED}", items)
+        culprit = type(items[sorts.index(None)]).__name__
+        raise BadKeys([sort is None for sort in sorts], f"hold {ALLOWED}, and no {culprit} like this one", items)
     if len(set(sorts)) > 1:
         rule = f"hold keys of one kind that can be ordered, such as only numbers or only strings, like {items[0]!r}"
         raise BadKeys([sort != first for sort in sorts], rule, items)

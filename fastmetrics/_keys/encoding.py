@@ -144,6 +144,8 @@ def _of_polars(data: Any, name: str) -> Encoded:
     polars = sys.modules["polars"]
     if data.null_count():
         refuse_missing(name, data.is_null().to_numpy())
+    if data.is_empty():
+        return of_array(np.empty(0), name)
     if data.dtype == polars.Decimal or str(data.dtype) in POLARS_INTEGERS:  # NumPy has no such integers
         distinct = data.unique()
         codes = data.to_physical().replace_strict(
@@ -178,6 +180,10 @@ def _of_arrow(data: Any, name: str) -> Encoded:
     if not len(data) or types.is_integer(data.type) or types.is_floating(data.type) or types.is_nested(data.type):
         return of_view(any_view(data, name))
     data = data if isinstance(data, arrow.ChunkedArray) else arrow.chunked_array([data])
+    if types.is_dictionary(data.type) and isinstance(data.type.value_type, arrow.BaseExtensionType):
+        data = arrow.chunked_array([chunk.dictionary_decode() for chunk in data.chunks])
+    if isinstance(data.type, arrow.BaseExtensionType):  # such as pandas' intervals, which Arrow cannot encode
+        return _of_pandas(data.to_pandas(), name)
     order = None
     if types.is_dictionary(data.type):
         dictionaries = [chunk.dictionary for chunk in data.chunks]
@@ -186,8 +192,9 @@ def _of_arrow(data: Any, name: str) -> Encoded:
             data = data.cast(data.type.value_type)
     if data.null_count:
         refuse_missing(name, data.is_null().to_numpy())
-    if isinstance(data.type, arrow.BaseExtensionType):  # such as pandas' periods and intervals
-        return _of_pandas(data.to_pandas(), name)
+    if types.is_decimal(data.type) and data.type.bit_width < 128:  # Arrow encodes only the wider ones
+        wide = _of_arrow(data.cast(arrow.decimal128(data.type.precision, data.type.scale)), name)
+        return wide._replace(values=wide.values.cast(data.type))
     chunks = (data.unify_dictionaries() if types.is_dictionary(data.type) else data.dictionary_encode()).chunks
     codes, dictionary = np.concatenate([chunk.indices.to_numpy() for chunk in chunks]), chunks[-1].dictionary
     if dictionary.type == arrow.string_view():  # which Arrow cannot take from
