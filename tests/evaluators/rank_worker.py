@@ -7,14 +7,17 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import torch
 import torch.distributed as dist
 
 import fastmetrics as fm
+from fastmetrics._distributed import exchange
 
 from ..cuda.devices import activated
 from .setups import SETUPS
 
 RANKS = 3
+CHUNK_BYTES = 1000
 
 
 def uneven(rank, name):
@@ -58,7 +61,35 @@ def two_negative_labels(rank):
     return evaluator.compute(sync=True)
 
 
+def large_states(rank):
+    """Whether each state arrived whole, and the most bytes that were sent at once, which NCCL would put on a GPU."""
+    states = [np.random.default_rng(each).bytes(size) for each, size in enumerate([20 * CHUNK_BYTES + 7, 0, 2500])]
+    with (
+        mock.patch.object(exchange, "CHUNK_BYTES", CHUNK_BYTES),
+        mock.patch.object(dist, "broadcast", wraps=dist.broadcast) as broadcast,
+        mock.patch.object(dist, "all_gather_object", wraps=dist.all_gather_object) as gather,
+    ):
+        arrived = exchange.on_every_rank(lambda: states[rank], list, None)
+    sizes = [len(call.args[0]) for call in broadcast.call_args_list]
+    sizes += [RANKS * len(pickle.dumps(call.args[1])) for call in gather.call_args_list]
+    return arrived == states, max(sizes)
+
+
+def no_room_to_receive(rank):
+    empty = torch.empty
+
+    def scarce(size, **options):
+        if rank == 1 and size > CHUNK_BYTES:
+            raise MemoryError("no room")
+        return empty(size, **options)
+
+    with mock.patch.object(torch, "empty", scarce):
+        return exchange.on_every_rank(lambda: bytes(20 * CHUNK_BYTES), list, None)
+
+
 CASES = {
+    "large states": large_states,
+    "no room to receive": no_room_to_receive,
     "bad batch": bad_batch_on_a_gpu,
     "out of memory": out_of_memory_at_the_end,
     "two negatives": two_negative_labels,

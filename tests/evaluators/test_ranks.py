@@ -8,12 +8,13 @@ from pathlib import Path
 
 import fastmetrics as fm
 
-from .rank_worker import RANKS
+from .rank_worker import CHUNK_BYTES, RANKS
 from .setups import SETUPS, assert_report
 
 ERRORS = {
     "bad batch": (ValueError, "On rank 1: Bad input in batch 0"),
     "out of memory": (MemoryError, "On rank 2: no room"),
+    "no room to receive": (MemoryError, "On rank 1: no room"),
     "two negatives": (ValueError, "must be binary"),
     "configured differently": (ValueError, "configured alike"),
     "all empty": (ValueError, "No row counts"),
@@ -34,6 +35,7 @@ def test_every_rank_gets_the_same_report_or_the_same_error(tmp_path):
     assert outside.pop("subgroup") == (ValueError, "This rank is not in process_group.")
     assert first.pop("subgroup") == last.pop("subgroup") == {"mean_absolute_error": 50.5}
     assert first == outside == last
+    assert first["large states"] == (True, CHUNK_BYTES)
     for name, (kind, message) in ERRORS.items():
         assert first[name][0] is kind and message in first[name][1]
     for name, setup in SETUPS.items():
