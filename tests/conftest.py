@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import types
 
 import numpy as np
@@ -12,7 +13,14 @@ import fastmetrics
 from fastmetrics._metrics.entry import REGISTRY
 
 BACKENDS = ("cpu", "emulated", "emulated-reversed", "emulated-torch", "cupy", "torch-cuda")
-OPTIONAL_PACKAGES = ("dask", "distributed", "jax", "matplotlib", "pandas", "polars", "pyarrow", "torch", "tqdm")
+OPTIONAL_PACKAGES = (
+    *("dask", "distributed", "jax", "lightgbm", "lightning", "matplotlib", "pandas", "polars", "pyarrow"),
+    *("torch", "torchmetrics", "tqdm", "transformers", "xgboost"),
+)
+ABSENCE = re.compile(
+    rf"No module named '({'|'.join(OPTIONAL_PACKAGES)})'"
+    r"|module 'sklearn[\w.]*' has no attribute '\w+'|cannot import name '\w+' from 'sklearn[\w.]*'"
+)
 DATA_PARAMETERS = {
     *("y_true", "y_pred", "y_score", "y_proba", "pred_decision", "sample_weight"),
     *("labels_true", "labels_pred", "y1", "y2", "x", "y"),
@@ -27,22 +35,33 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     meaning = "where `fm` and `gpu` put their arrays; tests that use no back end are then left out"
     parser.addoption("--backend", action="append", choices=BACKENDS, help=meaning)
-    parser.addoption("--skip-absent", action="store_true", help="skip files that import an absent optional package")
+    parser.addoption("--skip-absent", action="store_true", help="skip what imports an absent optional package")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: millions of rows, which the emulator is too slow for")
     config.addinivalue_line("markers", "huge: on a real GPU, needs most of its memory")
+    config.addinivalue_line("markers", "tensors: only for the back ends whose arrays are PyTorch's")
+
+
+def _skipped_if_absent(report, node, error):
+    """Turn a failure into a skip if it is only that an optional package, or a part of scikit-learn, is absent."""
+    if report.failed and node.config.getoption("skip_absent") and (absent := ABSENCE.search(str(error))):
+        report.outcome, report.longrepr = "skipped", (str(node.path), 0, absent[0])
+    return report
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     report = yield
-    if report.failed and collector.config.getoption("skip_absent"):
-        for name in OPTIONAL_PACKAGES:
-            if f"No module named '{name}'" in str(report.longrepr):
-                report.outcome, report.longrepr = "skipped", (str(collector.path), 0, f"{name} is not installed")
-    return report
+    return _skipped_if_absent(report, collector, report.longrepr)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    is_lookup = call.excinfo is not None and call.excinfo.errisinstance((ImportError, AttributeError))
+    return _skipped_if_absent(report, item, call.excinfo.value) if is_lookup else report
 
 
 def pytest_generate_tests(metafunc):
@@ -55,6 +74,8 @@ def _is_wanted(item, config):
     backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
     if backend is None:
         return not config.getoption("backend")
+    if item.get_closest_marker("tensors") and "torch" not in backend:
+        return False
     if backend == "cpu":
         return "gpu" not in item.fixturenames
     return not (backend.startswith("emulated") and item.get_closest_marker("large"))

@@ -4,17 +4,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from .._backends.protocol import Backend
 from .._backends.view import View
+from . import torch_memory
 
 # DLPack's numbers for kinds of memory.
 HOST_MEMORY = (1, 3, 11)  # plain, and pinned by CUDA or by ROCm
 CUDA_MEMORY = (2, 13)  # plain and managed
 UNKNOWN_STREAM = -1  # DLPack does not say which stream lent an array, so only the host can wait in its place
 ALLOCATION_FAILED = 2  # the status of CUDA's runtime and of its driver alike
+LEGACY_STREAM = 1  # the CUDA array interface's number for the default stream
+OLDEST_CUPY = (14, 1)  # before it, a sort that runs out of memory gives a wrong order
 
 _INSTALL = (
     'install this package with the extra for your CUDA version, as in pip install "PATH[cuda12]" or "PATH[cuda13]", '
@@ -55,6 +59,14 @@ class _ForeignStream(NamedTuple):
         return 0, self.address
 
 
+class _Interface:
+    """An array's CUDA array interface without its stream, for which CuPy would make the host wait."""
+
+    def __init__(self, owner: Any, interface: dict[str, Any]) -> None:
+        self.owner = owner
+        self.__cuda_array_interface__ = interface | {"stream": None}
+
+
 _visit: ContextVar[_Visit | None] = ContextVar("visit", default=None)
 
 
@@ -77,10 +89,22 @@ def _device_of_tensor(tensor: Any) -> Device | None:
     return Device(f"the device {device}", device.index if device.type == "cuda" else None)
 
 
+def _device_of_interface(interface: dict[str, Any]) -> Device:
+    """The interface names no device, so CUDA is asked where the address is. An empty array has none."""
+    address = interface["data"][0]
+    try:
+        runtime = _cupy().cuda.runtime
+        index = runtime.pointerGetAttributes(address).device if address else runtime.getDevice()
+    except (CannotServe, RuntimeError):
+        return Device("a CUDA device", 0)  # a visit will then say what is wrong with CuPy or the driver
+    return Device(f"the device cuda:{index}", index) if index >= 0 else Device("a device that CUDA does not know")
+
+
 def device_of(data: Any) -> Device | None:
     """The device that holds some data, or None for the host and for anything that is no array."""
     if not hasattr(type(data), "__dlpack_device__"):
-        return None
+        interface = getattr(data, "__cuda_array_interface__", None)
+        return None if interface is None else _device_of_interface(interface)
     if is_tensor(data):
         return _device_of_tensor(data)
     try:
@@ -107,14 +131,26 @@ def _summary(error: BaseException) -> str:
     return next((line for line in str(error).splitlines() if line.strip("= ")), type(error).__name__).rstrip(".")
 
 
-def _backend(index: int | None) -> Backend:
-    """The back end of a device, or of the current one."""
-    from .._backends.cuda.backend import backend_on  # most programs never need it
+@cache
+def _is_too_old(version: str) -> bool:
+    return tuple(map(int, version.split(".")[:2])) < OLDEST_CUPY
 
+
+def _cupy() -> Any:
     try:
         cupy = sys.modules.get("cupy") or import_module("cupy")
     except ImportError as error:
         raise CannotServe(f"CuPy cannot be imported ({_summary(error)})", _INSTALL) from error
+    if _is_too_old(cupy.__version__):
+        raise CannotServe(f"CuPy {cupy.__version__} is older than {OLDEST_CUPY[0]}.{OLDEST_CUPY[1]}", _INSTALL)
+    return cupy
+
+
+def _backend(index: int | None) -> Backend:
+    """The back end of a device, or of the current one."""
+    from .._backends.cuda.backend import backend_on  # most programs never need it
+
+    cupy = _cupy()
     try:
         current = cupy.cuda.runtime.getDevice()
     except RuntimeError as error:
@@ -139,10 +175,23 @@ def cuda_problem() -> str | None:
     return None
 
 
+def _stream_at(cuda: Any, address: int) -> Any:
+    """Another library's stream on the current device, as CuPy's."""
+    return cuda.Stream.null if address in (0, LEGACY_STREAM) else cuda.Stream.from_external(_ForeignStream(address))
+
+
 def _stream_of_torch(cuda: Any) -> Any:
     """PyTorch's current stream on its current device, as CuPy's."""
-    address = sys.modules["torch"].cuda.current_stream().cuda_stream
-    return cuda.Stream.from_external(_ForeignStream(address)) if address else cuda.Stream.null
+    return _stream_at(cuda, sys.modules["torch"].cuda.current_stream().cuda_stream)
+
+
+def _refuse_capture(is_capturing: bool) -> None:
+    """A replay would write to memory that has been reused since, and an evaluator would not count it."""
+    if is_capturing:
+        raise RuntimeError(
+            "fastmetrics cannot run on a stream that is capturing a CUDA graph. "
+            "Call it outside the capture, on the graph's outputs after each replay."
+        )
 
 
 def _give_back(visit: _Visit) -> None:
@@ -157,19 +206,27 @@ def _give_back(visit: _Visit) -> None:
 
 @contextmanager
 def visiting(device: Device, predictions: Any) -> Iterator[Backend]:
-    """Make a device and the stream of the predictions' library current, and let `device_view` find them."""
+    """Make a device current, with the stream and memory of the predictions' library, for `device_view` to find."""
     if device.cuda_index is None:
         raise CannotServe("the only accelerators with a back end are single NVIDIA GPUs", _MOVE)
-    index, backend = device.cuda_index, _backend(device.cuda_index)
-    cuda = backend.xp.cuda
+    index, for_torch = device.cuda_index, is_tensor(predictions)
     with ExitStack() as stack:
+        if for_torch:  # PyTorch is asked first, so that a capture is refused even where CuPy cannot serve
+            stack.enter_context(sys.modules["torch"].cuda.device(index))
+            _refuse_capture(sys.modules["torch"].cuda.is_current_stream_capturing())
+        backend = _backend(index)
+        cuda = backend.xp.cuda
         stack.enter_context(cuda.Device(index))
         visit = _Visit(backend, index, cuda.get_current_stream(), {})
         stack.callback(_visit.reset, _visit.set(visit))
         stack.callback(visit.cupy_stream.use)  # leaving any `with stream` makes CuPy forget the caller's `use`
-        if is_tensor(predictions):
-            stack.enter_context(sys.modules["torch"].cuda.device(index))
-            stack.enter_context(_stream_of_torch(cuda))
+        if for_torch:
+            stream = stack.enter_context(_stream_of_torch(cuda))
+            stack.enter_context(cuda.using_allocator(partial(torch_memory.allocate, cuda)))
+        else:
+            stream = visit.cupy_stream
+            _refuse_capture(stream.is_capturing())
+        torch_memory.share_blocks(index, stream.ptr)
         stack.callback(_give_back, visit)
         yield backend
 
@@ -196,8 +253,29 @@ def _borrow_from(stream: Any, visit: _Visit) -> bool:
     """Note the stream that an argument belongs to, and say whether it is another than ours."""
     if stream.ptr == visit.backend.xp.cuda.get_current_stream().ptr:
         return False
+    _refuse_capture(stream.is_capturing())  # waiting for it would draw our stream into the capture
     visit.lenders[stream.ptr] = stream
     return True
+
+
+def _wait_for(stream: Any, visit: _Visit) -> None:
+    """Order our work after what has been queued on an argument's stream."""
+    if _borrow_from(stream, visit):
+        visit.backend.xp.cuda.get_current_stream().wait_event(stream.record())
+
+
+def _from_interface(data: Any, visit: _Visit) -> Any:
+    """An array that offers the CUDA array interface and no DLPack, as CuPy's."""
+    xp, interface = visit.backend.xp, data.__cuda_array_interface__
+    try:
+        array = xp.asarray(_Interface(data, interface))
+    except (TypeError, ValueError) as error:  # such as a mask, or the other byte order
+        raise CannotServe(f"CuPy cannot read an argument ({_summary(error)})", _MOVE) from error
+    if interface.get("stream") is None:  # the data is ready, but nothing says who will write to it next
+        visit.lenders[UNKNOWN_STREAM] = None
+    else:
+        _wait_for(_stream_at(xp.cuda, interface["stream"]), visit)
+    return array
 
 
 def device_view(data: Any, name: str) -> View | None:
@@ -211,11 +289,13 @@ def device_view(data: Any, name: str) -> View | None:
         with sys.modules["torch"].cuda.device(visit.cuda_index):  # PyTorch exports only from its current device
             _borrow_from(_stream_of_torch(cuda), visit)
             return _from_tensor(data, name, visit.backend)
-    if not is_cupy_array(data):
+    if is_cupy_array(data):
+        _wait_for(visit.cupy_stream, visit)
+    elif hasattr(type(data), "__dlpack_device__"):
         data = _imported(data, visit.backend)
         visit.lenders[UNKNOWN_STREAM] = None
-    elif _borrow_from(visit.cupy_stream, visit):
-        cuda.get_current_stream().wait_event(visit.cupy_stream.record())
+    else:
+        data = _from_interface(data, visit)
     if data.dtype.kind == "V" and data.dtype.name == "bfloat16":
         return View(data.view("int16"), name, visit.backend, bfloat16=True)
     return View(data, name, visit.backend)

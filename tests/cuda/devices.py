@@ -1,6 +1,7 @@
 """Puts test data on a device, real or emulated, and brings results back."""
 
 import sys
+import warnings
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
@@ -56,6 +57,17 @@ class Foreign:
             return self._array.__dlpack__(stream=stream, max_version=max_version)
 
 
+class InterfaceOnly:
+    """A CuPy array as some other library's, which offers only the CUDA array interface, as Numba's arrays do."""
+
+    def __init__(self, array, **entries):
+        self._array = array
+        self.__cuda_array_interface__ = array.__cuda_array_interface__ | entries
+
+    def __array__(self, dtype=None, copy=None):
+        return self._array.get()
+
+
 def _supported(array):
     if array.dtype.name == "bfloat16":
         return array
@@ -75,6 +87,12 @@ def _laid_out(array, upload, may_reverse=True):
 
 
 class _Device:
+    def pinned(self, array):
+        """A copy of a vector in pinned host memory, as a data loader gives."""
+        pinned = np.frombuffer(self.cupy.cuda.alloc_pinned_memory(array.nbytes), array.dtype, array.size)
+        pinned[:] = array
+        return pinned
+
     def get(self, result):
         if isinstance(result, np.ndarray):
             assert result.dtype.kind not in "fiub", "an array result must come back on the device"
@@ -88,6 +106,15 @@ class CupyDevice(_Device):
 
     def side_stream(self):
         return self.cupy.cuda.Stream(non_blocking=True)
+
+    @contextmanager
+    def capturing(self):
+        with self.side_stream() as stream:
+            stream.begin_capture()
+            try:
+                yield
+            finally:
+                stream.end_capture()
 
     def stall(self):
         """Keep the current stream busy, so that work which is not ordered after it would get ahead."""
@@ -108,10 +135,17 @@ class CupyDevice(_Device):
 class TorchDevice(_Device):
     def __init__(self, torch, cupy):
         self.torch, self.array_type, self.concatenate = torch, torch.Tensor, torch.cat
-        self._cupy, self.is_real = CupyDevice(cupy), cupy is not stand_in
+        self.cupy, self.is_real = cupy, cupy is not stand_in
 
     def side_stream(self):
         return self.torch.cuda.stream(self.torch.cuda.Stream())
+
+    @contextmanager
+    def capturing(self):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The CUDA Graph is empty")
+            with self.torch.cuda.graph(self.torch.cuda.CUDAGraph()):
+                yield
 
     def stall(self):
         if self.is_real:
@@ -119,7 +153,7 @@ class TorchDevice(_Device):
 
     def free_unused_memory(self):
         self.torch.cuda.empty_cache()
-        self._cupy.free_unused_memory()
+        CupyDevice(self.cupy).free_unused_memory()
 
     def put(self, array):
         return _laid_out(_supported(array), self._upload, may_reverse=False)

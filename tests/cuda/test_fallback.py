@@ -16,7 +16,7 @@ import fastmetrics as fm
 from fastmetrics._backends.cuda.backend import backend_on
 from fastmetrics._inputs.devices import cuda_problem
 
-from .devices import Foreign, activated, emulated, imported_as
+from .devices import Foreign, InterfaceOnly, activated, emulated, imported_as
 from .emulator import cupy as stand_in
 from .emulator.machine import MACHINE
 from .emulator.tensors import mocked_cuda
@@ -68,6 +68,32 @@ def out_of_memory():
         yield stand_in.asarray(SCORES)
 
 
+@contextmanager
+def pytorch_out_of_memory():
+    with mocked_cuda(), emulated(torch_allocations_left=0):
+        yield torch.from_numpy(SCORES).to("cuda")
+
+
+@contextmanager
+def old_cupy():
+    with emulated(), mock.patch.object(stand_in, "__version__", "14.0.1"):
+        yield stand_in.asarray(SCORES)
+
+
+@contextmanager
+def interface_with_a_mask():
+    with emulated():
+        yield InterfaceOnly(stand_in.asarray(SCORES), mask=stand_in.asarray(SCORES > 0))
+
+
+@contextmanager
+def interface_and_no_cupy():
+    with emulated():
+        scores = InterfaceOnly(stand_in.asarray(SCORES))
+    with imported_as("cupy", None):
+        yield scores
+
+
 CAUSES = {
     no_cupy: r"cuda:0, .* CuPy cannot be imported .* pip install .*\[cuda12\]",
     no_driver: "no usable CUDA driver .* install an NVIDIA driver",
@@ -76,6 +102,10 @@ CAUSES = {
     rocm: "a ROCm device, .* move the data to the CPU",
     refused_export: r"through DLPack \(not for export\).* move the data to the CPU",
     out_of_memory: "ran out of memory.* pass fewer rows",
+    pytorch_out_of_memory: "ran out of memory.* pass fewer rows",
+    old_cupy: r"CuPy 14.0.1 is older than 14.1.* pip install",
+    interface_with_a_mask: r"CuPy cannot read an argument \(Masked arrays.* move the data to the CPU",
+    interface_and_no_cupy: "CuPy cannot be imported .* pip install",
 }
 each_cause = pytest.mark.parametrize("cause", CAUSES, ids=lambda cause: cause.__name__)
 
@@ -114,6 +144,24 @@ def test_memory_may_run_out_at_any_allocation():
             break
         assert [warning.category for warning in caught] == [fm.FallbackWarning]
     assert allowed > 10
+
+
+def test_pytorchs_memory_may_run_out_at_any_allocation():
+    """Within a sort, CuPy would swallow PyTorch's own error and go on."""
+    expected = fm.roc_curve(BINARY, SCORES)
+    for allowed in itertools.count():
+        machine = emulated(torch_allocations_left=allowed)
+        with mocked_cuda(), machine, warnings.catch_warnings(record=True, action="always") as caught:
+            curve = fm.roc_curve(BINARY, torch.from_numpy(SCORES).to("cuda"))
+        np.testing.assert_array_equal([part.numpy(force=True) for part in curve], expected)
+        if not caught:
+            break
+    assert allowed > 10
+
+
+def test_a_capture_is_refused_even_where_the_cpu_would_take_over():
+    with no_cupy() as scores, torch.cuda.graph(None), pytest.raises(RuntimeError, match="capturing a CUDA graph"):
+        fm.roc_auc_score(BINARY, scores)
 
 
 @pytest.mark.parametrize(

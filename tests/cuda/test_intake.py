@@ -1,5 +1,9 @@
 """Device arrays are read where they lie, on their device and in the order of their streams."""
 
+import gc
+import weakref
+from unittest import mock
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,7 +12,7 @@ import torch
 import fastmetrics as fm
 from fastmetrics._inputs.devices import device_of, device_view, visiting
 
-from .devices import Foreign, activated
+from .devices import Foreign, InterfaceOnly, activated
 from .emulator import cupy
 from .emulator.machine import MACHINE
 from .workload import BINARY, SCORES, WEIGHTS
@@ -162,3 +166,44 @@ def test_an_error_leaves_the_device_and_stream_as_they_were():
     assert (cupy.cuda.runtime.getDevice(), torch.cuda.current_device()) == (0, 0)
     with cupy.cuda.Device(1):
         assert cupy.cuda.get_current_stream().ptr == 0
+
+
+def test_interface_arrays_are_read_in_place_on_their_device():
+    array = as_cupy(SCORES, 1)[::-3]
+    view = viewed(InterfaceOnly(array))
+    assert (view.data.data.ptr, view.data.strides, view.data.device.id) == (array.data.ptr, array.strides, 1)
+
+
+@pytest.mark.parametrize(("entry", "lender"), [(0x5000, 0x5000), (1, 0), (None, None)], ids=["side", "legacy", "none"])
+def test_an_interfaces_stream_and_ours_wait_for_each_other(entry, lender):
+    evaluator, labels = fm.BinaryEvaluator(), InterfaceOnly(as_cupy(BINARY), stream=entry)
+    with cupy.cuda.Stream() as ours:
+        evaluator.update(labels, as_cupy(SCORES))
+    expected = ([], 1) if lender is None else ([(ours.ptr, lender), (lender, ours.ptr)], 0)
+    assert (MACHINE.record.orderings, MACHINE.record.waits) == expected
+
+
+def test_pytorch_is_told_of_each_other_stream_that_may_use_a_state():
+    """Or it would hand a freed state to the first stream's next tensor, while the second is still reading it."""
+    evaluator, batch = fm.BinaryEvaluator(), (as_tensor(BINARY), as_tensor(SCORES))
+    gc.collect()  # other tests' arrays would be guarded too
+    for _ in range(2):
+        evaluator.update(*batch)
+    assert not MACHINE.record.guarded
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        evaluator.update(*batch)
+    assert {stream for _, stream in MACHINE.record.guarded} == {side.cuda_stream}
+
+
+def test_pytorch_gets_its_memory_back_with_the_last_result():
+    blocks, empty = [], torch.empty
+
+    def watched(*size, **options):
+        blocks.append(weakref.ref(block := empty(*size, **options)))
+        return block
+
+    with mock.patch.object(torch, "empty", watched):
+        curve = fm.precision_recall_curve(as_tensor(BINARY), as_tensor(SCORES))
+    assert 0 < sum(block() is not None for block in blocks) <= len(curve)
+    del curve
+    assert all(block() is None for block in blocks)

@@ -91,6 +91,8 @@ def test_a_wrong_signature_is_noticed(wrong):
 def test_cupy_has_the_attributes_of_our_instances():
     assert cupy.cuda.Stream.null.ptr == stand_in.cuda.Stream.null.ptr == 0
     assert {"ptr", "device_id"} <= set(dir(cupy.cuda.MemoryPointer))
+    assert {"ptr", "size", "device_id"} <= set(dir(cupy.cuda.UnownedMemory))
+    assert "device" in dir(cupy.cuda.runtime.PointerAttributes)
     assert cupy.cuda.runtime.CUDARuntimeError(2).status == 2
 
 

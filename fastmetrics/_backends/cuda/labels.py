@@ -28,9 +28,17 @@ def keys_of(gpu: Gpu, values: View, dtype: np.dtype[Any], marks: View | None = N
     return keys
 
 
+def order_keys(gpu: Gpu, values: View) -> Array:
+    """Unsigned integers that rise as the values fall, and are equal for equal numbers, 0.0 and -0.0 included.
+
+    Compare these in place of float32 values, whose subnormals CuPy's own kernels take for zero.
+    """
+    return keys_of(gpu, values, key_dtype(values.data))
+
+
 def distinct(gpu: Gpu, labels: View) -> Array:
     """See `Backend.distinct`."""
-    keys = keys_of(gpu, labels, key_dtype(labels.data))
+    keys = order_keys(gpu, labels)
     keys.sort()
     found = gpu.xp.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
     source = _program(keys.dtype.itemsize)

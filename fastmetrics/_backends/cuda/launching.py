@@ -102,10 +102,17 @@ class Gpu:
         return array
 
     def upload(self, array: Array) -> Array:
-        """Copy a numeric host array to the device, which has one byte order and no float wider than 64 bits."""
+        """Copy a numeric host array to the device, which has one byte order and no float wider than 64 bits.
+
+        The copy is only queued, and CuPy would read an array that is already pinned in place, after the caller
+        may have reused it. So the array is staged in pinned memory of our own, which CuPy keeps until it is done.
+        """
         dtype = np.dtype(np.float64) if array.dtype.itemsize > 8 else array.dtype.newbyteorder("=")
+        pinned = self.xp.cuda.alloc_pinned_memory(array.size * dtype.itemsize)
+        staged = np.frombuffer(pinned, dtype, array.size).reshape(array.shape)
         with np.errstate(over="ignore"):
-            return self.xp.asarray(np.require(array, dtype, ["C", "A"]))
+            staged[...] = array
+        return self.xp.asarray(staged)
 
     def partials_for(self, blocks: int, groups: Groups | None, terms: int) -> Array:
         """Room for each block's totals of one column, or zeroed totals for each group."""

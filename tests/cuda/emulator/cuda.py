@@ -1,5 +1,6 @@
-"""Stands in for `cupy.cuda`: devices and streams. Work is done at once, and only its order is recorded."""
+"""Stands in for `cupy.cuda`: devices, streams and memory. Work is done at once, and only its order is recorded."""
 
+import contextlib as _contextlib
 import itertools as _itertools
 import types as _types
 
@@ -26,8 +27,51 @@ def _getDevice():
     return _MACHINE.current.device
 
 
-runtime = _types.SimpleNamespace(getDevice=_getDevice, CUDARuntimeError=_CUDARuntimeError)
+def _getDeviceProperties(device):
+    return {"name": b"The emulator"}
+
+
+def _pointerGetAttributes(ptr):
+    _getDevice()
+    return _types.SimpleNamespace(device=_MACHINE.devices[ptr])
+
+
+runtime = _types.SimpleNamespace(
+    getDevice=_getDevice,
+    getDeviceProperties=_getDeviceProperties,
+    pointerGetAttributes=_pointerGetAttributes,
+    CUDARuntimeError=_CUDARuntimeError,
+)
 memory = _types.SimpleNamespace(OutOfMemoryError=_OutOfMemoryError)
+
+
+class _Pinned(bytearray):
+    """Host memory that the device reads by itself, whenever it gets to the copy."""
+
+
+def alloc_pinned_memory(size):
+    return _Pinned(size)
+
+
+class UnownedMemory:
+    def __init__(self, ptr, size, owner, device_id=-1):
+        if device_id < 0 and not ptr:
+            raise RuntimeError("A null pointer needs an explicit device.")
+        self.ptr, self.size, self.device_id, self._owner = ptr, size, device_id, owner
+
+
+class MemoryPointer:
+    def __init__(self, mem, offset):
+        self.mem, self.ptr = mem, mem.ptr + offset
+
+
+@_contextlib.contextmanager
+def using_allocator(allocator=None):
+    previous, _MACHINE.current.allocator = _MACHINE.current.allocator, allocator
+    try:
+        yield
+    finally:
+        _MACHINE.current.allocator = previous
 
 
 class Device:
@@ -51,7 +95,7 @@ class Device:
         _MACHINE.current.device = self._previous.pop()
 
     def synchronize(self):
-        _MACHINE.record.waits += 1
+        _MACHINE.wait()
 
 
 class Stream:
@@ -80,7 +124,16 @@ class Stream:
         return self
 
     def synchronize(self):
-        _MACHINE.record.waits += 1
+        _MACHINE.wait()
+
+    def begin_capture(self, mode=None):
+        _MACHINE.capturing.add(self.ptr)
+
+    def end_capture(self):
+        _MACHINE.capturing.remove(self.ptr)
+
+    def is_capturing(self):
+        return self.ptr in _MACHINE.capturing
 
     def record(self, event=None):
         return _types.SimpleNamespace(stream=self)

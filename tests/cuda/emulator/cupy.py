@@ -2,6 +2,9 @@
 
 It poisons fresh memory, refuses to mix host and device arrays or to copy one implicitly, checks a
 kernel's arguments against its C++ signature, and records every wait for the device.
+
+CuPy compiles its own elementwise kernels with -ftz=true, so arithmetic, comparisons, searches and casts
+take float32 subnormals for zero. Plain copies keep them, as do the sorts, which are built ahead without it.
 """
 
 import ctypes as _ctypes
@@ -16,17 +19,61 @@ from . import building as _building
 from . import cuda
 from .machine import MACHINE as _MACHINE
 
-__version__ = "emulated"
+__version__ = "14.1.0"  # the oldest that the package takes
 _POISON = 0xFF  # NaN as a float, and -1 or the largest value as an integer
 _DLPACK_CUDA, _LEGACY_STREAM = 2, 1
 
 
+def _moved_to(pointer, array):
+    """A copy of an array in an allocator's memory, which is given back when the last view of it goes."""
+    assert pointer.mem.size >= array.nbytes and pointer.mem.device_id == _MACHINE.current.device
+    if not array.size:
+        return array
+    memory = (_ctypes.c_char * array.nbytes).from_address(pointer.ptr)
+    memory.owner = pointer
+    moved = _np.ndarray(array.shape, array.dtype, memory, order="F" if array.flags.fnc else "C")
+    moved[...] = array
+    return moved
+
+
+def _flushed(operand):
+    """An operand or a result as one of CuPy's own kernels sees it."""
+    if getattr(operand, "dtype", None) != _np.float32:
+        return operand
+    return _np.where(abs(operand) < _np.finfo(_np.float32).tiny, _np.copysign(_np.float32(0), operand), operand)
+
+
+def _cast(array, dtype):
+    with _np.errstate(all="ignore"):
+        return array.copy("K") if array.dtype == dtype else _flushed(_flushed(array).astype(dtype))
+
+
+def _has_scratch(array):
+    """Whether a sort got its scratch. CuPy passes on a MemoryError, but after any other it sorts with none."""
+    try:
+        _allocated(array)
+    except MemoryError:
+        raise
+    except Exception:
+        return False
+    return True
+
+
+def _is_pinned(array):
+    while isinstance(array, _np.ndarray | memoryview):
+        array = array.base if isinstance(array, _np.ndarray) else array.obj
+    return isinstance(array, cuda._Pinned)
+
+
 def _allocated(array):
-    if _MACHINE.allocations_left <= 0:
-        raise cuda.memory.OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes.")
-    _MACHINE.allocations_left -= 1
-    _MACHINE.record.allocations += 1
     array = _np.asarray(array)
+    if _MACHINE.current.allocator is not None:
+        array = _moved_to(_MACHINE.current.allocator(array.nbytes), array)
+    elif _MACHINE.allocations_left <= 0:
+        raise cuda.memory.OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes.")
+    else:
+        _MACHINE.allocations_left -= 1
+    _MACHINE.record.allocations += 1
     if not array.dtype.isnative or array.dtype.itemsize > 16 or array.dtype.char in "OSUgG":
         raise ValueError(f"Unsupported dtype {array.dtype}")
     return ndarray._holding(array, _MACHINE.current.device)
@@ -44,7 +91,9 @@ def _memory(operand):
 
 
 def _arrays(sequence):
-    return [_device_array(array) for array in sequence]
+    arrays = [_device_array(array) for array in sequence]
+    dtype = _np.result_type(*arrays)
+    return [_cast(array, dtype) for array in arrays]
 
 
 def _device_array(operand):
@@ -55,9 +104,9 @@ def _device_array(operand):
 
 def _elementwise(function, swapped=False):
     def method(self, other):
-        operands = _memory(self), _memory(other)
+        operands = _flushed(_memory(self)), _flushed(_memory(other))
         with _np.errstate(all="ignore"):
-            return _allocated(function(*(operands[::-1] if swapped else operands)))
+            return _allocated(_flushed(function(*(operands[::-1] if swapped else operands))))
 
     return method
 
@@ -117,12 +166,18 @@ class ndarray:
         parts = index if isinstance(index, tuple) else (index,)
         if not any(isinstance(part, ndarray | _np.ndarray | list) for part in parts):
             return self._part(self._array[parts if any(part is ... for part in parts) else (*parts, ...)])
-        _MACHINE.record.waits += any(isinstance(part, ndarray) and part.dtype == bool for part in parts)
+        if any(isinstance(part, ndarray) and part.dtype == bool for part in parts):
+            _MACHINE.wait()
         return _allocated(_memory(self)[tuple(map(_memory, parts))])
 
     def __setitem__(self, index, value):
         parts = index if isinstance(index, tuple) else (index,)
         _memory(self)[tuple(map(_memory, parts))] = _memory(value)
+
+    @property
+    def __cuda_array_interface__(self):
+        _MACHINE.devices[self.data.ptr] = self._device
+        return self._array.__array_interface__ | {"stream": cuda.get_current_stream().ptr or _LEGACY_STREAM}
 
     def __dlpack_device__(self):
         return _DLPACK_CUDA, self._device
@@ -134,7 +189,7 @@ class ndarray:
         return self._array.__dlpack__(max_version=max_version)
 
     def get(self):
-        _MACHINE.record.waits += 1
+        _MACHINE.wait()
         _MACHINE.record.bytes_to_host += self._array.nbytes
         return self._array.copy()
 
@@ -149,8 +204,7 @@ class ndarray:
         return _allocated(_memory(self).copy())
 
     def astype(self, dtype):
-        with _np.errstate(all="ignore"):
-            return _allocated(_memory(self).astype(dtype))
+        return _allocated(_cast(_memory(self), dtype))
 
     def fill(self, value):
         _memory(self).fill(value)
@@ -168,19 +222,19 @@ class ndarray:
         return self._part(self._array.transpose(*axes))
 
     def __neg__(self):
-        return _allocated(-_memory(self))
+        return _allocated(-_flushed(_memory(self)))
 
     def __invert__(self):
         return _allocated(~_memory(self))
 
     def __abs__(self):
-        return _allocated(abs(_memory(self)))
+        return _allocated(abs(_flushed(_memory(self))))
 
     def sort(self):
         if not self.flags.c_contiguous:
             raise NotImplementedError("Sorting non-contiguous array is not supported.")
-        _allocated(self._array)  # the sort's scratch
-        _memory(self).sort()
+        if _has_scratch(self._array):
+            _memory(self).sort()
 
 
 def empty(shape, dtype=float):
@@ -201,9 +255,23 @@ def arange(start):
     return _allocated(_np.arange(start))
 
 
+def _from_interface(owner):
+    interface = owner.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise ValueError("Masked arrays are not supported.")
+    if interface.get("stream") is not None:
+        _MACHINE.wait()
+    array = _np.asarray(_types.SimpleNamespace(__array_interface__=interface, owner=owner))
+    return ndarray._holding(array, _MACHINE.devices[interface["data"][0]])
+
+
 def asarray(a):
     if isinstance(a, ndarray):
         return a
+    if hasattr(a, "__cuda_array_interface__"):
+        return _from_interface(a)
+    if _is_pinned(a) and a.flags.forc:  # CuPy stages any other memory before it returns
+        _MACHINE.uploads.append((a, a.tobytes()))
     array = _np.array(a)
     _MACHINE.record.bytes_to_device += array.nbytes
     return _allocated(array)
@@ -242,16 +310,16 @@ def cumsum(a):
 
 
 def maximum(x1, x2, /):
-    return _allocated(_np.maximum(_memory(x1), _memory(x2)))
+    return _allocated(_np.maximum(_flushed(_memory(x1)), _flushed(_memory(x2))))
 
 
 def count_nonzero(a, axis=None):
-    return _allocated(_np.asarray(_np.count_nonzero(_device_array(a), axis)))
+    return _allocated(_np.asarray(_np.count_nonzero(_flushed(_device_array(a)), axis)))
 
 
 def flatnonzero(a):
-    _MACHINE.record.waits += 1
-    return _allocated(_np.flatnonzero(_device_array(a)))
+    _MACHINE.wait()
+    return _allocated(_np.flatnonzero(_flushed(_device_array(a))))
 
 
 def sort(a):
@@ -263,11 +331,14 @@ def sort(a):
 def argsort(a, axis=-1, kind=None):
     if kind not in (None, "stable"):
         raise ValueError("kind can only be None or 'stable'")
-    return _allocated(_np.ascontiguousarray(_np.argsort(_device_array(a), axis, kind="stable")))
+    order = _allocated(_np.ascontiguousarray(_np.argsort(_device_array(a), axis, kind="stable")))
+    if not _has_scratch(a._array):
+        order.fill(0)
+    return order
 
 
 def searchsorted(a, v, side="left"):
-    return _allocated(_np.searchsorted(_device_array(a), _device_array(v), side))
+    return _allocated(_np.searchsorted(_flushed(_device_array(a)), _flushed(_device_array(v)), side))
 
 
 def from_dlpack(array):
@@ -320,6 +391,8 @@ class RawKernel:
         if not (0 < blocks < 2**31 and 0 < threads <= 1024 and threads % 32 == 0):
             raise ValueError(f"{blocks} blocks of {threads} threads cannot be launched.")
         _MACHINE.record.launches.append((self._name, _MACHINE.current.device, cuda.get_current_stream().ptr))
+        if cuda.get_current_stream().is_capturing():  # the kernel goes into the graph, and does not run
+            return
         addresses = (_ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         if not launch(addresses, blocks, threads, _MACHINE.reversed):
             raise RuntimeError(f"Some threads of {self._name} never reached a barrier that others waited at.")

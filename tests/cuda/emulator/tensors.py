@@ -1,7 +1,7 @@
 """Dresses PyTorch's CPU tensors up as CUDA ones on the emulated machine.
 
-Only `torch.cuda` and a tensor's device are mocked. PyTorch's own `__dlpack__` and `from_dlpack` run,
-so their checks and their ordering of streams are the real ones.
+Only `torch.cuda`, allocation and a tensor's device are mocked. PyTorch's own `__dlpack__` and
+`from_dlpack` run, so their checks and their ordering of streams are the real ones.
 """
 
 import itertools
@@ -40,9 +40,12 @@ def _tensor_class(index):
             if not force:
                 raise TypeError("A CUDA tensor does not convert to NumPy by itself.")
             array = self.as_subclass(torch.Tensor).numpy(force=True).copy()
-            MACHINE.record.waits += 1
+            MACHINE.wait()
             MACHINE.record.bytes_to_host += array.nbytes
             return array
+
+        def record_stream(self, stream):
+            MACHINE.record.guarded.add((self.data_ptr(), stream.cuda_stream))
 
     return CudaTensor
 
@@ -53,8 +56,27 @@ def _to(tensor, device):
     return tensor.clone().as_subclass(_tensor_class(device.index or 0))
 
 
+def _empty(original, *size, device=None, **options):
+    if device is None or torch.device(device).type != "cuda":
+        return original(*size, device=device, **options)
+    if MACHINE.torch_allocations_left <= 0:
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
+    MACHINE.torch_allocations_left -= 1
+    return original(*size, **options).as_subclass(_tensor_class(torch.device(device).index or 0))
+
+
 def _from_dlpack(original, array):
     return original(array).as_subclass(_tensor_class(array.__dlpack_device__()[1]))
+
+
+@contextmanager
+def _graph(current, graph):
+    with mock.patch.object(current, "stream", stream := Stream()):
+        MACHINE.capturing.add(stream.cuda_stream)
+        try:
+            yield
+        finally:
+            MACHINE.capturing.remove(stream.cuda_stream)
 
 
 def _cuda_functions():
@@ -63,11 +85,14 @@ def _cuda_functions():
     return {
         "current_device": lambda: current.device,
         "current_stream": lambda device=None: current.stream,
-        "default_stream": lambda: Stream(0),
+        "default_stream": lambda device=None: Stream(0),
         "device": partial(mock.patch.object, current, "device"),
         "stream": partial(mock.patch.object, current, "stream"),
+        "is_current_stream_capturing": lambda: current.stream.cuda_stream in MACHINE.capturing,
+        "graph": partial(_graph, current),
+        "CUDAGraph": object,
         "Stream": Stream,
-        "ExternalStream": Stream,
+        "ExternalStream": lambda stream_ptr, device=None: Stream(stream_ptr),
         "Event": Event,
     }
 
@@ -78,5 +103,6 @@ def mocked_cuda():
     with ExitStack() as stack:
         stack.enter_context(mock.patch.multiple(torch.cuda, **_cuda_functions()))
         stack.enter_context(mock.patch.object(torch.Tensor, "to", _to))
+        stack.enter_context(mock.patch.object(torch, "empty", partial(_empty, torch.empty)))
         stack.enter_context(mock.patch.object(torch, "from_dlpack", partial(_from_dlpack, torch.from_dlpack)))
         yield
