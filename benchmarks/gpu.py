@@ -1,4 +1,4 @@
-"""Times metrics on data that is already on a GPU: ``python benchmarks/gpu.py [--rows N]``.
+"""Times metrics on data that is already on a GPU: ``python benchmarks/gpu.py --help``.
 
 Sums and counts are set against a bare read of their inputs, and ranking against one sort of as many
 uint32 keys. Each time is the best of several interleaved calls after a warm-up, with validation on.
@@ -7,6 +7,7 @@ uint32 keys. Each time is the best of several interleaved calls after a warm-up,
 import argparse
 import sys
 import time
+import traceback
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -25,6 +26,8 @@ ROWS, ROUNDS = 100_000_000, 5
 BATCH_ROWS, BATCHES = 4096, 100  # few enough launches that the driver's queue never fills
 MOST_READS, MOST_SORTS, LEAST_RANKING_LEAD, MOST_UPDATE_SECONDS = 1.3, 1.5, 4, 40e-6
 PEER_TOLERANCE = 1e-3  # peers work in float32
+HEADING = ("Workload", "Time", "Against floor", "Lead over best peer", "Target")
+WIDTHS = (22, 12, 14, 22, 6)
 
 READ = """
 KERNEL read_all(const u8* first, i64 first_bytes, const u8* second, i64 second_bytes, u32* unlikely) {
@@ -130,10 +133,10 @@ def bare_sort(rows):
     return partial(cupy.sort, cupy.asarray(np.random.default_rng(0).integers(1 << 32, size=rows, dtype=np.uint32)))
 
 
-def best_times(calls, wait=True):
+def best_times(calls, rounds, wait=True):
     """The least time of each call after the first round. Without `wait`, that is only the host's time."""
     times = {name: [] for name in calls}
-    for _ in range(1 + ROUNDS):
+    for _ in range(1 + rounds):
         for name, call in calls.items():
             cupy.cuda.Device().synchronize()
             start = time.perf_counter()
@@ -148,7 +151,7 @@ def _verdict(met):
     return "met" if met else "MISSED"
 
 
-def metric_row(workload, rows):
+def metric_row(workload, rows, rounds):
     maker, *arguments = workload.inputs
     on_host = data.made(maker, rows, *arguments)
     on_device, metric = [cupy.asarray(array) for array in on_host], getattr(fm, workload.metric)
@@ -157,7 +160,7 @@ def metric_row(workload, rows):
     peers = peers_of(workload.metric, on_host, on_device)
     peers = {name: call for name, call in peers.items() if gives_answer(f"{name}'s {workload.title}", call, expected)}
     floor = bare_sort(rows) if workload.ranks else bare_read(*on_device)
-    times = best_times({"ours": partial(metric, *on_device), "floor": floor, **peers})
+    times = best_times({"ours": partial(metric, *on_device), "floor": floor, **peers}, rounds)
     ratio, peer = times["ours"] / times["floor"], min(peers, key=times.get, default=None)
     lead = times[peer] / times["ours"] if peer else float("nan")
     met = ratio <= MOST_SORTS and lead >= LEAST_RANKING_LEAD if workload.ranks else ratio <= MOST_READS
@@ -165,28 +168,39 @@ def metric_row(workload, rows):
     return workload.title, f"{1e3 * times['ours']:.3f} ms", against, f"{lead:.1f}x {peer}", _verdict(met)
 
 
-def update_row():
+def update_row(rounds):
     evaluator, batch = fm.BinaryEvaluator(), [cupy.asarray(array) for array in data.scores(BATCH_ROWS)]
-    times = best_times({"updates": lambda: [evaluator.update(*batch) for _ in range(BATCHES)]}, wait=False)
+    times = best_times({"updates": lambda: [evaluator.update(*batch) for _ in range(BATCHES)]}, rounds, wait=False)
     each = times["updates"] / BATCHES
     return f"update, {BATCH_ROWS:,} rows", f"{1e6 * each:.1f} us", "host time", "", _verdict(each < MOST_UPDATE_SECONDS)
 
 
-def table(rows):
-    heading = ("Workload", "Time", "Against floor", "Lead over best peer", "Target")
-    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in [heading, *rows])
+def show(row):
+    """Print a row at once, so that a run that is cut short keeps what it has measured."""
+    print("  ".join(map(str.ljust, row, WIDTHS)).rstrip(), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=ROWS)
-    rows = parser.parse_args().rows
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--no-times", action="store_true", help="make every call, but print no time or verdict")
+    options = parser.parse_args()
     card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
-    with fm.config_context(fallback="raise"):
-        results = [*(metric_row(workload, rows) for workload in WORKLOADS), update_row()]
-    print(f"{card}, CuPy {cupy.__version__}, {rows:,} rows", table(results), sep="\n")
+    print(f"{card}, CuPy {cupy.__version__}, {options.rows:,} rows")
+    show(HEADING)
+    measures = [partial(metric_row, workload, options.rows) for workload in WORKLOADS]
+    status = 0
+    for measure in [update_row, *measures]:  # the quickest first
+        try:
+            with fm.config_context(fallback="raise"):
+                row = measure(options.rounds)
+            show((row[0], "not timed") if options.no_times else row)
+        except Exception:  # one row's failure should not cost the others
+            traceback.print_exc()
+            status = 1
+    return status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

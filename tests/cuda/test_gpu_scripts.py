@@ -6,6 +6,7 @@ import subprocess
 import sys
 import types
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def script(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     with activated("emulated"):
         names = runpy.run_path(str(ROOT / "benchmarks/gpu.py"))["main"].__globals__
-        names.update(ROUNDS=1, BATCHES=2)
+        names.update(BATCHES=2)
         names["peers_of"] = lambda metric, on_host, _: {
             "plain": lambda: names["PLAIN"][metric](np, *on_host),
             "wrong": lambda: -1.0,
@@ -33,17 +34,42 @@ def script(monkeypatch):
 
 
 def test_the_benchmark_races_only_peers_that_are_right(script, capsys):
-    lines = script.table([script.metric_row(workload, ROWS) for workload in script.WORKLOADS]).splitlines()[1:]
-    assert ["x plain" in line for line in lines] == [True] * len(script.WORKLOADS)
+    rows = [script.metric_row(workload, ROWS, 1) for workload in script.WORKLOADS]
+    assert ["x plain" in row[3] for row in rows] == [True] * len(script.WORKLOADS)
     assert capsys.readouterr().err.count("Left out") == 2 * len(script.WORKLOADS)
     assert {"read_all", "split_keys"} <= {name for name, _, _ in MACHINE.record.launches}
 
 
-def test_the_benchmark_times_an_update(script):
-    assert script.update_row()[0] == "update, 4,096 rows"
+def test_an_interrupted_benchmark_has_printed_its_rows(script, capsys, monkeypatch):
+    metric_row = mock.Mock(side_effect=[ValueError("a bad row"), ("A good row", "1 ms"), KeyboardInterrupt])
+    monkeypatch.setitem(script.main.__globals__, "metric_row", metric_row)
+    monkeypatch.setattr(sys, "argv", ["gpu.py", "--rounds", "1"])
+    with pytest.raises(KeyboardInterrupt):
+        script.main()
+    printed = capsys.readouterr()
+    assert "update, 4,096 rows" in printed.out and "A good row" in printed.out and "a bad row" in printed.err
+
+
+def test_only_what_needs_an_absent_optional_package_is_skipped(tmp_path):
+    (tmp_path / "test_whole.py").write_text("import polars")
+    (tmp_path / "test_parts.py").write_text(
+        "def test_optional(): import polars\n"
+        "def test_required(): import misspelt\n"
+        "def test_newer(): import sklearn.metrics; sklearn.metrics.of_a_later_release\n"
+        "def test_plain(): pass\n"
+    )
+    (tmp_path / "polars.py").write_text("raise ModuleNotFoundError(\"No module named 'polars'\")")
+    command = [sys.executable, "-m", "pytest", "-p", "tests.conftest", "--skip-absent", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, text=True, capture_output=True)
+    assert "1 failed, 1 passed, 3 skipped" in done.stdout
+
+
+def test_an_unknown_step_is_refused():
+    done = subprocess.run([ROOT / "ci/gpu", "partiy"], text=True, capture_output=True)
+    assert done.returncode == 2 and "parity" in done.stderr
 
 
 def test_with_no_gpu_the_gpu_check_fails():
     environment = os.environ | {"PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run([ROOT / "ci/gpu"], env=environment, text=True, capture_output=True)
-    assert done.returncode == 1 and "no usable CUDA driver and device" in done.stderr
+    assert done.returncode == 1 and "no usable CUDA driver and device" in done.stdout
