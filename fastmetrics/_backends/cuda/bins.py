@@ -9,12 +9,12 @@ from ..view import Array, View
 from .launching import Gpu
 from .programs import program
 
-SHARED_BINS = 512
+SHARED_BINS = 1024  # so up to 31 bins have a copy for each lane of a warp
 
 
 @cache
 def _program() -> str:
-    return program("bins.cu", SHARED_BINS=SHARED_BINS)
+    return program("tables.cuh", "bins.cu", SHARED_BINS=SHARED_BINS)
 
 
 def sum_bins(gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None, edges: Array) -> Array | None:

@@ -15,7 +15,8 @@ MAX_BLOCK_ROWS = 1 << 31  # a block counts in 32 bits
 @cache
 def _program(by_class: bool, weighted: bool) -> str:
     cell_bytes = 4 + 8 * weighted
-    return program("counts.cu", BY_CLASS=by_class, WEIGHTED=weighted, SHARED_CELLS=SHARED_BYTES // cell_bytes)
+    cells = SHARED_BYTES // cell_bytes
+    return program("tables.cuh", "counts.cu", BY_CLASS=by_class, WEIGHTED=weighted, SHARED_CELLS=cells)
 
 
 def _count(

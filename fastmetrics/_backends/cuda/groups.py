@@ -7,12 +7,12 @@ import numpy as np
 from ..._formulas.ranking import step_areas
 from ..protocol import BinaryLabels
 from ..view import Array, View
-from .launching import Gpu, ceiling_ratio
+from .launching import Gpu
 from .placements import marked_keys
 from .programs import BLOCK, key_type, program
 from .tracer import trace
 
-STRETCH = 128  # ordered rows that a thread adds up at a time
+STRETCH = 32  # rows, or totals of the level below, that a thread adds up at a time
 
 
 @cache
@@ -31,9 +31,14 @@ def _checked_codes(gpu: Gpu, source: str, groups: View, weight: View | None, n_g
 def _accumulate(gpu: Gpu, source: str, codes: Array, values: Array) -> None:
     """Replace a pair of values for each row by their running totals within its group."""
     rows = codes.size
-    carries, blocks = gpu.xp.empty((ceiling_ratio(rows, STRETCH), 2), np.float64), gpu.blocks_for(rows, BLOCK * STRETCH)
-    gpu.launch(source, "scan_stretches", blocks, codes, rows, values)
-    gpu.launch(source, "chain_stretches", blocks, codes, rows, values, carries)
+    gpu.launch(source, "scan_stretches", gpu.blocks_for(rows, BLOCK * STRETCH), codes, 1, rows, 1, values, values)
+    carries = gpu.xp.empty((rows // (STRETCH - 1), 2), np.float64)  # the levels' sizes are a geometric series
+    below, span, start = values, STRETCH, 0
+    while span < rows:
+        units = rows // span
+        sums, blocks = carries[start : start + units], gpu.blocks_for(units, BLOCK * STRETCH)
+        gpu.launch(source, "scan_stretches", blocks, codes, span, units, STRETCH, below, sums)
+        below, span, start = sums, span * STRETCH, start + units
     gpu.launch(source, "add_carries", gpu.blocks_for(rows), codes, rows, carries, values)
 
 

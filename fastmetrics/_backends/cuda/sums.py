@@ -8,20 +8,25 @@ from ..._formulas.language import Formula
 from ..protocol import Groups, Params
 from ..view import Array, View
 from .launching import BLOCK_ROWS, Gpu, ceiling_ratio, power_of_two
-from .programs import BLOCK, program
+from .programs import BLOCK, PACK, program
 from .tracer import trace
+
+STRETCH = 4 * PACK  # rows in which a thread looks for runs of one group; their 32-bit codes fill two memory sectors
+SHARED_CELLS = 4096  # of float64, in a block's table of groups
 
 
 @cache
-def _program(name: str, formula: Formula, inputs: int, centres: int, params: int) -> str:
+def _program(grouped: bool, formula: Formula, inputs: int, centres: int, params: int) -> str:
     return program(
-        name,
+        *(("tables.cuh", "sum_groups.cu") if grouped else ("sum_cells.cu",)),
         generated=trace(formula.function, "formula", inputs + centres + params),
         INPUTS=inputs,
         CENTRES=centres,
         PARAMS=params,
         SUMS=formula.sums,
         TERMS=formula.terms,
+        STRETCH=STRETCH,
+        SHARED_CELLS=SHARED_CELLS,
     )
 
 
@@ -46,11 +51,12 @@ def sum_cells(
     """See `Backend.sum_cells`."""
     first = inputs[0]
     rows, columns = (*first.shape, 1)[:2]
-    source = _program("sum_groups.cu" if groups else "sum_cells.cu", formula, len(inputs), len(centres), len(params))
+    source = _program(groups is not None, formula, len(inputs), len(centres), len(params))
     operands = [*inputs, *(View(centre, "the centres", first.backend) for centre in centres)]
     if groups is not None:
-        totals, blocks = gpu.xp.zeros((groups.size * columns, 1 + formula.terms)), gpu.blocks_for(rows * columns)
-        gpu.launch(source, "sum_groups", blocks, operands, weight, groups.codes, params, rows, columns, totals)
+        totals = gpu.xp.zeros((groups.size * columns, 1 + formula.terms))
+        blocks, shape = gpu.blocks_for(ceiling_ratio(rows, STRETCH) * columns, BLOCK), (rows, columns, groups.size)
+        gpu.launch(source, "sum_groups", blocks, operands, weight, groups.codes, params, *shape, totals)
         return totals
     width = _columns_per_block(first)
     tiles = ceiling_ratio(columns, width)

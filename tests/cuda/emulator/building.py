@@ -7,6 +7,7 @@ import re
 import subprocess
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from fastmetrics._backends import cuda
 
@@ -24,7 +25,15 @@ SANITIZER_FLAGS = {
     None: ("-O0",),
     "address": ("-O0", "-g1", "-DREAL_THREADS", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
     "thread": ("-O0", "-g1", "-DREAL_THREADS", "-fsanitize=thread"),
+    "work": ("-O0", "-DCOUNT_WORK"),
 }
+COUNT_STEPS = "-fsanitize-coverage=trace-pc"  # every basic block then calls the runtime, which counts it
+
+
+class Work(NamedTuple):
+    steps: int  # the basic blocks that the busiest thread ran
+    global_atomics: int  # on float64, by the whole grid
+    shared_queue: int  # the most lanes of one warp that added to one float64 in shared memory
 
 
 def digest(*texts):
@@ -61,4 +70,10 @@ def library_of(source, sanitizer):
     """The kernels of a program. Calls keep Python's lock, since the runtime can run only one grid at a time."""
     exports = "".join(f"EXPORT({name})\n" for name in kernels_in(source))
     text = f'#include "shim.h"\n{source}\n{exports}'
-    return ctypes.PyDLL(_built(text, SANITIZER_FLAGS[sanitizer], (_runtime(sanitizer),)))
+    flags = SANITIZER_FLAGS[sanitizer] + ((COUNT_STEPS,) if sanitizer == "work" else ())
+    return ctypes.PyDLL(_built(text, flags, (_runtime(sanitizer),)))
+
+
+def work_of_last_grid():
+    """What the runtime counted, when the sanitizer is "work"."""
+    return Work(*(ctypes.c_longlong * len(Work._fields)).in_dll(ctypes.PyDLL(_runtime("work")), "work"))

@@ -396,3 +396,5 @@ class RawKernel:
         addresses = (_ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         if not launch(addresses, blocks, threads, _MACHINE.reversed):
             raise RuntimeError(f"Some threads of {self._name} never reached a barrier that others waited at.")
+        if _MACHINE.sanitizer == "work":
+            _MACHINE.record.work.append((self._name, _building.work_of_last_grid()))

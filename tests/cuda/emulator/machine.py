@@ -12,6 +12,7 @@ class Record:
     allocations: int = 0
     launches: list = field(default_factory=list)  # of (kernel name, device, stream address)
     orderings: list = field(default_factory=list)  # of (the stream that waits, the stream waited for)
+    work: list = field(default_factory=list)  # of (kernel name, `Work`), when the sanitizer is "work"
     guarded: set = field(default_factory=set)  # of (a block's address, a stream that must finish before its reuse)
 
 

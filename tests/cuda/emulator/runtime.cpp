@@ -6,6 +6,13 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
+#ifdef COUNT_WORK
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <map>
+#endif
+
 #include "shim.h"
 
 constexpr unsigned WARP = 32, MAX_THREADS = 1024, WARPS = MAX_THREADS / WARP;
@@ -21,6 +28,38 @@ static bool reversed;
 
 static unsigned in_order(unsigned index, unsigned count) { return reversed ? count - 1 - index : index; }
 static unsigned members(unsigned barrier) { return barrier == WHOLE_BLOCK ? threads : WARP; }
+
+#ifdef COUNT_WORK
+
+struct Work { long long steps, global_atomics, shared_queue; };  // as in building.py
+Work work;
+static long long steps[MAX_THREADS];
+static std::map<const void*, unsigned> lanes_at[WARPS];  // for each shared address, a bit for each lane
+
+extern "C" void __sanitizer_cov_trace_pc() { work.steps = std::max(work.steps, ++steps[threadIdx.x]); }
+
+// Shared memory is static here, so it lies within a library, and global memory does not.
+void count_atomic(const void* at) {
+    Dl_info library;
+    if (!dladdr(at, &library)) {
+        work.global_atomics++;
+        return;
+    }
+    const unsigned lanes = lanes_at[threadIdx.x / WARP][at] |= 1u << threadIdx.x % WARP;
+    work.shared_queue = std::max<long long>(work.shared_queue, __builtin_popcount(lanes));
+}
+
+static void start_counting(bool is_new_grid) {
+    if (is_new_grid) work = {};
+    for (long long& count : steps) count = 0;
+    for (auto& lanes : lanes_at) lanes.clear();
+}
+
+#else
+
+static void start_counting(bool) {}
+
+#endif
 
 #ifdef REAL_THREADS
 
@@ -123,6 +162,7 @@ static bool run_block() {
 static bool run_blocks() {
     for (unsigned block = 0; block < gridDim.x; block++) {
         blockIdx.x = in_order(block, gridDim.x);
+        start_counting(block == 0);
         if (!run_block()) return false;
     }
     return true;

@@ -23,7 +23,12 @@ double fabs(double), floor(double), log(double), log1p(double), exp(double), fma
 void __syncthreads();
 unsigned long long exchange_in_warp(unsigned mask, unsigned long long bits, unsigned source_lane);
 int run_grid(void (*kernel)(void**), void** arguments, unsigned blocks, unsigned threads, int reversed);
+void count_atomic(const void* at);
 }
+
+#ifndef COUNT_WORK
+#define count_atomic(at)
+#endif
 
 template <class To, class From> To same_bits(From value) { return __builtin_bit_cast(To, value); }
 inline float __uint_as_float(unsigned bits) { return same_bits<float>(bits); }
@@ -55,6 +60,7 @@ inline unsigned long long atomicAdd(unsigned long long* at, unsigned long long a
 }
 
 inline double atomicAdd(double* at, double amount) {
+    count_atomic(at);
     double old, sum;
     __atomic_load(at, &old, __ATOMIC_RELAXED);
     do sum = old + amount;

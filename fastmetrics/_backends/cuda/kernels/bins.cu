@@ -2,13 +2,12 @@
 
 enum Column { WEIGHT, POSITIVES, PROBABILITIES, COLUMNS };
 
-// A small table is totalled in each block's shared memory first, where atomic additions are cheap.
 KERNEL sum_bins(Input labels, Input scores, Input weight, i64 rows, i64 positive, i64 negative, i64 strict,
                 const double* __restrict__ edges, i64 bins, double* totals, u64* invalid) {
-    __shared__ double own[SHARED_BINS * COLUMNS];
-    const int shared_cells = bins <= SHARED_BINS ? (int)bins * COLUMNS : 0;
-    double* table = shared_cells ? own : totals;
-    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) own[cell] = 0.0;
+    __shared__ double memory[SHARED_BINS * COLUMNS];
+    const BlockTable block_table = table_in(memory, bins * COLUMNS);
+    double* table = block_table.own_or(totals);
+    block_table.clear();
     __syncthreads();
     bool is_invalid = false;
     for (i64 row = thread_in_grid(); row < rows; row += threads_in_grid()) {
@@ -22,6 +21,8 @@ KERNEL sum_bins(Input labels, Input scores, Input weight, i64 rows, i64 positive
         atomicAdd(entry + PROBABILITIES, amount * score);
     }
     __syncthreads();
-    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) atomicAdd(totals + cell, own[cell]);
+    for (int cell = threadIdx.x; cell < block_table.cells; cell += BLOCK) {
+        atomicAdd(totals + cell, block_table.total(cell));
+    }
     add_from_warp(invalid, (u64)is_invalid);
 }

@@ -46,14 +46,13 @@ struct Corner {
 KERNEL count_labels(Input first, Input second, Input weight, i64 rows, i64 first_low, i64 second_low, i64 height,
                     i64 width, u64* counts, double* weights) {
     __shared__ u32 block_counts[SHARED_CELLS];
-    __shared__ double block_weights[WEIGHTED ? SHARED_CELLS : 1];
+    __shared__ double memory[WEIGHTED ? SHARED_CELLS : 1];
     const i64 cells = height * (BY_CLASS ? 3 : width);
-    const Table table = {block_counts, block_weights, counts, weights, cells <= SHARED_CELLS};
+    const BlockTable block_weights = table_in(memory, cells);
+    const Table table = {block_counts, block_weights.own_or(nullptr), counts, weights, cells <= SHARED_CELLS};
     const int shared_cells = table.is_shared ? (int)cells : 0;
-    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) {
-        block_counts[cell] = 0;
-        if (WEIGHTED) block_weights[cell] = 0.0;
-    }
+    for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) block_counts[cell] = 0;
+    if (WEIGHTED) block_weights.clear();
     __syncthreads();
 
     Corner corner = {};
@@ -86,7 +85,7 @@ KERNEL count_labels(Input first, Input second, Input weight, i64 rows, i64 first
     for (int cell = threadIdx.x; cell < shared_cells; cell += BLOCK) {
         if (block_counts[cell] == 0) continue;
         atomicAdd(counts + cell, (u64)block_counts[cell]);
-        if (WEIGHTED) atomicAdd(weights + cell, block_weights[cell]);
+        if (WEIGHTED) atomicAdd(weights + cell, block_weights.total(cell));
     }
     if (!BY_CLASS) corner.add_to(table, height, width);
     add_from_warp(counts + cells, (u64)missed);

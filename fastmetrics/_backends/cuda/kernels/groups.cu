@@ -26,36 +26,49 @@ KERNEL gather_weights(const i64* __restrict__ order, i64 rows, const u8* __restr
     }
 }
 
-// The next three kernels turn values into running totals within groups. First, within each stretch.
-KERNEL scan_stretches(const u32* __restrict__ codes, i64 rows, double* values) {
-    for (i64 first = thread_in_grid() * STRETCH; first < rows; first += threads_in_grid() * STRETCH) {
-        for (i64 row = first + 1; row < smaller(first + STRETCH, rows); row++) {
-            if (codes[row] != codes[row - 1]) continue;
-            double* pair = values + SIDES * row;
-            UNROLL for (int side = 0; side < SIDES; side++) pair[side] += pair[side - SIDES];
-        }
-    }
-}
+// The next two kernels turn values into running totals within groups, by a scan of several levels.
+//
+// A level's units are `span` rows each: single rows at the first level, and at each later one the
+// stretches of the level below. A row's total is then its own plus a carry from each level, lowest first.
+// For a stretch's last row those are the very additions that made the next stretch's carry, so rounding
+// cannot make a total fall, as it could in a scan by doubling.
 
-// The thread of the stretch in which a group starts tells the group's later stretches what precedes them.
-KERNEL chain_stretches(const u32* __restrict__ codes, i64 rows, const double* __restrict__ values, double* carries) {
-    for (i64 first = thread_in_grid() * STRETCH; first + STRETCH < rows; first += threads_in_grid() * STRETCH) {
-        const u32 group = codes[first + STRETCH - 1];
-        if (first > 0 && codes[first - 1] == group) continue;
+// Each unit's running total within its stretch, for the group of its last row. A unit's own total is the
+// last of its `parts` entries in `below`. The first level has one part, and works in place.
+KERNEL scan_stretches(const u32* __restrict__ codes, i64 span, i64 units, i64 parts, const double* below,
+                      double* sums) {
+    for (i64 first = thread_in_grid() * STRETCH; first < units; first += threads_in_grid() * STRETCH) {
         double totals[SIDES] = {};
-        for (i64 next = first + STRETCH; next < rows && codes[next] == group; next += STRETCH) {
+        u32 previous = 0;
+        for (i64 unit = first; unit < smaller(first + STRETCH, units); unit++) {
+            const u32 group = codes[(unit + 1) * span - 1];
+            const double* own = below + SIDES * ((unit + 1) * parts - 1);
             UNROLL for (int side = 0; side < SIDES; side++) {
-                carries[SIDES * (next / STRETCH) + side] = totals[side] += values[SIDES * (next - 1) + side];
+                totals[side] = own[side] + (group == previous ? totals[side] : 0.0);
+                sums[SIDES * unit + side] = totals[side];
             }
+            previous = group;
         }
     }
 }
 
+// `carries` holds the sums of the levels after the first, end to end.
 KERNEL add_carries(const u32* __restrict__ codes, i64 rows, const double* __restrict__ carries, double* values) {
     for (i64 row = STRETCH + thread_in_grid(); row < rows; row += threads_in_grid()) {
-        const i64 stretch = row / STRETCH;
-        if (codes[row] != codes[stretch * STRETCH - 1]) continue;
-        UNROLL for (int side = 0; side < SIDES; side++) values[SIDES * row + side] += carries[SIDES * stretch + side];
+        const u32 group = codes[row];
+        double totals[SIDES];
+        UNROLL for (int side = 0; side < SIDES; side++) totals[side] = values[SIDES * row + side];
+        const double* sums = carries;
+        i64 span = STRETCH, units = rows / STRETCH;
+        for (i64 unit = row / STRETCH; unit > 0; unit /= STRETCH) {
+            if (unit % STRETCH > 0 && codes[unit * span - 1] == group) {
+                UNROLL for (int side = 0; side < SIDES; side++) totals[side] += sums[SIDES * (unit - 1) + side];
+            }
+            sums += SIDES * units;
+            span *= STRETCH;
+            units /= STRETCH;
+        }
+        UNROLL for (int side = 0; side < SIDES; side++) values[SIDES * row + side] = totals[side];
     }
 }
 

@@ -1,18 +1,65 @@
-// Reduces `formula` into totals[group][column], a cell at a time.
+// Reduces `formula` into totals[group][column].
+//
+// A thread takes a stretch of rows of one column, and keeps a run of one group in its registers. It adds
+// each run to the block's table if the groups are few, and otherwise to the global one.
 
 struct Inputs { Input at[INPUTS + CENTRES]; };
 struct Params { double at[PARAMS + 1]; };
 
-KERNEL sum_groups(Inputs inputs, Input weight, Input groups, Params params, i64 rows, i64 columns, double* totals) {
-    for (i64 cell = thread_in_grid(); cell < rows * columns; cell += threads_in_grid()) {
-        const i64 row = cell / columns, column = cell % columns;
-        double arguments[INPUTS + CENTRES + PARAMS], terms[1 + TERMS] = {1.0}, own[1 + TERMS] = {};
-        UNROLL for (int i = 0; i < INPUTS + CENTRES; i++) {
-            arguments[i] = read<AsNumber>(i < INPUTS ? row_of(inputs.at[i], row) : column_of(inputs.at[i]), column);
+struct Run {
+    i64 entry;  // of the table, which has one for each group and column
+    double totals[1 + TERMS];
+
+    INLINE void restart(double* table, i64 next_entry) {
+        add_to_group(table + entry * (1 + TERMS), totals, 1 + SUMS);
+        *this = {next_entry};
+    }
+};
+
+KERNEL sum_groups(Inputs inputs, Input weight, Input groups, Params params, i64 rows, i64 columns, i64 n_groups,
+                  double* totals) {
+    __shared__ double memory[SHARED_CELLS];
+    const BlockTable block_table = table_in(memory, n_groups * columns * (1 + TERMS));
+    double* table = block_table.own_or(totals);
+    block_table.clear();
+    __syncthreads();
+
+    Run run = {};
+    double arguments[INPUTS + CENTRES + PARAMS];
+    UNROLL for (int i = 0; i < PARAMS; i++) arguments[INPUTS + CENTRES + i] = params.at[i];
+    for (i64 task = thread_in_grid(); task < ceiling_ratio(rows, STRETCH) * columns; task += threads_in_grid()) {
+        const i64 first = task / columns * STRETCH, column = task % columns;
+        UNROLL for (int i = INPUTS; i < INPUTS + CENTRES; i++) {
+            arguments[i] = read<AsNumber>(column_of(inputs.at[i]), column);
         }
-        UNROLL for (int i = 0; i < PARAMS; i++) arguments[INPUTS + CENTRES + i] = params.at[i];
-        formula(arguments, terms + 1);
-        accumulate(own, terms, 1 + SUMS, read<AsNumber>(column_of(weight), row));
-        add_to_group(totals + (read<AsLabel>(column_of(groups), row) * columns + column) * (1 + TERMS), own, 1 + SUMS);
+        for (i64 row = first; row < smaller(first + STRETCH, rows); row += PACK) {
+            const int count = pack_size(row, rows);
+            Pack packs[INPUTS];
+            UNROLL for (int i = 0; i < INPUTS; i++) packs[i] = fetch(column_of(inputs.at[i], column), row, count);
+            const Pack weight_pack = fetch(column_of(weight), row, count);
+            const Pack group_pack = fetch(column_of(groups), row, count);
+            double values[INPUTS][PACK], weights[PACK];
+            i64 codes[PACK];
+            UNROLL for (int i = 0; i < INPUTS; i++) decode<AsNumber>(packs[i], inputs.at[i].type, values[i]);
+            decode<AsNumber>(weight_pack, weight.type, weights);
+            decode<AsLabel>(group_pack, groups.type, codes);
+            UNROLL for (int item = 0; item < PACK; item++) {
+                if (item >= count) continue;
+                const i64 entry = codes[item] * columns + column;
+                if (entry != run.entry) run.restart(table, entry);
+                UNROLL for (int i = 0; i < INPUTS; i++) arguments[i] = values[i][item];
+                double terms[1 + TERMS] = {1.0};
+                formula(arguments, terms + 1);
+                accumulate(run.totals, terms, 1 + SUMS, weights[item]);
+            }
+        }
+    }
+    run.restart(table, 0);
+    __syncthreads();
+
+    for (int cell = threadIdx.x; cell < block_table.cells; cell += BLOCK) {
+        const bool is_sum = cell % (1 + TERMS) < 1 + SUMS;
+        const double total[] = {block_table.total(cell, is_sum)};
+        add_to_group(totals + cell, total, is_sum);
     }
 }
