@@ -223,10 +223,9 @@ def visiting(device: Device, predictions: Any) -> Iterator[Backend]:
         if for_torch:
             stream = stack.enter_context(_stream_of_torch(cuda))
             stack.enter_context(cuda.using_allocator(partial(torch_memory.allocate, cuda)))
+            torch_memory.share_blocks(index, stream.ptr)
         else:
-            stream = visit.cupy_stream
-            _refuse_capture(stream.is_capturing())
-        torch_memory.share_blocks(index, stream.ptr)
+            _refuse_capture(visit.cupy_stream.is_capturing())
         stack.callback(_give_back, visit)
         yield backend
 

@@ -26,7 +26,7 @@ def allocate(cuda: Any, size: int) -> Any:
 
 
 def share_blocks(index: int, address: int) -> None:
-    """Tell PyTorch that the stream at an address may use the blocks that other streams allocated on a device.
+    """Tell PyTorch that its current stream, which is at `address`, may use the blocks of a device's other streams.
 
     An evaluator's state outlives its call. Once it is freed, PyTorch would give it straight to the next tensor
     of the stream that allocated it. The caller cannot prevent that, since it never sees the state's arrays.
@@ -34,8 +34,7 @@ def share_blocks(index: int, address: int) -> None:
     for owner, in_use in list(_blocks.get(index, {}).items()):
         if owner == address or not in_use:
             continue
-        cuda = sys.modules["torch"].cuda
-        stream = cuda.ExternalStream(address, index) if address else cuda.default_stream(index)
+        stream = sys.modules["torch"].cuda.current_stream()
         for reference in list(in_use):
             if (block := reference()) is not None:
                 block.record_stream(stream)

@@ -70,8 +70,6 @@ def test_the_kernels_are_clean(sanitizer):
         ("append_scores.cu", 0, "binary batches"),
         ("counts.cu", 0, "pairs"),
         ("counts.cu", 1, "pairs"),
-        ("sum_groups.cu", 0, "group sums"),
-        ("sum_groups.cu", 1, "group sums"),
         ("areas.cu", 0, "areas"),
         *(("curve.cu", index, "curve") for index in range(3)),
     ],

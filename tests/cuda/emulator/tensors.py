@@ -85,14 +85,14 @@ def _cuda_functions():
     return {
         "current_device": lambda: current.device,
         "current_stream": lambda device=None: current.stream,
-        "default_stream": lambda device=None: Stream(0),
+        "default_stream": lambda: Stream(0),
         "device": partial(mock.patch.object, current, "device"),
         "stream": partial(mock.patch.object, current, "stream"),
         "is_current_stream_capturing": lambda: current.stream.cuda_stream in MACHINE.capturing,
         "graph": partial(_graph, current),
         "CUDAGraph": object,
         "Stream": Stream,
-        "ExternalStream": lambda stream_ptr, device=None: Stream(stream_ptr),
+        "ExternalStream": Stream,
         "Event": Event,
     }
 
