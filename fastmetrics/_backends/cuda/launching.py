@@ -14,6 +14,7 @@ BLOCKS_PER_MULTIPROCESSOR = 12
 BLOCK_ROWS = 4 * BLOCK * PACK  # fewer rows than this are not worth another block
 
 _KINDS = {"b": UNSIGNED, "u": UNSIGNED, "i": SIGNED, "f": FLOAT}
+_INTEGERS = (int, np.integer)
 _ABSENT = (0, 0, 0, 0)
 
 
@@ -27,20 +28,23 @@ def power_of_two(at_least: int, limit: int) -> int:
     return min(1 << (at_least - 1).bit_length(), limit)
 
 
+@cache
+def _type_code(dtype: np.dtype[Any], bfloat16: bool) -> int:
+    return int((BRAIN_FLOAT if bfloat16 else _KINDS[dtype.kind]) + dtype.itemsize)
+
+
 def type_code(view: View) -> int:
     """How kernels know the type of a view's elements."""
-    dtype = view.data.dtype
-    return int((BRAIN_FLOAT if view.bfloat16 else _KINDS[dtype.kind]) + dtype.itemsize)
+    return _type_code(view.data.dtype, view.bfloat16)
 
 
 @cache
-def _struct(dtype: type, length: int) -> np.dtype[Any]:
-    return np.dtype([("fields", dtype, (length,))])
+def _struct(size: int) -> np.dtype[Any]:
+    """CuPy passes a NumPy array of one element as a struct. Named fields would be listed anew at every launch."""
+    return np.dtype((np.void, size))
 
 
-def _by_value(fields: list[Any], dtype: type) -> Array:
-    """CuPy passes a NumPy array of one element as a struct."""
-    return np.array(fields, dtype).view(_struct(dtype, len(fields)))
+_NO_INPUT = np.array(_ABSENT, np.int64).view(_struct(8 * len(_ABSENT)))
 
 
 @cache
@@ -74,27 +78,36 @@ class Gpu:
         - A view is an `Input`, None is an absent one, and a list of either is a struct of them.
         - A tuple of floats is `Params`, which has a spare entry because no struct may be empty.
         """
-        self.kernel(source, name)((blocks,), (BLOCK,), tuple(map(self._converted, arguments)))
+        converted: list[Any] = []
+        for argument in arguments:  # a small batch's time goes on the host, so this calls little Python
+            if isinstance(argument, _INTEGERS):
+                converted.append(np.int64(argument))
+            elif isinstance(argument, tuple):
+                params = np.array([*argument, 0.0], np.float64)
+                converted.append(params.view(_struct(params.nbytes)))
+            elif isinstance(argument, list):
+                converted.append(self._inputs(argument))
+            elif argument is None:
+                converted.append(_NO_INPUT)
+            elif isinstance(argument, View):
+                converted.append(self._inputs([argument]))
+            elif self._own(argument).flags.c_contiguous:
+                converted.append(argument)
+            else:
+                raise ValueError("A kernel's buffer must be contiguous.")
+        self.kernel(source, name)((blocks,), (BLOCK,), tuple(converted))
 
-    def _converted(self, argument: Any) -> Any:
-        if isinstance(argument, int | np.integer):
-            return np.int64(argument)
-        if isinstance(argument, tuple):
-            return _by_value([*argument, 0.0], np.float64)
-        if argument is None or isinstance(argument, View):
-            argument = [argument]
-        if isinstance(argument, list):
-            return _by_value([field for view in argument for field in self._input(view)], np.int64)
-        if not self._own(argument).flags.c_contiguous:
-            raise ValueError("A kernel's buffer must be contiguous.")
-        return argument
-
-    def _input(self, view: View | None) -> tuple[int, int, int, int]:
-        if view is None:
-            return _ABSENT
-        data = self._own(view.data)
-        row_step, column_step = (*data.strides, 0)[:2]
-        return data.data.ptr, row_step, column_step, type_code(view)
+    def _inputs(self, views: list[View | None]) -> Array:
+        fields: list[int] = []
+        for view in views:
+            if view is None:
+                fields += _ABSENT
+                continue
+            data = self._own(view.data)
+            row_step, column_step = (*data.strides, 0)[:2]
+            fields += data.data.ptr, row_step, column_step, _type_code(data.dtype, view.bfloat16)
+        packed = np.array(fields, np.int64)
+        return packed.view(_struct(packed.nbytes))
 
     def _own(self, array: Array) -> Array:
         if not isinstance(array, self.xp.ndarray) or array.data.device_id != self.device:
