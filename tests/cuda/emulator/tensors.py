@@ -59,9 +59,9 @@ def _to(tensor, device):
 def _empty(original, *size, device=None, **options):
     if device is None or torch.device(device).type != "cuda":
         return original(*size, device=device, **options)
-    if MACHINE.torch_allocations_left <= 0:
-        raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
     MACHINE.torch_allocations_left -= 1
+    if MACHINE.torch_allocations_left == -1:  # only this one fails, as a large request does among small ones
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
     return original(*size, **options).as_subclass(_tensor_class(torch.device(device).index or 0))
 
 
