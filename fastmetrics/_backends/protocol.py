@@ -11,6 +11,7 @@ return Python values have to.
 from typing import Any, NamedTuple, Protocol
 
 from .._formulas.language import NAN, Formula, RowFormula
+from .queries import Measure
 from .view import Array, View
 
 Params = tuple[float, ...]
@@ -248,6 +249,24 @@ class Backend(Reductions, Protocol):
         """Like `rank_areas`, within each of the `groups`, which are whole numbers in [0, n_groups).
 
         The result is float64, with a row for each group: the first four fields of its `Areas`.
+        """
+
+    def rank_queries(
+        self, relevance: View, scores: View, queries: Groups | None, measures: tuple[Measure, ...]
+    ) -> Array:
+        """Rank each query's rows by falling score, and measure the ranking by trec_eval's definitions.
+
+        The views are vectors whose rows belong to `queries`, in any order. Without `queries` they are matrices with
+        a row for each query, or vectors that are one query. They have one shape, and at least one cell.
+
+        The result is float64, with a row for each query: the leading columns, and then each measure. A query with
+        no rows or nothing relevant is all zeros. A row is bad if its relevance is negative or not finite, or its
+        score is NaN or +inf; its query is then all zeros but for `BAD`, and the caller raises the error.
+
+        Relevance above 0 is relevant. A row that scores -inf is not retrieved: it takes no rank, but counts as
+        relevant and towards the ideal DCG. Precision divides by k, or without one by the rows retrieved. Tied scores
+        give the expected value over all their orders. Not a bit of a query's result depends on the order of the
+        rows, on the other queries, on the other measures or on the number of threads.
         """
 
     def sum_bins(self, labels: BinaryLabels, scores: View, weight: View | None, edges: Array) -> Array | None:

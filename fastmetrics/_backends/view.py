@@ -105,8 +105,8 @@ class View:
         return where(bits & 0x7F800000 == 0, subnormal, values.astype(np.float64))
 
     def sort_keys(self) -> Array:
-        """An array that the array module sorts and compares as the values are, subnormal numbers included."""
-        return self.values() if self.kind != "f" and self.data.dtype.itemsize == 8 else self.float64()
+        """A copy that the array module sorts and compares as the values are, subnormal numbers included."""
+        return self.values().copy() if self.kind != "f" and self.data.dtype.itemsize == 8 else self.float64()
 
     def integers(self, start: int = 0, stop: int | None = None) -> Array:
         """A range of rows that hold whole numbers, as int64 on the back end."""

@@ -103,8 +103,15 @@ class Evaluator:
                     declared(name, each.known, each.options, self._task, self._task.info._replace(columns=outputs))
             self._checked_outputs = outputs
 
-    def _read_whole(self, *arrays: ArrayLike, backend: Backend | None = None) -> tuple[ParsedBatch, Grouping | None]:
-        parsed, grouping = self._read_batch(*arrays, backend=backend)
+    def _read_whole(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None = None,
+        backend: Backend | None = None,
+    ) -> tuple[ParsedBatch, Grouping | None]:
+        parsed, grouping = self._read_batch(y_true, y_pred, sample_weight, groups, backend=backend)
         if parsed is None:
             raise ValueError(f"y_true is empty. {_NO_ROWS}")
         return parsed, grouping

@@ -60,11 +60,6 @@ class Formula:
     def __hash__(self) -> int:
         return hash(self.digest)
 
-    @property
-    def function(self) -> "Formula":
-        """The formula as a function."""
-        return self
-
 
 def formula(sums: int, maxima: int = 0) -> Callable[[Callable[..., Terms]], Formula]:
     """Trace a function, which returns so many sums and then so many maxima."""

@@ -5,6 +5,7 @@ A library is considered only if it is already imported: otherwise no object can 
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,8 @@ def host_view(data: ArrayLike, name: str) -> View:
         return _from_numpy(np.from_dlpack(data, device="cpu"), name)
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         return _from_sequence(data, name)
+    if hasattr(data, "__cuda_array_interface__"):
+        return _from_numpy(import_module("cupy").asarray(data).get(), name)
     raise OptionError(f"{name} must be an array or a list, not {type(data).__name__}.")
 
 

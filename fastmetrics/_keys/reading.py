@@ -41,7 +41,7 @@ def _named_columns(data: Any) -> list[tuple[Any, Any]] | None:
 
 
 def _is_on_device(column: Encoded | View) -> bool:
-    return isinstance(column, View) and not column.is_lazy and column.backend.is_async
+    return isinstance(column, View) and column.backend.is_async
 
 
 def _fetched_together(columns: list[Any]) -> list[Any]:

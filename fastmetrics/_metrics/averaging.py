@@ -162,7 +162,7 @@ def over_rows(
         rows is not None and defined[0] == 0 and any_defined[0]
     ):  # the rows that count have no weight, so each counts once
         unweighted = needs.LabelRowSums(need.formula, need.params, need.columns, weighted=False)
-        return over_rows(score, unweighted, *rows.summarize([unweighted]), None, Division(stand_in))
+        return over_rows(score, unweighted, rows.summarize([unweighted])[0], None, Division(stand_in))
     return quotient(total, defined, np.nan if is_undefined_nan() else stand_in)
 
 

@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
@@ -19,10 +19,16 @@ from .spec import Declaration, Metric
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-Decorator = Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]
 
 #: Every built-in metric, by name.
 REGISTRY: dict[str, Callable[..., Any]] = {}
+
+
+class Decorator(Protocol):
+    """A decorator that keeps a function's signature."""
+
+    def __call__(self, function: Callable[Arguments, Result], /) -> Callable[Arguments, Result]:
+        """The decorated function."""
 
 
 class Published(NamedTuple):
@@ -75,7 +81,7 @@ def publish(
         if len(args) > 1:
             if type(args[1]) is np.ndarray:
                 return function(*args, **kwargs)
-            return run_on(args[1], names[1], lambda data: function(args[0], data, *args[2:], **kwargs))  # type: ignore[arg-type]
+            return run_on(args[1], names[1], lambda data: function(args[0], data, *args[2:], **kwargs))
         given = next((name for name in (names[1], alias) if name in kwargs), None)
         if given is None:
             return function(*args, **kwargs)
@@ -88,7 +94,7 @@ def publish(
 
     call: Any = wraps(function)(outside_compiled_graphs(run))
     call._published = known = Published(call, {name: rules[name] for name in names if name in rules}, declaration)
-    return call  # type: ignore[no-any-return]
+    return call
 
 
 def not_on_dask(name: str, reason: str) -> OptionError:
@@ -110,7 +116,7 @@ def _documented(function: Callable[..., Any], rules: Mapping[str, Allowed]) -> s
     return "\n".join([summary, "", "Parameters", "----------", *dict.fromkeys(written)]) + returns + rest
 
 
-def builtin(declaration: Declaration, alias: str | None = None, **own_rules: Allowed) -> Decorator[Arguments, Result]:
+def builtin(declaration: Declaration, alias: str | None = None, **own_rules: Allowed) -> Decorator:
     """Publish one of the package's metrics. Its options follow `options.RULES`, unless it has rules of its own."""
 
     def register(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -33,7 +33,7 @@ MAX_TICKS = 20
 MIN_CELLS, MAX_CELLS = 20, 150  # along each side of the residuals' grid
 
 
-def plot(**own_rules: Allowed) -> Decorator[Arguments, Result]:
+def plot(**own_rules: Allowed) -> Decorator:
     """Publish a function of `fastmetrics.plot`."""
 
     def wrap(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._backends.protocol import Groups, Params
 from .._backends.view import Array, View
+from .._errors import input_changed
 from .._formulas import regression
 from .._formulas.language import Formula
 from .ordering import order_within_groups
@@ -66,6 +67,8 @@ def _pick(values: Array, weights: Array, q: float) -> float:
 
     The weight is counted from the nearer end, where a light row is not lost in the rounding of all the others.
     """
+    if not weights.any():
+        raise input_changed()
     if q > 0.5 and weights.min() >= 0:
         return _pick(values[::-1], weights[::-1], 1 - q)
     values, running = values[weights != 0], np.cumsum(weights[weights != 0])

@@ -35,6 +35,10 @@ class _CpuBackend:
     rank_queries = staticmethod(queries.rank_queries)
     sum_bins = staticmethod(bins.sum_bins)
 
+    def __reduce__(self) -> str:
+        """Summaries travel between Dask workers with their back end, which must stay the one object."""
+        return "CPU"
+
     def to_host(self, array: Array) -> Array:
         return array
 

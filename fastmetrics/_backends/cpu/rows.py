@@ -175,7 +175,8 @@ def room_for_block(formula: RowFormula) -> tuple[Array, ...]:
 
 
 def _falling_order(view: View, rows: Rows, stable: bool = False) -> Array:
-    return np.argsort(view.to_numpy(*rows), axis=1, stable=stable)[:, ::-1].copy()
+    # NumPy's sort can leave its array if the values change under it, so it gets a copy.
+    return np.argsort(view.to_numpy(*rows).copy(), axis=1, stable=stable)[:, ::-1].copy()
 
 
 def sum_rows(

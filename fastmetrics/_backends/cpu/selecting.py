@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from ..._errors import input_changed
 from ..._formulas.language import Formula
 from ..protocol import Params
 from ..view import Array, View
@@ -72,6 +73,8 @@ def select(
         block, place = tuple(np.empty((len(outputs), BLOCK))), places[task]
         for piece in numbered(tasks[task]):
             place = write_kept(*piece, params, block, outputs, place, places[task + 1], -1 if reverse else 1)
+        if place != places[task + 1]:
+            raise input_changed()
 
     run_tasks(write, range(len(tasks)))
     return outputs

@@ -17,7 +17,7 @@ STRETCH = 32  # rows, or totals of the level below, that a thread adds up at a t
 
 @cache
 def _program(key_size: int) -> str:
-    generated = key_type(key_size) + trace(step_areas.function, "step_areas", 4)
+    generated = key_type(key_size) + trace(step_areas, "step_areas", 4)
     return program("groups.cu", generated=generated, STRETCH=STRETCH)
 
 

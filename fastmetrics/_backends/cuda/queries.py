@@ -122,7 +122,7 @@ class _Ranking:
 def rank_queries(
     gpu: Gpu, relevance: View, scores: View, queries: Groups | None, measures: tuple[Measure, ...]
 ) -> Array:
-    """See `RanksQueries.rank_queries`."""
+    """See `Backend.rank_queries`."""
     ranking = _Ranking(gpu, relevance, scores, queries)
     table = ranking.new_table(len(measures))
     for column, measure in enumerate(measures, LEADING_COLUMNS):

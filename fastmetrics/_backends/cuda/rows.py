@@ -21,8 +21,8 @@ _CELL_ARGUMENTS = {"pair": 2, "class": 3, "rank": 6, "discount": 3}
 def traced_rows(formula: RowFormula, params: int) -> tuple[str, dict[str, int]]:
     """The C++ of a row formula's two functions, and the constants that describe them."""
     own_scores = int(formula.reads == "class")
-    cell = trace(formula.cell.function, "cell_formula", _CELL_ARGUMENTS[formula.reads] + params)
-    row = trace(formula.row.function, "row_formula", own_scores + formula.cell.terms + params)
+    cell = trace(formula.cell, "cell_formula", _CELL_ARGUMENTS[formula.reads] + params)
+    row = trace(formula.row, "row_formula", own_scores + formula.cell.terms + params)
     return cell + row, {
         "OWN_SCORES": own_scores,
         "PARAMS": params,

@@ -14,7 +14,7 @@ from .tracer import trace
 
 @cache
 def _program(formula: Formula, inputs: int, params: int) -> str:
-    generated = trace(formula.function, "formula", 1 + inputs + params)
+    generated = trace(formula, "formula", 1 + inputs + params)
     return program("select.cu", generated=generated, INPUTS=inputs, PARAMS=params, TERMS=formula.terms)
 
 

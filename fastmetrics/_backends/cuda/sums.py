@@ -19,7 +19,7 @@ SHARED_CELLS = 4096  # of float64, in a block's table of groups
 def _program(grouped: bool, formula: Formula, inputs: int, centres: int, params: int) -> str:
     return program(
         *(("tables.cuh", "sum_groups.cu") if grouped else ("sum_cells.cu",)),
-        generated=trace(formula.function, "formula", inputs + centres + params),
+        generated=trace(formula, "formula", inputs + centres + params),
         INPUTS=inputs,
         CENTRES=centres,
         PARAMS=params,

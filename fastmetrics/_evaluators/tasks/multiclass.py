@@ -232,7 +232,7 @@ class Multiclass(Task):
         may_be_one_hot = len(parsed.batch.predictions.shape) == 1 and self.columns in parsed.shape[1:]
         for labels, codes in zip((parsed.labels, parsed.predicted), parsed.batch[:2], strict=True):
             if len(codes.shape) == 1:
-                bad = counts & ~np.isin(codes.to_numpy(), np.arange(self.first, self.first + self.columns))
+                bad = counts & ~np.isin(codes.to_numpy().copy(), np.arange(self.first, self.first + self.columns))
                 if may_be_one_hot and bad.any() and parsed.predicted.kind == "f":
                     raise ValueError(
                         f"y_true has the shape {parsed.shape} of the scores, but must hold labels. {_ONE_HOT}"

@@ -185,7 +185,7 @@ def _rank_scattered(source: Source, codes: Array, first: int, size: int, job: Jo
 
 
 def rank_queries(relevance: View, scores: View, queries: Groups | None, measures: tuple[Measure, ...]) -> Array:
-    """See `RanksQueries.rank_queries`."""
+    """See `Backend.rank_queries`."""
     inputs, cells, width = Inputs(relevance, scores), prod(scores.shape), scores.shape[-1]
     size = cells // width if queries is None else queries.size
     numbers = np.array([measure.numbers for measure in measures], np.float64).reshape(-1, 2)
