@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._summaries import running_totals, score_store
+from fastmetrics._evaluators import state as states
+from fastmetrics._summaries import score_store
 
 from ..evaluators.setups import SETUPS, assert_report, computed, weights_for
 from .devices import CupyDevice, Foreign, emulated, imported_as
@@ -22,7 +23,7 @@ def doubled(setup):
 @pytest.mark.parametrize("dtype", ["f4", ml_dtypes.bfloat16], ids=str)
 @pytest.mark.parametrize("name", SETUPS)
 def test_update_never_waits_or_copies_to_the_host(monkeypatch, name, dtype):
-    monkeypatch.setattr(running_totals, "MAX_ENTRIES", 3)
+    monkeypatch.setattr(states, "MAX_PARTS", 3)
     monkeypatch.setattr(score_store, "MAX_BUFFER_ROWS", 200)
     setup = SETUPS[name]
     with emulated():

@@ -8,7 +8,7 @@ import sklearn.metrics
 
 import fastmetrics as fm
 from fastmetrics._backends.cpu.backend import CPU
-from fastmetrics._summaries import running_totals
+from fastmetrics._evaluators import state as states
 
 from .setups import SETUPS, assert_report, computed, fed, named
 
@@ -142,7 +142,7 @@ def test_a_gpu_names_the_bad_batch_until_reset(gpu, name, true, predicted, weigh
 
 @pytest.mark.parametrize("bad_batch", [0, 5, 9])
 def test_the_bad_batch_is_remembered_across_folds(gpu, monkeypatch, bad_batch):
-    monkeypatch.setattr(running_totals, "MAX_ENTRIES", 3)
+    monkeypatch.setattr(states, "MAX_PARTS", 3)
     evaluator, true = BINARY([fm.f1_score]), gpu.put(np.arange(2))
     for batch in range(12):
         evaluator.update(true, gpu.put(np.array([0.5, np.nan if batch in (bad_batch, 11) else 0.5])))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastmetrics as fm
-from fastmetrics._summaries import running_totals
+from fastmetrics._evaluators import state as states
 
 from ..metrics.compare import assert_close, quietly
 from .setups import AREAS, SETUPS, assert_report, computed, fed, named, weights_for
@@ -248,7 +248,7 @@ def test_a_weight_for_each_output(device):
 
 @WEIGHTED
 def test_moments_far_from_zero_over_many_batches(device, weighted):
-    n = 2 * (running_totals.MAX_ENTRIES + 9)
+    n = 2 * (states.MAX_PARTS + 9)
     (true, predicted), weights = (
         (values + 1e9 for values in SETUPS["regression"].data(n)),
         weights_for(n) if weighted else None,

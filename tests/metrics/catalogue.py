@@ -76,7 +76,9 @@ ERRORS = """mean_squared_error root_mean_squared_error mean_absolute_error mean_
     mean_squared_log_error root_mean_squared_log_error median_absolute_error d2_absolute_error_score"""
 QUANTILE_LOSSES = "mean_pinball_loss d2_pinball_score"
 VARIANCES = "r2_score explained_variance_score"
-RATES = "specificity_score false_positive_rate false_negative_rate"
+RATES = "specificity_score negative_predictive_value false_positive_rate false_negative_rate"
+FORECAST_ERRORS = "mean_error weighted_absolute_percentage_error symmetric_mean_absolute_percentage_error"
+CORRELATIONS = "pearson_corrcoef spearman_corrcoef"
 RATIOS = f"precision_score recall_score f1_score jaccard_score precision_recall_fscore_support {RATES}"
 LOSSES = "log_loss brier_score_loss d2_log_loss_score d2_brier_score"
 CURVES = "roc_curve precision_recall_curve det_curve"
@@ -88,6 +90,10 @@ MULTIOUTPUTS = ["uniform_average", "raw_values", [1, 2, 0.5]]
 CASES = [
     *cases(f"{ERRORS} {QUANTILE_LOSSES} {VARIANCES} max_error mean_poisson_deviance mean_gamma_deviance", "values"),
     *cases(f"{ERRORS} {QUANTILE_LOSSES} {VARIANCES}", "outputs", multioutput=MULTIOUTPUTS),
+    *cases(f"{FORECAST_ERRORS} {CORRELATIONS}", "values"),
+    *cases(f"{FORECAST_ERRORS} {CORRELATIONS}", "outputs", multioutput=MULTIOUTPUTS),
+    *cases("perplexity", "binary_scores class_scores"),
+    *cases("perplexity", "class_scores", labels=[[0, 1, 2, 3]]),
     *cases(QUANTILE_LOSSES, "values", alpha=[0, 0.3, 1]),
     *cases(VARIANCES, "outputs", multioutput=["variance_weighted"], force_finite=[True, False]),
     *cases("mean_tweedie_deviance d2_tweedie_score", "values", power=[1.5, -1, 0, 1, 2, 3]),
@@ -143,6 +149,10 @@ CASES = [
         average_method=["arithmetic", "geometric", "min", "max"],
     ),
 ]
+
+#: Metrics with results of their own kinds, which have their own folders of tests, as do those whose names end in `_at_k`.
+DECISION_METRICS = """calibration_curve expected_calibration_error group_roc_auc_score ks_statistic operating_point
+    roc_auc_interval roc_auc_test"""
 
 #: The first case of each metric on each kind of data.
 BASIC_CASES = list({(case.name, case.kind): case for case in reversed(CASES)}.values())[::-1]

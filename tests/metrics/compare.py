@@ -73,11 +73,59 @@ def _rate(above, other):
     return rate
 
 
-_RATES = {"specificity_score": _rate(0, 1), "false_positive_rate": _rate(1, 0), "false_negative_rate": _rate(2, 3)}
+def _of_each_output(score):
+    """A regression metric that scikit-learn lacks, from its value on one output."""
+
+    def metric(y_true, y_pred, *, sample_weight=None, multioutput="uniform_average"):
+        true, predicted = (np.asarray(each, float).reshape(len(each), -1).T for each in (y_true, y_pred))
+        weight = np.ones(len(y_true)) if sample_weight is None else np.asarray(sample_weight, float)
+        scores = np.array([score(*pair, weight) for pair in zip(true, predicted, strict=True)])
+        if np.isnan(scores).any():
+            warnings.warn("undefined", fastmetrics.UndefinedMetricWarning, stacklevel=1)
+        if isinstance(multioutput, str):
+            return scores if multioutput == "raw_values" else scores.mean()
+        return np.average(scores, weights=multioutput)
+
+    return metric
+
+
+def _pearson(a, b, weight):
+    if np.ptp(a[weight != 0]) == 0 or np.ptp(b[weight != 0]) == 0:
+        return np.nan
+    a, b = a - np.average(a, weights=weight), b - np.average(b, weights=weight)
+    return weight @ (a * b) / np.sqrt(weight @ a**2 * (weight @ b**2))
+
+
+def _spearman(a, b, weight):
+    if (weight < 0).any():
+        raise ValueError("A row cannot count as fewer than no rows.")
+    return _pearson(
+        *((each[:, None] > each) @ weight + (each[:, None] == each) @ weight / 2 for each in (a, b)), weight
+    )
+
+
+def _perplexity(y_true, y_proba, *, sample_weight=None, labels=None):
+    return np.exp(sklearn.metrics.log_loss(y_true, y_proba, sample_weight=sample_weight, labels=labels))
+
+
+_OWN = {
+    "specificity_score": _rate(0, 1),
+    "negative_predictive_value": _rate(0, 2),
+    "false_positive_rate": _rate(1, 0),
+    "false_negative_rate": _rate(2, 3),
+    "mean_error": _of_each_output(lambda t, p, w: np.average(p - t, weights=w)),
+    "weighted_absolute_percentage_error": _of_each_output(lambda t, p, w: w @ abs(t - p) / (w @ abs(t))),
+    "symmetric_mean_absolute_percentage_error": _of_each_output(
+        lambda t, p, w: np.average(2 * abs(t - p) / (abs(t) + abs(p)), weights=w)
+    ),
+    "pearson_corrcoef": _of_each_output(_pearson),
+    "spearman_corrcoef": _of_each_output(_spearman),
+    "perplexity": _perplexity,
+}
 
 
 def reference(name):
-    return _RATES.get(name) or getattr(sklearn.metrics, name, None) or getattr(sklearn.metrics.cluster, name)
+    return _OWN.get(name) or getattr(sklearn.metrics, name, None) or getattr(sklearn.metrics.cluster, name)
 
 
 def assert_like_sklearn(fm, name, *args, **kwargs):

@@ -11,23 +11,28 @@ from hypothesis import strategies as st
 import fastmetrics
 from fastmetrics._metrics.entry import REGISTRY
 
-from .catalogue import BASIC_CASES, CASES, RATES, make_data
+from .catalogue import BASIC_CASES, CASES, DECISION_METRICS, RATES, make_data
 from .compare import assert_close, assert_like_sklearn, quietly, reference, takes_weights
 
 WEIGHTED_CASES = [case for case in CASES if takes_weights(case)]
+CATALOGUED = {
+    name: metric
+    for name, metric in REGISTRY.items()
+    if name not in DECISION_METRICS.split() and not name.endswith("_at_k")
+}
 LABELLED_KINDS = ("binary", "multiclass", "binary_scores", "class_scores", "clusters")
 
 
 def test_the_catalogue_covers_every_metric_and_option():
     tested_elsewhere = {"sample_weight", "y_pred", "sparse", "contingency", "zero_division", "ignore_ties"}
-    assert {case.name for case in CASES} == set(REGISTRY)
-    for name, metric in REGISTRY.items():
+    assert {case.name for case in CASES} == set(CATALOGUED)
+    for name, metric in CATALOGUED.items():
         options = set(list(inspect.signature(metric).parameters)[2:]) - tested_elsewhere
         shared_with_f1 = {"labels", "pos_label"} if name == "fbeta_score" else set()
         assert options - shared_with_f1 <= {key for case in CASES if case.name == name for key in case.options}, name
 
 
-@pytest.mark.parametrize("name", sorted(REGISTRY))
+@pytest.mark.parametrize("name", sorted(CATALOGUED))
 def test_signature(name):
     def describe(function):
         return [(each.name, each.kind, repr(each.default)) for each in inspect.signature(function).parameters.values()]

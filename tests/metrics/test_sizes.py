@@ -54,7 +54,7 @@ def test_counts(fm, kind, n):
 
 
 @pytest.mark.parametrize("step", [1, -3, 10**10])
-@pytest.mark.parametrize("k", around(count_summaries.GUESSED_CLASSES, count_summaries.MAX_PAIRED_CLASSES, 1025))
+@pytest.mark.parametrize("k", around(count_summaries.GUESSED_CLASSES, count_summaries.MAX_CACHED_CLASSES, 1025))
 def test_numbers_of_classes(fm, k, step):
     rng = np.random.default_rng(k)
     true = rng.permutation(np.arange(5000) % k) * step
