@@ -29,6 +29,10 @@ class Unfit(ValueError):
     """A metric does not suit a task. The message gives the reason."""
 
 
+class NoRows(ValueError):
+    """There is nothing to score: no rows, or none that counts. A training step outlives this, unlike bad input."""
+
+
 def input_changed() -> RuntimeError:
     """The error for an input that no longer holds what an earlier read of it found."""
     return RuntimeError(

@@ -10,7 +10,7 @@ from .._backends.cpu.backend import CPU
 from .._backends.cpu.staging import Stage
 from .._backends.protocol import Backend
 from .._distributed.exchange import on_every_rank
-from .._errors import OptionError
+from .._errors import NoRows, OptionError
 from .._inputs.arrays import ArrayLike, any_view, is_dask, plain_view
 from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.devices import device_of
@@ -113,7 +113,7 @@ class Evaluator:
     ) -> tuple[ParsedBatch, Grouping | None]:
         parsed, grouping = self._read_batch(y_true, y_pred, sample_weight, groups, backend=backend)
         if parsed is None:
-            raise ValueError(f"y_true is empty. {_NO_ROWS}")
+            raise NoRows(f"y_true is empty. {_NO_ROWS}")
         return parsed, grouping
 
     # Streams.
@@ -188,7 +188,7 @@ class Evaluator:
 
     def _values(self, source: Summaries | None) -> tuple[Any, ...]:
         if source is None:
-            raise ValueError(_NO_ROWS)
+            raise NoRows(_NO_ROWS)
         source.require_weight()
         return tuple(metric.of(source) for metric in self._metrics.values())
 
@@ -199,7 +199,7 @@ class Evaluator:
     def _summaries(self, state: State, backend: Backend, by_group: bool) -> Summaries:
         state = state.moved(self._plan, backend).checked(self._plan)
         if not state.parts:
-            raise ValueError(_NO_ROWS)
+            raise NoRows(_NO_ROWS)
         (part,) = state.parts
         if by_group and part.keys is None:
             raise ValueError("The batches had no groups. Pass groups= to every update, or call compute.")
@@ -273,7 +273,7 @@ class Evaluator:
                 raise not_on_dask(name, each.known.declaration.not_on_dask)
         source = summaries_of_partitions(self._blank(), y_true, y_pred, *others)
         if source is None:
-            raise ValueError(_NO_ROWS)
+            raise NoRows(_NO_ROWS)
         return computed(finish(source))
 
     @outside_compiled_graphs

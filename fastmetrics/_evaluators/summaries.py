@@ -9,6 +9,7 @@ import numpy as np
 
 from .._backends.protocol import COUNTED, WEIGHT, Backend
 from .._backends.view import Array, on_host
+from .._errors import NoRows
 from .._rows.encoded import class_weights
 from .._rows.labels import EXACT_TOTALS, matches, matches_of
 from .._summaries import needs
@@ -107,9 +108,9 @@ class Summaries:
         """Refuse rows of which none counts, and an output of which none does."""
         weights = self._totals[0][..., WEIGHT].any(axis=0)
         if not weights.any():
-            raise ValueError("No row counts: every one is ignored, or has a sample_weight of zero.")
+            raise NoRows("No row counts: every one is ignored, or has a sample_weight of zero.")
         if self.task.kind == "regression" and not weights.all():
-            raise ValueError(
+            raise NoRows(
                 f"No row counts for output {weights.argmin()}: every one is ignored, or has a sample_weight of zero."
             )
 
