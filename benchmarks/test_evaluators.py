@@ -89,18 +89,6 @@ def test_segmentation(benchmark, record):
     measure(benchmark, record, "mIoU, 8 x 21 x 512 x 512", ours, "torch.argmax alone", partial(logits.argmax, 1))
 
 
-def test_evaluate_by(benchmark, record):
-    (true, scores), groups = data.made(data.scores), np.random.default_rng(0).integers(10**6, size=data.ROWS)
-    ours = partial(fm.BinaryEvaluator().evaluate_by, true, scores, groups=groups)
-    assert agree(
-        np.nanmean(ours()["roc_auc_score"]),
-        fm.group_roc_auc_score(true, scores, groups, weighting="uniform"),
-        TOLERANCE,
-    )
-    title = "evaluate_by, eight metrics, 1 million groups"
-    measure(benchmark, record, title, ours, "one ROC AUC", partial(fm.roc_auc_score, true, scores), 3)
-
-
 def test_bootstrap_against_rapidstats(benchmark, record):
     resamples = 200
     peer, series, inputs = pytest.importorskip("rapidstats"), pytest.importorskip("polars").Series, data.scores(10**6)

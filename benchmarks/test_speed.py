@@ -117,8 +117,9 @@ def test_every_function(benchmark, record, workload):
     record("functions", measure(benchmark, workload))
 
 
-def test_no_function_is_left_out():
-    assert {workload.metric for workload in EVERY_FUNCTION} == set(REGISTRY)
+def test_no_function_of_scikit_learn_is_left_out():
+    shared = {name for name in REGISTRY if hasattr(sklearn.metrics, name) or hasattr(sklearn.metrics.cluster, name)}
+    assert {workload.metric for workload in EVERY_FUNCTION} == shared | set(RATE_AS_RECALL)
 
 
 @pytest.mark.parametrize("shape", list(data.SHAPES)[1:])

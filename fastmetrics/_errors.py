@@ -36,7 +36,8 @@ class NoRows(ValueError):
 def input_changed() -> RuntimeError:
     """The error for an input that no longer holds what an earlier read of it found."""
     return RuntimeError(
-        "An input changed during the call, so another thread or process is writing to it. Wait for that, or pass a copy."
+        "An input changed during the call, so another thread or process is writing to it. Wait for that, or pass a "
+        "copy."
     )
 
 

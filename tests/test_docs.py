@@ -77,9 +77,9 @@ def test_the_demonstration(capsys, monkeypatch):
 
 
 def test_the_metric_that_the_architecture_page_adds_works_everywhere(device, tmp_path):
-    formula, function = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
-    imports = "from fastmetrics._formulas.regression import *\nfrom fastmetrics._metrics.errors import *\n"
-    (tmp_path / "added.py").write_text(imports + formula + function.replace("regression.", ""))
+    (block,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
+    imports = "from fastmetrics._formulas.language import *\nfrom fastmetrics._metrics.errors import *\n"
+    (tmp_path / "added.py").write_text(imports + block)
     with mock.patch.dict(REGISTRY):
         metric, data = (
             runpy.run_path(tmp_path / "added.py")["mean_huber_loss"],

@@ -1,5 +1,6 @@
 """The package inside other people's processes, and installed outside the checkout."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -7,6 +8,8 @@ import sys
 import textwrap
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
 import joblib
@@ -88,8 +91,56 @@ def test_kernels_are_cached_but_never_stale(package_copy):
     assert "saved" in run(code, **settings)
     assert "saved" not in run(code, **settings)
     formulas = package_copy / "fastmetrics/_formulas/regression.py"
-    formulas.write_text(formulas.read_text().replace("return (error * error,)", "return (error * error * 10.0,)"))
+    formulas.write_text(formulas.read_text().replace("return (gap * gap,)", "return (gap * gap * 10.0,)"))
     assert run(code, **settings)[-1] == "40.0"
+
+
+DAMAGES = {
+    "empty": lambda content: b"",
+    "cut short": lambda content: content[: len(content) // 2],
+    "a zeroed block": lambda content: content[:2048] + bytes(4096) + content[6144:],
+    "one bit": lambda content: content[:3000] + bytes([content[3000] ^ 1]) + content[3001:],
+}
+
+
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    code = "import fastmetrics as fm; print(fm.mean_squared_error([1.0], [3.0]))"
+    settings = {"NUMBA_DEBUG_CACHE": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    run(code, **settings)
+    for name, damage in DAMAGES.items():
+        for file in tmp_path.rglob("*.nb?"):
+            file.write_bytes(damage(file.read_bytes()))
+        printed = run(code, **settings)
+        assert printed[-1] == "4.0" and "saved" in printed, name
+    assert "saved" not in run(code, **settings)
+
+
+def test_kernels_run_uncached_if_numba_has_moved_its_cache(tmp_path):
+    code = """
+import numba.core.caching
+del numba.core.caching.FunctionCache
+import fastmetrics as fm
+print(fm.mean_squared_error([1.0], [3.0]))
+"""
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == ["4.0"]
+    assert not list(tmp_path.rglob("*.nb?"))
+
+
+def test_each_module_imports_only_from_below_it():
+    """An import cycle would fail for whichever of its modules happened to be imported first."""
+    imports = {}
+    for path in (ROOT / "fastmetrics").rglob("*.py"):
+        package = ".".join(path.relative_to(ROOT).parts[:-1])
+        module = package if path.stem == "__init__" else f"{package}.{path.stem}"
+        imports[module] = set()
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                source = resolve_name("." * node.level + (node.module or ""), package)
+                for alias in node.names:
+                    part = ROOT.joinpath(*source.split("."), alias.name)
+                    is_module = part.is_dir() or part.with_suffix(".py").exists()
+                    imports[module].add(f"{source}.{alias.name}" if is_module else source)
+    assert set(TopologicalSorter(imports).static_order()) == set(imports)
 
 
 def test_processes_that_share_an_empty_cache(tmp_path):

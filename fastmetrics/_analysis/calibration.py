@@ -96,7 +96,7 @@ def two_classes(rows: AnyScores, pos_label: Label | None, labels: ArrayLike | No
     return binary(rows, positive)
 
 
-@builtin(_CURVE, **BIN_RULES)
+@builtin(_CURVE, alias=None, **BIN_RULES)
 def calibration_curve(
     y_true: ArrayLike,
     y_prob: ArrayLike,
@@ -138,7 +138,7 @@ def calibration_curve(
     return _CURVE.score(two_classes(rows, pos_label), n_bins=n_bins, strategy=strategy)
 
 
-@builtin(_ERROR, **BIN_RULES)
+@builtin(_ERROR, alias=None, **BIN_RULES)
 def expected_calibration_error(
     y_true: ArrayLike,
     y_prob: ArrayLike,

@@ -57,11 +57,11 @@ def _builtins(value: Any) -> Any:
 
 def _unwrapped(metric: Any) -> tuple[Published, dict[str, Any]]:
     bound = partial(metric) if callable(metric) else None
-    known = bound and published(bound.func)
+    known = None if bound is None else published(bound.func)
     if bound is None or known is None or bound.args:
         raise OptionError(
-            f"Each metric must be a fastmetrics function, one of your own under fm.metric or fm.count_metric, or a partial "
-            f"of one by keyword, not {metric!r}."
+            "Each metric must be a fastmetrics function, one of your own under fm.metric or fm.count_metric, or a "
+            f"partial of one by keyword, not {metric!r}."
         )
     for name in bound.keywords.keys() & _SET_BY_EVALUATOR.keys():
         raise OptionError(f"{known.function.__name__} must not bind {name}: it is given {_SET_BY_EVALUATOR[name]}.")

@@ -11,8 +11,9 @@ from .._backends.view import Array, on_host
 class ClassTable(NamedTuple):
     """The table of `Backend.classify`, which has so many `cells` for each group.
 
-    A dense one has `weights` of shape (groups, cells). A sparse one has a weight for each of some `places` in that table,
-    flattened. Once tables have been merged by group, they are on the host and their places are distinct and in order.
+    A dense one has `weights` of shape (groups, cells). A sparse one has a weight for each of some `places` in that
+    table, flattened. Once tables have been merged by group, they are on the host and their places are distinct and in
+    order.
     """
 
     paired: bool

@@ -259,7 +259,10 @@ class Evaluator:
     # Rows that are all at hand.
 
     def _on_rows(self, finish: Callable[[Any], Any], y_true: ArrayLike, y_pred: ArrayLike, *others: ArrayLike) -> Any:
-        """A function of the `Summaries` of some rows, or of None if there are none. The others are weights and groups."""
+        """A function of the `Summaries` of some rows, or of None if there are none.
+
+        The others are weights and groups.
+        """
         if not is_dask(y_pred):
             return run_where(
                 with_an_axis(y_pred),
@@ -291,7 +294,7 @@ class Evaluator:
         sample_weight: ArrayLike | None = None,
         expand: bool = False,
     ) -> dict[str, Any]:
-        """Return each metric within each group of these rows, which may be Dask collections. The state is left as it is.
+        """Return each metric within each group of these rows, in memory or on Dask. The state is left as it is.
 
         Parameters
         ----------

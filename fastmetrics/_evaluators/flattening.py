@@ -36,7 +36,10 @@ def flat_columns(name: str, values: Any, axes: Axes | None) -> dict[str, Array]:
 
 
 def flat_numbers(name: str, value: Any, axes: Axes | None) -> dict[str, float]:
-    """The numbers in one group's value. Curves, which are tuples with no names for their parts, and text are left out."""
+    """The numbers in one group's value.
+
+    Curves, which are tuples with no names for their parts, and text are left out.
+    """
     if axes is None or value is None or isinstance(value, str) or (isinstance(value, tuple) and not axes):
         return {}
     if is_dataclass(value):

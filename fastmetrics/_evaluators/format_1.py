@@ -1,8 +1,8 @@
 """Reads states of format 1 as states of format 2. What that format left implicit is written down here, and is frozen.
 
-Format 1 has a ledger for each pass, whose terms are named after the Python function of their formula and its parameters,
-as in "decided(0.5)[0]". A multilabel evaluator's formulas of whole rows each have a later ledger of their own, in the
-order in which the metrics first needed them.
+Format 1 has a ledger for each pass, whose terms are named after the Python function of their formula and its
+parameters, as in "decided(0.5)[0]". A multilabel evaluator's formulas of whole rows each have a later ledger of their
+own, in the order in which the metrics first needed them.
 """
 
 from typing import Any

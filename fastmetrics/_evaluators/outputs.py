@@ -1,4 +1,7 @@
-"""A regression evaluator's rows as a `Source`, for the needs that take them all. Each output may have its own weights."""
+"""A regression evaluator's rows as a `Source`, for the needs that take them all.
+
+Each output may have its own weights.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -99,8 +100,8 @@ class Plan:
             raise ValueError(self._no_weights)
         if self.task.KIND == "multiclass" and len(predictions.shape) == 1 and (self.sums or self.ranks_scores):
             raise Unfit(
-                f"These metrics need scores for each of the {self.task.columns} classes, but y_pred is shaped like y_true. "
-                f"If y_true is one-hot or soft, pass its argmax over the classes."
+                f"These metrics need scores for each of the {self.task.columns} classes, but y_pred is shaped like "
+                "y_true. If y_true is one-hot or soft, pass its argmax over the classes."
             )
         if weight is not None and len(weight.shape) > 1 and self._has_row_sums:
             raise ValueError("A metric of whole rows, such as accuracy, needs one sample_weight for each row.")
@@ -114,20 +115,22 @@ class Plan:
         return (totals, *[each.run(batch, groups)[0] for each in self.passes[1:]]), table
 
     def check(self, totals: Array, negative: Label | None) -> Label | None:
-        """Raise a `Fault` if the first pass's host totals show a bad row. Returns the negative label, if there is one."""
+        """Raise a `Fault` if the first pass's host totals show a bad row.
+
+        Returns the negative label, if there is one.
+        """
         terms = largest_terms(totals).tolist()
         first = self.passes[0].layout.sums
-        causes = {
-            BAD_TARGET: f"y_true must {self.task.TARGET_RULE}",
-            BAD_PREDICTION: f"y_pred must {self.task.PREDICTION_RULE}",
-            BAD_WEIGHT: "sample_weight must be finite and not negative",
-        } if any(terms[first : first + 3]) else {}  # fmt: skip
-        for flag, cause in causes.items():
-            if terms[first + flag]:
-                raise Fault(f"{cause}.", first + flag)
-        if any([terms[place] != terms[place] for place in self.checked_terms]):
-            demands = " and ".join(f"{('y_true', 'y_pred')[side]} must {rule.wording}" for side, rule in self.demands)
-            raise Fault(f"{demands or 'The values are too large for float64'}.", ANY_NAN)
+        if terms[first + BAD_TARGET]:
+            raise Fault(f"y_true must {self.task.TARGET_RULE}.", first + BAD_TARGET)
+        if terms[first + BAD_PREDICTION]:
+            raise Fault(f"y_pred must {self.task.PREDICTION_RULE}.", first + BAD_PREDICTION)
+        if terms[first + BAD_WEIGHT]:
+            raise Fault("sample_weight must be finite and not negative.", first + BAD_WEIGHT)
+        for place in self.checked_terms:
+            if isnan(terms[place]):
+                demands = [f"{('y_true', 'y_pred')[side]} must {rule.wording}" for side, rule in self.demands]
+                raise Fault(f"{' and '.join(demands) or 'The values are too large for float64'}.", ANY_NAN)
         return self.task.negative_label(terms[: len(terms) - len(self.passes[0].layout.offsets)], negative)
 
     def check_now(self, parsed: ParsedBatch, totals: Array, negative: Label | None = None) -> Label | None:

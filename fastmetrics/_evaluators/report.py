@@ -60,7 +60,8 @@ class Report(dict[str, Any]):
         Examples
         --------
         >>> from functools import partial
-        >>> evaluator = fm.MulticlassEvaluator({"recall": partial(fm.recall_score, average=None)}, labels=["cat", "dog"])
+        >>> recalls = partial(fm.recall_score, average=None)
+        >>> evaluator = fm.MulticlassEvaluator({"recall": recalls}, labels=["cat", "dog"])
         >>> evaluator.evaluate(["cat", "dog", "dog"], ["cat", "cat", "dog"]).flatten("val/")
         {'val/recall/cat': 1.0, 'val/recall/dog': 0.5}
         """

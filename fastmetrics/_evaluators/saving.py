@@ -83,7 +83,8 @@ def _saved_rows(kept: tuple[KeptRows, ...]) -> Saved | None:
     if not kept:
         return None
     rows = as_one(kept)
-    arrays = {name: view and packed(view.data) for name, view in zip(_ARRAYS_OF_A_BATCH, rows.batch, strict=False)}
+    views = rows.batch.target, rows.batch.predictions, rows.batch.weight
+    arrays = {name: view and packed(view.data) for name, view in zip(_ARRAYS_OF_A_BATCH, views, strict=True)}
     return arrays | {"groups": packed(rows.group_codes())}
 
 

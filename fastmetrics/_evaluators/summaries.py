@@ -29,7 +29,10 @@ SLAB_CELLS = 1 << 18  # of the totals and the table of the groups that are final
 
 
 class _SharedRanker:
-    """Ranks each problem once for all the metrics. A single group's areas come from its curve, if that is needed too."""
+    """Ranks each problem once for all the metrics.
+
+    A single group's areas come from its curve, if that is needed too.
+    """
 
     def __init__(self, choose: Callable[[bool], Ranker], with_curves: set[Problem]) -> None:
         self._choose, self._with_curves = cache(choose), with_curves
@@ -60,7 +63,8 @@ class _OnDemand(NamedTuple):
 class Summaries:
     """A `Source` for an evaluator's metrics. It speaks of all of a part's groups, or of a slab of them.
 
-    The part's own rows are ranked and read again as needed, unless a `ranker` or a source of `outputs` stands in for them.
+    The part's own rows are ranked and read again as needed, unless a `ranker` or a source of `outputs` stands in for
+    them.
     """
 
     def __init__(

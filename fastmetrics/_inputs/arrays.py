@@ -120,8 +120,8 @@ def any_view(data: ArrayLike, name: str) -> View:
         return data
     if is_dask(data):
         raise OptionError(
-            f"{name} is a Dask collection, which would have to be loaded whole here. Pass the predictions as one too, to "
-            f"a metric function, evaluate or evaluate_by; or pass {name}.compute() if it fits in memory."
+            f"{name} is a Dask collection, which would have to be loaded whole here. Pass the predictions as one too, "
+            f"to a metric function, evaluate or evaluate_by; or pass {name}.compute() if it fits in memory."
         )
     view = (
         data if isinstance(data, View) else plain_view(data, name) or device_view(data, name) or host_view(data, name)

@@ -16,7 +16,7 @@ _first_row: ContextVar[int | None] = ContextVar("first_row", default=None)
 
 @contextmanager
 def reading_a_part(first_row: int) -> Iterator[None]:
-    """Inside this the rows are part of a larger input: positions count from `first_row`, and all weights may be zero."""
+    """Read rows as part of a larger input: positions count from `first_row`, and all weights may be zero."""
     token = _first_row.set(first_row)
     try:
         yield

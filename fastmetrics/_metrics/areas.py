@@ -103,7 +103,7 @@ def _roc_by_column(task: TaskInfo, average: str | None, max_fpr: float, checks: 
         return _over_columns(areas.roc, areas.positives, task, average, _WITHOUT_BOTH_CLASSES, nan)
 
     wanted, finalize = ((_AREAS[scope], AT_HAND), of_areas) if max_fpr == 1 else ((needs.Curves(scope),), of_curves)
-    return Metric(checks + wanted, lambda *summaries: finalize(*summaries[len(checks) :]), _axes(task, average))  # type: ignore[operator]
+    return Metric(checks + wanted, lambda *summaries: finalize(*summaries[len(checks) :]), _axes(task, average))
 
 
 def _roc_by_row(task: TaskInfo, max_fpr: float) -> Metric:

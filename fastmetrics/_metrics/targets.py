@@ -59,7 +59,8 @@ def require_matching_columns(rows: AnyScores) -> None:
     if rows.n_labels != rows.n_columns:
         raise ValueError(
             f"y_true and the scores must be matrices of one shape, but they have {rows.n_labels or 1} "
-            f"and {rows.n_columns} columns. If y_true is one-hot and the scores are of one class, pass that class's column."
+            f"and {rows.n_columns} columns. If y_true is one-hot and the scores are of one class, pass that class's "
+            "column."
         )
 
 

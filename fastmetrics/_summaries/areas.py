@@ -48,7 +48,8 @@ def area_totals_at_any_scale(
 ) -> tuple[Array, ...]:
     """`area_totals` of the `areas` that `rank` gave for some weights.
 
-    The discordance multiplies two weights. Where that leaves float64's range, the rows are ranked again with scaled ones.
+    The discordance multiplies two weights. Where that leaves float64's range, the rows are ranked again with scaled
+    ones.
     """
     if weight is None:
         return area_totals(areas)

@@ -42,7 +42,9 @@ class Need:
 class Source(Protocol):
     """Some rows, or what has been kept of them."""
 
-    task: TaskInfo
+    @property
+    def task(self) -> TaskInfo:
+        """What the rows are."""
 
     def summarize(self, wanted: Sequence[Need]) -> list[Any]:
         """The summary for each need."""
@@ -127,7 +129,7 @@ class Distributions(Need):
 
 @dataclass(frozen=True)
 class ClassWeights(Need):
-    """`Sums` with a column for each class or label of some scores: the weight of its positives, and of its negatives."""
+    """`Sums` with a column for each class or label: the weight of its positives, and that of its negatives."""
 
 
 @dataclass(frozen=True)

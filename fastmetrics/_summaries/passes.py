@@ -174,9 +174,9 @@ def _recentre_groups(reduction: Reduction, layout: Layout, totals: Array, centre
 def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, may_cancel: bool = True) -> Array:
     """A reduction's totals on its back end, followed by the centres of any moments.
 
-    Moments are taken about the first row's values, and again about the means if too much cancels. One pass nearly always
-    does. A constant ends as its own centre, so its spread is exactly 0. If the host may not wait for a device, it cannot
-    look, and the moments are taken again regardless.
+    Moments are taken about the first row's values, and again about the means if too much cancels. One pass nearly
+    always does. A constant ends as its own centre, so its spread is exactly 0. If the host may not wait for a device,
+    it cannot look, and the moments are taken again regardless.
     """
     if not layout.offsets:
         return reduction.run()

@@ -150,7 +150,7 @@ CASES = [
     ),
 ]
 
-#: Metrics with results of their own kinds, which have their own folders of tests, as do those whose names end in `_at_k`.
+#: These have their own folder of tests, as do the metrics whose names end in `_at_k`.
 DECISION_METRICS = """calibration_curve expected_calibration_error group_roc_auc_score ks_statistic operating_point
     roc_auc_interval roc_auc_test"""
 

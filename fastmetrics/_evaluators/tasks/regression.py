@@ -54,8 +54,8 @@ class Regression(Task):
         require_alike(target, predictions)
         if len(without_ones(target.shape)) > 2 and not self.pool:
             raise ValueError(
-                f"y_true must be a vector, or a matrix of outputs, but its shape is {target.shape}. To count every cell "
-                f"as a row, build the evaluator with pool=True."
+                f"y_true must be a vector, or a matrix of outputs, but its shape is {target.shape}. To count every "
+                "cell as a row, build the evaluator with pool=True."
             )
         return predictions
 
