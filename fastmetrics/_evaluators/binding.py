@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 from .._errors import OptionError, undefined_as_nan
 from .._metrics.custom import stored_metric
 from .._metrics.entry import REGISTRY, Published, published
-from .._metrics.spec import Metric
+from .._metrics.spec import ONE_LABEL, Metric
+from .._summaries import needs
+from .._summaries.counts import ClassCounts
 from .._summaries.needs import TaskInfo
 from .plan import sums_for
 from .tasks.task import Task
@@ -73,15 +76,36 @@ def _who_takes(known: Published) -> str:
     return f"A {' or a '.join(names)} takes it." if names else "No evaluator takes it, so call it directly."
 
 
+def _with_occurring(summary: Any) -> Any:
+    if not isinstance(summary, ClassCounts):
+        return summary
+    occurs = summary.outcomes[..., 1:].any(axis=(0, 2))
+    return (
+        ClassCounts(list(compress(summary.classes, occurs)), summary.outcomes[:, occurs]) if occurs.any() else summary
+    )
+
+
+def _of_occurring_classes(known: Published, info: TaskInfo, options: dict[str, Any]) -> Metric:
+    """A metric that binds labels=None, which means the classes that occur, as it does in a call."""
+    metric = known.metric(info._replace(averages_present=True), options)
+    has_unknown_axis = needs.ClassCounts() in metric.needs and info.classes in (metric.axes or ())
+    return metric._replace(
+        finalize=lambda *summaries: metric.finalize(*map(_with_occurring, summaries)),
+        axes=None if has_unknown_axis else metric.axes,
+    )
+
+
 def declared(name: str, known: Published, options: dict[str, Any], task: Task, info: TaskInfo) -> Metric:
     """What a function and its options declare for a task, or the reason why they do not fit it."""
     problem = f"The metric {name!r} does not fit this {task.KIND} evaluator"
     if task.KIND not in known.declaration.tasks:
         raise OptionError(f"{problem}: {known.declaration.otherwise}. {_who_takes(known)}")
     defaults = known.declaration.defaults_for_many if task.KIND != "binary" else {}
+    options = {**defaults, **options}
+    finds_classes = task.KIND in ONE_LABEL and options.get("labels", ()) is None
     try:
         with undefined_as_nan():
-            metric = known.metric(info, {**defaults, **options})
+            metric = _of_occurring_classes(known, info, options) if finds_classes else known.metric(info, options)
         for need in metric.needs:
             sums_for(task, need)
     except (ValueError, TypeError, NotImplementedError) as error:

@@ -18,6 +18,7 @@ CLASSES = _rng.integers(7, size=ROWS, dtype="u1")
 SCORES = (_rng.integers(1, 2000, ROWS) / 2048).astype("f4")
 WEIGHTS = _rng.integers(4, size=ROWS) / 2
 MARKS, MATRIX = _rng.integers(2, size=(45, 37)), _rng.integers(9, size=(45, 37)).astype("f2")
+PROBABILITIES = _rng.dirichlet(np.ones(37), 45)
 
 
 def _streamed(evaluator, *batch):
@@ -62,6 +63,7 @@ WORKLOAD = {
     "placements": lambda put: fm.roc_auc_test(put(BINARY), put(SCORES), put(WEIGHTS)).statistic,
     "group areas": lambda put: fm.group_roc_auc_score(put(BINARY), put(SCORES), put(CLASSES)),
     "bins": lambda put: fm.calibration_curve(put(BINARY), put(SCORES)),
+    "top classes": lambda put: fm.expected_calibration_error(put(np.arange(45) % 37), put(PROBABILITIES)),
     "binary batches": lambda put: _streamed(fm.BinaryEvaluator(), put(BINARY[:700]), put(SCORES[:700])),
     "class batches": lambda put: _streamed(_classifier(), put(np.arange(45) % 37), put(MATRIX)),
     "pixel batches": lambda put: _streamed(_classifier(), put(MARKS[:2, :3]), put(MATRIX[:6].reshape(2, 37, 3))),

@@ -38,7 +38,6 @@ def test_other_label_codes(fm, name):
         ({"scores": [0.1, 0.2, np.inf, 0.4, 0.5]}, "infinity at position 2"),
         ({"scores": SCORES[:4]}, "same length"),
         ({"y": [], "scores": []}, "empty"),
-        ({"scores": np.full((5, 2), 0.5)}, "one score for each row"),
         ({"y": [1, 2, 1, 2, 2]}, "Pass pos_label"),
         ({"y": [0, 1, 0.5, 1, 1]}, "not continuous"),
     ],
@@ -46,6 +45,12 @@ def test_other_label_codes(fm, name):
 def test_bad_rows(fm, name, arguments, message):
     with pytest.raises(ValueError, match=message):
         call(fm, name, **arguments)
+
+
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name != "expected_calibration_error"])
+def test_a_matrix_of_scores(fm, name):
+    with pytest.raises(ValueError, match="one score for each row"):
+        call(fm, name, scores=np.full((5, 2), 0.5))
 
 
 @pytest.mark.parametrize("name", WEIGHTED)
@@ -65,7 +70,6 @@ def test_bad_weights(fm, name, weight, message):
         ("roc_auc_test", [0.1], "y_score_b has 1"),
         ("group_roc_auc_score", [0], "groups has 1"),
         ("group_roc_auc_score", [0, 0, np.nan, 1, 1], "groups must be finite.* position 2"),
-        ("group_roc_auc_score", [0, 0, 0.5, 1, 1], "groups must hold class labels"),
         ("group_roc_auc_score", ["a", None, "a", "b", "b"], "groups has 1 null"),
         ("group_roc_auc_score", np.zeros((5, 2)), "groups must have one value for each row"),
     ],

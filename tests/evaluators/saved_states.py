@@ -10,9 +10,18 @@ import numpy as np
 import fastmetrics as fm
 from fastmetrics._evaluators.saving import FORMAT
 
+from ..metrics.catalogue import CORRELATIONS, FORECAST_ERRORS
 from .setups import SETUPS, computed, named, weights_for
 
 FOLDER = Path(__file__).parent / "saved"
+
+ADDED_IN_FORMAT_2 = {
+    "binary": named("ks_statistic expected_calibration_error negative_predictive_value perplexity"),
+    "multiclass": named("expected_calibration_error perplexity")
+    | named("expected_calibration_error", strategy="quantile"),
+    "regression": named(f"{FORECAST_ERRORS} {CORRELATIONS}")
+    | {"own": fm.metric(lambda y_true, y_pred: np.abs(y_true - y_pred).max() / y_true.std())},
+}
 
 
 def _evaluators():
@@ -32,6 +41,18 @@ def _evaluators():
     evaluator = fm.RegressionEvaluator(named("mean_gamma_deviance mean_pinball_loss"))
     evaluator.update(*SETUPS["regression"].data())
     yield evaluator
+    keys = {
+        "day": np.datetime64("2026-01-01") + np.arange(60) % 2,
+        "name": np.array(["a", "b", "c"])[np.arange(60) % 3],
+    }
+    for setup in SETUPS.values():
+        evaluator = setup.evaluator()
+        evaluator.update(*setup.data(), groups=keys)
+        yield evaluator
+    for name, metrics in ADDED_IN_FORMAT_2.items():
+        evaluator = SETUPS[name].evaluator(metrics)
+        evaluator.update(*SETUPS[name].data(), sample_weight=weights_for(60))
+        yield evaluator
 
 
 if __name__ == "__main__":

@@ -1,19 +1,22 @@
 """`evaluate_by` equals one evaluation of each group."""
 
+import sys
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import fastmetrics as fm
 from fastmetrics._errors import undefined_as_nan
-from fastmetrics._evaluators import groups as grouping
 
-from ..metrics.compare import assert_close
+from ..metrics.compare import assert_close, quietly
 from .setups import AREAS, SETUPS, named, weights_for
 
 
 def assert_like_each_group(device, evaluator, true, predicted, groups, weights=None):
-    table = evaluator.evaluate_by(*map(device.put, (true, predicted)), groups=device.put(groups), sample_weight=weights)
+    rows = map(device.put, (true, predicted))
+    table = quietly(evaluator.evaluate_by, *rows, groups=device.put(groups), sample_weight=weights)
     table = {name: device.get(column) for name, column in table.items()}
     assert table["group"].tolist() == sorted(set(groups.tolist()))
     for place, key in enumerate(table["group"]):
@@ -23,7 +26,7 @@ def assert_like_each_group(device, evaluator, true, predicted, groups, weights=N
             assert np.isnan([column[place] for column in list(table.values())[2:]]).all()
             continue
         with undefined_as_nan(), np.errstate(all="ignore"):
-            report = evaluator.evaluate(true[rows], predicted[rows], sample_weight=own)
+            report = quietly(evaluator.evaluate, true[rows], predicted[rows], sample_weight=own)
         scalars = {name: value for name, value in report.items() if isinstance(value, float)}
         assert list(table) == ["group", "n", *scalars]
         for name, value in scalars.items():
@@ -74,11 +77,29 @@ def test_kinds_of_keys(keys):
     assert table["group"].tolist() == sorted(keys) and table["mean_absolute_error"].tolist() == [1, 2, 3]
 
 
+def python_calls(function):
+    calls = []
+    sys.setprofile(lambda frame, event, argument: calls.append(event) if event.endswith("call") else None)
+    try:
+        function()
+    finally:
+        sys.setprofile(None)
+    return len(calls)
+
+
+#: Those that docs/groups.md lists as taking a step of Python for each group.
+STEPPED = ("max_fpr", "classification_report", "curve", "at_thresholds")
+
+
 @pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
-def test_the_default_metrics_take_no_loop_over_groups(setup, monkeypatch):
-    monkeypatch.delattr(grouping, "_one_at_a_time")
-    table = setup.build(**setup.options).evaluate_by(*setup.data(60_000), groups=np.arange(60_000) % 20_000)
-    assert {len(column) for column in table.values()} == {20_000}
+def test_metrics_take_no_step_of_python_for_each_group(setup):
+    data, groups = setup.data(30_000), np.arange(30_000) % 10_000
+    metrics = {name: metric for name, metric in setup.metrics.items() if not any(word in name for word in STEPPED)}
+    for evaluator in (setup.build(**setup.options), setup.evaluator(metrics)):
+        table = quietly(evaluator.evaluate_by, *data, groups=groups)
+        assert {len(column) for column in table.values()} == {10_000}
+        with fm.config_context(num_threads=1):
+            assert python_calls(partial(quietly, evaluator.evaluate_by, *data, groups=groups)) < 10_000
 
 
 @pytest.mark.parametrize(

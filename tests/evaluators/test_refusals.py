@@ -37,7 +37,7 @@ BINARY, THREE, LABELS, VALUES = (
         (BINARY, [fm.rand_score], {}, "does not fit"),
         (BINARY, [fm.auc], {}, "does not fit"),
         (BINARY, [fm.ndcg_score], {}, "does not fit"),
-        (BINARY, named("metric_at_thresholds", metric_func=fm.f1_score), {}, "only numbers"),
+        (BINARY, named("metric_at_thresholds", metric_func=fm.f1_score), {}, "takes a function"),
         (BINARY, None, {"threshold": np.nan}, "threshold"),
         (BINARY, None, {"threshold": 2, "from_logits": True}, "probability"),
         (BINARY, None, {"pos_label": 0.5}, "pos_label"),

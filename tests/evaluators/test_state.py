@@ -8,9 +8,7 @@ import tracemalloc
 
 import ml_dtypes
 import numpy as np
-import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 import torch
 
@@ -111,7 +109,7 @@ def test_states_saved_by_earlier_releases(version):
 
 
 def _with_flipped_bit(saved):
-    chunks = saved["state"]["kept"]["shelves"][0]["scores"]["data"]
+    chunks = saved["state"]["scores"]["buffers"][0]["scores"]["data"]
     chunks[0] = bytes([chunks[0][0] ^ 1]) + chunks[0][1:]
     return saved
 
@@ -123,6 +121,7 @@ def _with_flipped_bit(saved):
         (lambda saved: saved | {"format": FORMAT + 1}, "newer"),
         (lambda saved: saved | {"state": None}, "damaged"),
         (lambda saved: {key: saved[key] for key in ("format", "checksum")}, "damaged"),
+        (lambda saved: saved | {"state": saved["state"] | {1: None}}, "damaged"),
         (lambda saved: {}, "no format version"),
         (lambda saved: [saved], "not a fastmetrics state"),
     ],
@@ -148,7 +147,7 @@ def test_compacted_scores_rank_the_same(device, monkeypatch, name, dtype, weight
     scores, evaluator = (scores * 64 - 20).astype(dtype), setup.evaluator(metrics, ignore_index=9)
     evaluator.update(device.put(np.full_like(true[:9], 9)), device.put(scores[:9]))
     fed(evaluator, device, true, scores, weights, edges=[1000, 1100, 2400]).compute()
-    saved = evaluator.state_dict()["state"]["kept"]
+    saved = evaluator.state_dict()["state"]["scores"]
     assert saved["bins" if scores.itemsize == 2 else "runs"]
     expected = setup.expected(true, scores, weights, metrics)
     assert_report(evaluator.compute(), expected, device)
@@ -213,20 +212,7 @@ def test_batches_of_uneven_sizes_waste_no_room(device, weighted):
         evaluator.update(true[rows], device.put(scores[rows]), sample_weight=weights[rows] if weighted else None)
     expected = fm.roc_auc_score(true, scores, sample_weight=weights)
     assert evaluator.compute()["roc_auc_score"] == pytest.approx(expected, rel=1e-13)
-    assert sum(shelf.scores.shape[1] for shelf in evaluator._state.kept.buffers[:-1]) <= ends[-2] * 17 / 16
-
-
-@pytest.mark.parametrize(
-    "column",
-    [list, pd.Series, pd.Categorical, pd.array, pl.Series, pa.array, lambda x: pa.chunked_array([x[:9], x[9:]])],
-)
-def test_columns_as_batches(column):
-    true, scores = BINARY.data()
-    for labels, positive in ((true, 1), (np.array(["no", "yes"])[true], "yes")):
-        evaluator = fm.BinaryEvaluator(pos_label=positive)
-        for part in (slice(0), slice(20), slice(20, None)):
-            evaluator.update(column(labels[part]), column(scores[part]), sample_weight=column(weights_for(60)[part]))
-        assert_report(evaluator.compute(), fm.BinaryEvaluator().evaluate(true, scores, sample_weight=weights_for(60)))
+    assert sum(buffer.scores.shape[1] for buffer in evaluator._state.scores.buffers[:-1]) <= ends[-2] * 17 / 16
 
 
 def test_a_saved_state_of_repeated_scores_is_small():

@@ -75,7 +75,7 @@ def test_nor_does_an_evaluator(device, kind, make):
         for rows in (slice(25), slice(25, None)):
             evaluator.update(true[rows], predicted[rows], sample_weight=weights[rows])
         table = evaluator.evaluate_by(true, predicted, groups=groups, sample_weight=weights)
-        drawn = evaluator.bootstrap(true, predicted, sample_weight=weights, n_resamples=5, seed=0)
+        drawn = evaluator.bootstrap(true, predicted, sample_weight=weights, n_resamples=5, random_state=0)
         report = evaluator.compute()
         return {name: (value, device.get(table[name]), drawn[name].low) for name, value in report.items()}
 
@@ -96,8 +96,8 @@ def test_one_class_has_nearly_all_the_weight(fm):
     expected = 1 - Fraction(1, 4) / (share * (1 - share))
     assert_close(fm.d2_brier_score([0, 1], [0.5, 0.5], sample_weight=[1, 1e-17]), float(expected))
     assert_close(fm.d2_brier_score([0, 1], [[0.5, 0.5]] * 2, sample_weight=[1, 1e-17]), float(expected))
-    entropy = 1e-17 * (1 - np.log(1e-17))
-    assert_close(fm.d2_log_loss_score([0, 1], [0.5, 0.5], sample_weight=[1, 1e-17]), 1 - np.log(2) / entropy, 0.1)
+    entropy = 2.0**-52 - 1e-17 * np.log(2.0**-52)  # the baseline's probabilities are clipped, as any are
+    assert_close(fm.d2_log_loss_score([0, 1], [0.5, 0.5], sample_weight=[1, 1e-17]), 1 - np.log(2) / entropy)
 
 
 def test_a_light_row_still_counts_in_a_quantile(fm):
