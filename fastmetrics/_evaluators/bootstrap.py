@@ -19,6 +19,7 @@ from .._metrics.options import BOOLEAN, RULES, number
 from .._metrics.spec import Metric
 from .._results import Interval
 from .._summaries.areas import NO_AREAS, area_totals, area_totals_at_any_scale
+from .._summaries.needs import Curves
 from .._summaries.problems import Labelled, Problem
 from .._summaries.ranks import Ranks
 from .groups import columns_of
@@ -44,14 +45,26 @@ class _Ordered(NamedTuple):
 
     order: Array
     marks: Array
+    thresholds: Array | None  #: the distinct scores, if a metric needs the curve
 
 
-def _ordered(rows: Labelled, places: Array) -> _Ordered:
+def _ordered(rows: Labelled, places: Array, has_curves: bool) -> _Ordered:
     xp, scores = rows.scores.backend.xp, rows.scores.sort_keys()
     order = xp.argsort(scores)[::-1]
     ends = xp.concatenate([scores[order[1:]] != scores[order[:-1]], xp.full(min(1, len(order)), True)])
     index_type = np.uint32 if len(places) < 2**31 else np.int64  # halves what a sweep reads
-    return _Ordered(places[order].astype(index_type), rows.labels.view.data[order] + ENDS_RUN * ends.astype(np.uint8))
+    marks = rows.labels.view.data[order] + ENDS_RUN * ends.astype(np.uint8)
+    return _Ordered(places[order].astype(index_type), marks, scores[order[ends]] if has_curves else None)
+
+
+def _drawn_points(swept: Curve, thresholds: Array, xp: Any) -> Curve:
+    """A swept curve with its scores, and without the scores that were not drawn."""
+    drawn = xp.flatnonzero((swept.tp[2:-1] != swept.tp[1:-2]) | (swept.fp[2:-1] != swept.fp[1:-2]))
+
+    def padded(points: Array) -> Array:
+        return xp.concatenate([xp.zeros(2, points.dtype), points[drawn], xp.zeros(1, points.dtype)])
+
+    return Curve(padded(thresholds), padded(swept.tp[2:-1]), padded(swept.fp[2:-1]))
 
 
 class _Reweighted(NamedTuple):
@@ -61,7 +74,7 @@ class _Reweighted(NamedTuple):
     weight: View
 
     def areas(self, problem: Problem) -> tuple[Array, ...]:
-        order, marks = self.ordered(problem)
+        order, marks, _ = self.ordered(problem)
         if not len(order):
             return area_totals(NO_AREAS)
 
@@ -72,9 +85,9 @@ class _Reweighted(NamedTuple):
         return area_totals_at_any_scale(sweep, sweep(self.weight), self.weight)
 
     def ranks(self, problem: Problem, group: int) -> Ranks:
-        (order, marks), backend = self.ordered(problem), self.weight.backend
-        curve = backend.sweep_curve(order, marks, self.weight) if len(order) else Curve(*backend.xp.zeros((3, 3)))
-        return Ranks(curve, backend, counted=False)
+        (order, marks, thresholds), backend = self.ordered(problem), self.weight.backend
+        swept = backend.sweep_curve(order, marks, self.weight) if len(order) else Curve(*backend.xp.zeros((3, 3)))
+        return Ranks(swept if thresholds is None else _drawn_points(swept, thresholds, backend.xp), backend, False)
 
 
 class _Model:
@@ -88,7 +101,8 @@ class _Model:
 
     def _ordered(self, problem: Problem) -> _Ordered:
         if problem not in self._orders:
-            self._orders[problem] = _ordered(*self._traced.unweighted(problem))
+            has_curves = any(isinstance(need, Curves) for need in self.plan.needs)
+            self._orders[problem] = _ordered(*self._traced.unweighted(problem), has_curves)
         return self._orders[problem]
 
     def resampled(self, counts: Array) -> Summaries:
