@@ -1,16 +1,16 @@
 """Bootstrap intervals. A resample is the same rows, weighted by how often each was drawn, so scores are ranked once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from importlib import import_module
 from math import nan
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._backends.cpu.threads import run_tasks, thread_count
-from .._backends.protocol import Areas, Batch, Curve
+from .._backends.protocol import Areas, Curve
 from .._backends.view import Array, View
 from .._config import config_context
 from .._errors import UndefinedMetricWarning, undefined_as_nan, warn
@@ -22,7 +22,7 @@ from .._summaries.areas import NO_AREAS, area_totals, area_totals_at_any_scale
 from .._summaries.needs import Curves
 from .._summaries.problems import Labelled, Problem
 from .._summaries.ranks import Ranks
-from .groups import columns_of
+from .groups import GroupedSource, columns_of
 from .one_shot import summaries_of, unchecked_summaries
 from .parts import Part
 from .plan import Plan
@@ -90,6 +90,26 @@ class _Reweighted(NamedTuple):
         return Ranks(swept if thresholds is None else _drawn_points(swept, thresholds, backend.xp), backend, False)
 
 
+class Model(Protocol):
+    """One set of predictions, as a whole and in resamples."""
+
+    @property
+    def whole(self) -> GroupedSource:
+        """The source of the estimates."""
+
+    def resampled(self, counts: Array) -> GroupedSource:
+        """The source of one resample, given what was drawn."""
+
+
+class Resampling(NamedTuple):
+    """The models to compare, and how their rows are drawn."""
+
+    models: Sequence[Model]
+    draw: Callable[[int], Array]  #: from a seed to what `Model.resampled` takes
+    rows: int  #: that a resample reads
+    is_async: bool
+
+
 class _Model:
     """One set of predictions, ready to be resampled."""
 
@@ -120,7 +140,7 @@ class _Model:
         return unchecked_summaries(self.plan, self.batch._replace(weight=weight), ranker)
 
 
-def _values(metrics: Mapping[str, Metric], source: Summaries, names: list[str]) -> Array:
+def _values(metrics: Mapping[str, Metric], source: GroupedSource, names: list[str]) -> Array:
     columns = columns_of(metrics, source) if source.has_weight.all() else {}
     return np.array([columns[name][0] if name in columns else nan for name in names], np.float64)
 
@@ -147,10 +167,9 @@ def _progress_bar(total: int) -> Any:
         raise ImportError("progress=True needs tqdm: pip install tqdm") from error
 
 
-def _run(resample: Callable[[int], Array], seeds: list[int], batch: Batch, progress: bool) -> Array:
+def _run(resample: Callable[[int], Array], seeds: list[int], rows: int, is_async: bool, progress: bool) -> Array:
     """Resamples run side by side, one thread each, in rounds short enough to report progress."""
-    rows = batch.target.shape[0]
-    threads = 1 if batch.target.backend.is_async or rows < MIN_THREAD_ROWS else min(thread_count(), MAX_THREADS)
+    threads = 1 if is_async or rows < MIN_THREAD_ROWS else min(thread_count(), MAX_THREADS)
 
     def alone(seed: int) -> Array:
         with config_context(num_threads=1), undefined_as_nan():
@@ -181,11 +200,15 @@ def _seeds(random_state: Any, count: int) -> list[int]:
     return seeds
 
 
+def resampling_of(plan: Plan, batches: list[ParsedBatch], grouping: Grouping | None) -> Resampling:
+    """The resampling of one or two sets of predictions for the same rows."""
+    target, models = batches[0].batch.target, [_Model(plan, each) for each in batches]
+    return Resampling(models, _drawer(batches[0], grouping), target.shape[0], target.backend.is_async)
+
+
 def bootstrap(
-    plan: Plan,
     metrics: Mapping[str, Metric],
-    batches: list[ParsedBatch],
-    grouping: Grouping | None,
+    resampling: Resampling,
     n_resamples: int,
     confidence_level: float,
     random_state: Any,
@@ -195,7 +218,7 @@ def bootstrap(
     checked_option("confidence_level", confidence_level, RULES["confidence_level"])
     checked_option("progress", progress, BOOLEAN)
     seeds = _seeds(random_state, checked_option("n_resamples", n_resamples, RESAMPLES))
-    batch, models, draw = batches[0].batch, [_Model(plan, each) for each in batches], _drawer(batches[0], grouping)
+    models, draw, rows, is_async = resampling
     models[0].whole.require_weight()
     whole = [columns_of(metrics, model.whole) for model in models]
     names = [name for name in whole[0] if name in whole[-1]]
@@ -205,7 +228,7 @@ def bootstrap(
         counts = draw(seed)
         return _difference([_values(metrics, model.resampled(counts), names) for model in models])
 
-    samples = _run(resample, seeds, batch, progress).T
+    samples = _run(resample, seeds, rows, is_async, progress).T
     dropped = {name: int(np.isnan(own).sum()) for name, own in zip(names, samples, strict=True)}
     if any(dropped.values()):
         counted = ", ".join(f"{count} for {name}" for name, count in dropped.items() if count)

@@ -19,9 +19,9 @@ from .._inputs.shapes import weight_view
 from .._metrics.entry import not_on_dask
 from . import saving
 from .binding import Metrics, bind, compared, declared, metrics_of
-from .bootstrap import bootstrap
+from .bootstrap import bootstrap, resampling_of
 from .devices import device_marker, run_batch, run_on_device
-from .groups import read_groups, table_by_group, with_numbers
+from .groups import GroupedSource, read_groups, table_by_group, with_numbers
 from .one_shot import summaries_of
 from .packing import Saved
 from .parts import without_groups
@@ -33,6 +33,7 @@ from .tasks.reading import ParsedBatch, as_one_row, with_an_axis
 from .tasks.task import Task
 
 _NO_ROWS = "No row counts: the input is empty, or no batch has been added."
+_NO_GROUPS = "The batches had no groups. Pass groups= to every update, or call compute."
 
 
 def _difference(theirs: Any, own: Any, whose: str, part: str) -> str:
@@ -186,7 +187,7 @@ class Evaluator:
         self._state, self._stage = self._with_stage(), None
         return self._state.checked(self._plan)
 
-    def _values(self, source: Summaries | None) -> tuple[Any, ...]:
+    def _values(self, source: GroupedSource | None) -> tuple[Any, ...]:
         if source is None:
             raise NoRows(_NO_ROWS)
         source.require_weight()
@@ -196,13 +197,13 @@ class Evaluator:
         axes = {name: metric.axes for name, metric in self._metrics.items()}
         return report_of(dict(zip(self._metrics, values, strict=True)), axes)
 
-    def _summaries(self, state: State, backend: Backend, by_group: bool) -> Summaries:
+    def _summaries(self, state: State, backend: Backend, by_group: bool) -> GroupedSource:
         state = state.moved(self._plan, backend).checked(self._plan)
         if not state.parts:
             raise NoRows(_NO_ROWS)
         (part,) = state.parts
         if by_group and part.keys is None:
-            raise ValueError("The batches had no groups. Pass groups= to every update, or call compute.")
+            raise ValueError(_NO_GROUPS)
         part = part if by_group or part.keys is None else without_groups(part, self._plan, backend)
         return Summaries(self._plan, part, backend, state.weight_kind, state.scores)
 
@@ -366,7 +367,7 @@ class Evaluator:
                 other = any_view(baseline, "baseline")
                 models.append(self._read_whole(y_true, other, sample_weight, backend=parsed.batch.target.backend)[0])
             settings = n_resamples, confidence_level, random_state, progress
-            return Report(bootstrap(self._plan, metrics, models, grouping, *settings))
+            return Report(bootstrap(metrics, resampling_of(self._plan, models, grouping), *settings))
 
         report: Report = run_where(y_pred, "y_pred", intervals)
         return report

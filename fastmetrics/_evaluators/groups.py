@@ -1,8 +1,8 @@
 """Reads the groups of a batch, and makes the table of each group's metrics."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import nan, prod
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -11,14 +11,38 @@ from .._backends.view import Array
 from .._errors import OptionError, UndefinedMetricWarning, undefined_as_nan, warn
 from .._inputs.arrays import ArrayLike
 from .._inputs.shapes import for_each_position
-from .._keys import read_keys
+from .._keys import Keys, read_keys
 from .._metrics.options import BOOLEAN
 from .._metrics.spec import Metric
+from .._summaries.needs import Source
 from .flattening import flat_columns
 from .state import Grouping
-from .summaries import Summaries
 from .tasks.reading import ParsedBatch, with_an_axis
 from .tasks.task import checked_option
+
+
+class GroupedSource(Source, Protocol):
+    """What a table, a report or an interval asks of a source. See `Summaries`."""
+
+    keys: Keys | None
+
+    @property
+    def groups(self) -> range:
+        """The numbers of the groups."""
+
+    @property
+    def sizes(self) -> Array:
+        """The table's column "n"."""
+
+    @property
+    def has_weight(self) -> Array:
+        """Whether anything counts in each group."""
+
+    def require_weight(self) -> None:
+        """Refuse a source in which nothing counts."""
+
+    def slabs(self) -> Iterator[Self]:
+        """The groups a few at a time."""
 
 
 def read_groups(data: ArrayLike, parsed: ParsedBatch, may_wait_often: bool = True) -> Grouping:
@@ -41,7 +65,7 @@ def with_numbers(metrics: Mapping[str, Metric], expand: bool) -> dict[str, Metri
     return chosen
 
 
-def columns_of(metrics: Mapping[str, Metric], source: Summaries) -> dict[str, Array]:
+def columns_of(metrics: Mapping[str, Metric], source: GroupedSource) -> dict[str, Array]:
     """Each number of each metric in each group. Inside `undefined_as_nan`, one that is undefined is NaN."""
     columns: dict[str, Array] = {}
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -53,7 +77,7 @@ def columns_of(metrics: Mapping[str, Metric], source: Summaries) -> dict[str, Ar
     )
 
 
-def table_by_group(metrics: Mapping[str, Metric], source: Summaries) -> dict[str, Any]:
+def table_by_group(metrics: Mapping[str, Metric], source: GroupedSource) -> dict[str, Any]:
     """See `Evaluator.evaluate_by`."""
     assert source.keys is not None
     source.require_weight()

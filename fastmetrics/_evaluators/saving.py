@@ -158,6 +158,11 @@ def saved_form(configuration: Saved, state: State, plan: Plan) -> Saved:
         "negative": state.negative,
         "weight_kind": state.weight_kind,
     }
+    return sealed(configuration, content)
+
+
+def sealed(configuration: Saved, content: Saved) -> Saved:
+    """The content of a state with its configuration, the format's version and a checksum."""
     saved = {"format": FORMAT, "configuration": configuration, "state": content}
     return saved | {"checksum": _checksum(saved)}
 

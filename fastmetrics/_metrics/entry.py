@@ -49,7 +49,7 @@ class Published(NamedTuple):
         for name, value in options.items():
             self.check(name, value)
         signature = inspect.signature(self.function)
-        bound = signature.bind(None, None, **options)
+        bound = signature.bind_partial(None, None, **options)  # a third argument of data is the evaluator's to give
         bound.apply_defaults()
         chosen: dict[str, Any] = {}
         for name, value in list(bound.arguments.items())[2:]:
