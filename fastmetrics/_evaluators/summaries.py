@@ -17,6 +17,7 @@ from .._summaries.areas import AreaTable, area_totals
 from .._summaries.counts import ClassCounts, Confusion, outcomes_by_class
 from .._summaries.problems import TOP_CLASS, Curves, Problem, Ranker, areas_in_scope, problems_of
 from .._summaries.ranks import Ranks
+from .._summaries.scaling import quotient, unit_scale
 from .._summaries.sums import Sums, plain_sums
 from .._summaries.totals import Layout
 from .kept_rows import KeptRows, as_one
@@ -160,14 +161,13 @@ class Summaries:
         match need:
             case needs.Matches() if self.task.kind == "multilabel":
                 cells, rows, right, wrong, wrong_cells, _ = self._sums(need).terms()
-                return matches(right, wrong, wrong_cells * rows / (cells + (cells == 0)))
+                scale = unit_scale(cells)  # which keeps a product of two weights in range
+                return matches(right, wrong, quotient(wrong_cells * (rows * scale), cells * scale, 0.0))
             case needs.Matches():
                 return matches_of(self._class_counts())
             case needs.LabelRowSums():
-                sums = self._sums(need)
-                return Sums(
-                    sums.totals[..., 2:], Layout(sums.layout.sums - 2)
-                )  # the rows that have a cell are the weight
+                sums = self._sums(need)  # whose third total, of the rows that have a cell, becomes the weight
+                return Sums(sums.totals[..., 2:], Layout(sums.layout.sums - 2))
             case needs.ClassWeights():
                 return class_weights(self._class_counts().outcomes)
             case needs.Confusion():

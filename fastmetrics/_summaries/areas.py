@@ -60,5 +60,5 @@ def area_totals_at_any_scale(
         return area_totals(areas)
     scale = np.where(is_unsafe, unit_scale(np.sqrt(abs(areas.positives)) * np.sqrt(abs(areas.negatives))), 1.0)
     factors = float(scale) if groups is None else weight.backend.from_host(scale)[groups.integers()]
-    scaled = rank(View(weight.values().astype(np.float64) * factors, weight.name, weight.backend))
+    scaled = rank(View(weight.float64() * factors, weight.name, weight.backend))
     return areas.positives, areas.negatives, area_totals(scaled)[2], areas.precision_sum

@@ -87,14 +87,10 @@ def python_calls(function):
     return len(calls)
 
 
-#: Those that docs/groups.md lists as taking a step of Python for each group.
-STEPPED = ("max_fpr", "classification_report", "curve", "at_thresholds")
-
-
 @pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
 def test_metrics_take_no_step_of_python_for_each_group(setup):
     data, groups = setup.data(30_000), np.arange(30_000) % 10_000
-    metrics = {name: metric for name, metric in setup.metrics.items() if not any(word in name for word in STEPPED)}
+    metrics = {name: metric for name, metric in setup.metrics.items() if "max_fpr" not in metric.keywords}
     for evaluator in (setup.build(**setup.options), setup.evaluator(metrics)):
         table = quietly(evaluator.evaluate_by, *data, groups=groups)
         assert {len(column) for column in table.values()} == {10_000}
