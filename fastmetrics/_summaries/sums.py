@@ -20,6 +20,7 @@ MOMENT_LAYOUTS = {
     1: Layout(3, offsets=(1,), products=((2, 0, 0),)),
     2: Layout(6, offsets=(1, 2), products=((3, 0, 0), (4, 1, 1), (5, 0, 1))),
 }
+_PRODUCT_PLACES = {(count, i, j): place for count, own in MOMENT_LAYOUTS.items() for place, i, j in own.products}
 
 
 @dataclass(slots=True)
@@ -65,7 +66,7 @@ class Moments(Sums):
 
     def spread(self, first: int = 0, second: int = 0) -> Array:
         """The weighted sum of the products of two values' offsets from their means. By default, of squares."""
-        place = next(place for place, *pair in self.layout.products if pair == [first, second])
+        place = _PRODUCT_PLACES[len(self.layout.offsets), first, second]
         with np.errstate(invalid="ignore", over="ignore"):
             return self.totals[..., place] - self.term(first) * self.mean(second)
 

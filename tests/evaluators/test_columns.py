@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import torch
 
 import fastmetrics as fm
 
@@ -27,6 +28,16 @@ def test_columns_as_batches(column):
         for part in (slice(0), slice(20), slice(20, None)):
             evaluator.update(column(labels[part]), column(scores[part]), sample_weight=column(weights_for(60)[part]))
         assert_report(evaluator.compute(), fm.BinaryEvaluator().evaluate(true, scores, sample_weight=weights_for(60)))
+
+
+def test_frames_and_tensors_as_batches():
+    true, scores = SETUPS["multiclass"].data()
+    evaluator = fm.MulticlassEvaluator([fm.log_loss, fm.confusion_matrix], labels=4)
+    expected = evaluator.evaluate(true, scores)
+    assert_report(evaluator.evaluate(pl.Series(true), pl.DataFrame(scores)), expected)
+    evaluator.update(torch.tensor(true), torch.tensor(scores, dtype=torch.bfloat16, requires_grad=True))
+    loss, matrix = evaluator.compute().values()
+    assert_report({"log_loss": loss, "confusion_matrix": matrix.numpy()}, expected)
 
 
 def test_reports_make_a_leaderboard():

@@ -162,6 +162,25 @@ def test_a_bad_batch_among_many_small_ones(true, score, message):
     assert_report(evaluator.compute(), evaluator.evaluate(*data))
 
 
+@pytest.mark.parametrize(
+    ("name", "bad_rows"),
+    [
+        ("multiclass", [(4, 0.25), (-1, 0.25), (0, np.nan), (0, np.inf), (0, -np.inf)]),
+        ("regression", [(np.nan, 1.0), (1.0, np.inf), (1.0, np.nan)]),
+    ],
+)
+def test_a_bad_batch_among_small_ones_of_other_tasks(name, bad_rows):
+    setup = SETUPS[name]
+    evaluator, (true, predicted) = setup.build(**setup.options, ignore_index=-5), setup.data(70_000)
+    true[::9] = -5
+    for batch in zip(np.split(true, 70), np.split(predicted, 70), strict=True):
+        evaluator.update(*batch)
+        for target, score in bad_rows:
+            with pytest.raises(ValueError, match="must"):
+                evaluator.update(np.full(2, target), np.full((2, *predicted.shape[1:]), score))
+    assert_report(evaluator.compute(), evaluator.evaluate(true, predicted))
+
+
 def test_what_only_the_first_batch_can_show():
     with pytest.raises(ValueError, match="single output"):
         VALUES([fm.max_error]).update([[1, 2]], [[1, 2]])

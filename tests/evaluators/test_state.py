@@ -8,7 +8,6 @@ import tracemalloc
 
 import ml_dtypes
 import numpy as np
-import polars as pl
 import pytest
 import torch
 
@@ -220,16 +219,6 @@ def test_a_saved_state_of_repeated_scores_is_small():
     evaluator.update(*BINARY.data(100_000))
     assert len(pickle.dumps(evaluator)) < 5000
     assert pickle.loads(pickle.dumps(evaluator)).compute() == evaluator.compute()
-
-
-def test_frames_and_tensors_as_batches():
-    true, scores = SETUPS["multiclass"].data()
-    evaluator = fm.MulticlassEvaluator([fm.log_loss, fm.confusion_matrix], labels=4)
-    expected = evaluator.evaluate(true, scores)
-    assert_report(evaluator.evaluate(pl.Series(true), pl.DataFrame(scores)), expected)
-    evaluator.update(torch.tensor(true), torch.tensor(scores, dtype=torch.bfloat16, requires_grad=True))
-    loss, matrix = evaluator.compute().values()
-    assert_report({"log_loss": loss, "confusion_matrix": matrix.numpy()}, expected)
 
 
 def test_a_report_is_a_read_only_table_of_text():

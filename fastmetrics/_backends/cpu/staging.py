@@ -1,54 +1,84 @@
-"""Collects small batches of a binary problem, so that their passes and bookkeeping are paid for only now and then."""
+"""Collects small batches, so that their passes and bookkeeping are paid for only now and then."""
 
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..view import Array, View
 from .compiling import kernel
-from .elements import as_label, widen
-from .intrinsics import choose
-from .pieces import readable
+from .elements import widen
+from .pieces import is_direct, readable
 
-ROWS = 1 << 16  # few enough to stay in the L2 cache
-MAX_BATCH_ROWS = ROWS // 4
+CELLS = 1 << 16  # of predictions: few enough to stay in the L2 cache
+MAX_BATCH_CELLS = CELLS // 4
+SAFE_SIZE = 1e70  # no built-in formula overflows on values up to this
+
+
+class Accepted(NamedTuple):
+    """The rows that are certainly good: a target in a range or of one other value, and scores in a range."""
+
+    lowest_target: float
+    highest_target: float
+    other_target: float
+    lowest_score: float = -SAFE_SIZE
+    highest_score: float = SAFE_SIZE
 
 
 @kernel
 def _copy_and_check(
-    labels: Array, scores: Array, allowed: Any, start: int, kept_labels: Array, kept_scores: Array
+    targets: Array, scores: Array, accepted: Any, start: int, kept_targets: Array, kept_scores: Array
 ) -> bool:
-    positive, negative, low, high = allowed
+    lowest, highest, other, lowest_score, highest_score = accepted
     is_good = True
-    for row in range(labels.size):
-        label, score, place = as_label(labels[row]), scores[row], np.uint64(start + row)
-        is_good &= ((label == positive) | (label == negative)) & (widen(score) >= low) & (widen(score) <= high)
-        kept_labels[place], kept_scores[place] = choose(label == positive, positive, negative), score
+    for row in range(targets.size):
+        target = targets[row]
+        value = widen(target)
+        is_good &= ((value >= lowest) & (value <= highest)) | (value == other)
+        kept_targets[np.uint64(start + row)] = target
+    first_cell = start * (kept_scores.size // kept_targets.size)
+    for cell in range(scores.size):
+        score = scores[cell]
+        is_good &= (widen(score) >= lowest_score) & (widen(score) <= highest_score)
+        kept_scores[np.uint64(first_cell + cell)] = score
     return is_good
 
 
 class Stage:
-    """Rows that are certainly good: each has one of two labels, and a score from `low` to `high`."""
+    """Room for rows like some first ones, which have a target each and one score or a row of them."""
 
-    def __init__(self, labels: View, scores: View, positive: int, negative: int, low: float, high: float) -> None:
-        self._allowed, self._dtypes = (positive, negative, low, high), (labels.data.dtype, scores.data.dtype)
-        label_dtype = np.int8 if max(abs(positive), abs(negative)) <= 127 else np.int64
-        self._views = [labels.holding(np.empty(ROWS, label_dtype)), scores.holding(np.empty(ROWS, scores.data.dtype))]
-        self._room = [view.data.view(readable(view, view.data).dtype) for view in self._views]
+    def __init__(self, targets: View, scores: View, accepted: Accepted) -> None:
+        self._accepted, self._dtypes = tuple(map(float, accepted)), (targets.data.dtype, scores.data.dtype)
+        self._row_shape = scores.shape[1:]
+        self._capacity = CELLS // prod(self._row_shape)
+        self._views = [
+            view.holding(np.empty((self._capacity, *view.shape[1:]), view.data.dtype)) for view in (targets, scores)
+        ]
+        self._room = [view.data.view(readable(view, view.data).dtype).ravel() for view in self._views]
         self.size = 0
 
-    def take(self, labels: View, scores: View) -> bool:
+    def take(self, targets: View, scores: View) -> bool:
         """Copy a batch, if it is certainly good, is like the first and fits."""
-        shape = labels.data.shape
-        is_alike = (labels.data.dtype, scores.data.dtype) == self._dtypes and shape == scores.data.shape
-        if not (is_alike and len(shape) == 1 and shape[0] <= ROWS - self.size):
+        shape = targets.data.shape
+        is_alike = (
+            targets.data.dtype,
+            scores.data.dtype,
+        ) == self._dtypes and shape + self._row_shape == scores.data.shape
+        if not (is_alike and len(shape) == 1 and shape[0] <= self._capacity - self.size):
             return False
-        arrays = readable(labels, labels.data), readable(scores, scores.data)
-        if not _copy_and_check(*arrays, self._allowed, self.size, *self._room):
+        arrays = readable(targets, targets.data), readable(scores, scores.data).ravel()
+        if not _copy_and_check(*arrays, self._accepted, self.size, *self._room):
             return False
         self.size += shape[0]
         return True
 
     def rows(self) -> list[View]:
-        """The labels and the scores so far."""
+        """The targets and the scores so far."""
         return [view.holding(view.data[: self.size]) for view in self._views]
+
+
+def stage_for(targets: View, scores: View, accepted: Accepted) -> Stage | None:
+    """Room for more batches like this one, if it is small and lies in plain memory."""
+    is_plain_memory = all(is_direct(view) and not view.bfloat16 for view in (targets, scores))
+    is_small = len(targets.shape) == 1 and prod(scores.shape) <= MAX_BATCH_CELLS
+    return Stage(targets, scores, accepted) if is_plain_memory and is_small else None

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.cpu.pieces import is_direct
-from ..._backends.cpu.staging import MAX_BATCH_ROWS, Stage
+from ..._backends.cpu.staging import Accepted, Stage, stage_for
 from ..._backends.protocol import Backend, Batch, Groups
 from ..._backends.view import Array, View
 from ..._errors import Unfit
@@ -143,12 +142,10 @@ class Binary(_Thresholded):
     def stage_after(self, parsed: ParsedBatch, negative: Label | None, has_demands: bool) -> Stage | None:
         """See `Task`. Any metric takes a probability, and one that makes no demand takes any finite score."""
         labels, scores, weight = parsed.batch[:3]
-        is_small = weight is None and len(parsed.shape) == 1 and parsed.shape[0] <= MAX_BATCH_ROWS
-        is_plain_memory = all(is_direct(view) and not view.bfloat16 for view in (labels, scores))
-        if not (is_small and is_plain_memory and isinstance(negative, int)):
+        if weight is not None or len(parsed.shape) > 1 or not isinstance(negative, int):
             return None
         low, high = (0.0, 1.0) if has_demands else (-float_info.max, float_info.max)
-        return Stage(labels, scores, int(self.first_label), negative, low, high)
+        return stage_for(labels, scores, Accepted(self.first_label, self.first_label, negative, low, high))
 
     def negative_label(self, terms: list[float], negative: Label | None) -> Label | None:
         """See `Task`."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._backends.cpu.staging import Accepted, Stage, stage_for
 from ..._backends.protocol import Backend, Batch, Groups
 from ..._backends.view import Array, View
 from ..._errors import warn
@@ -161,6 +162,15 @@ class Multiclass(Task):
             coded = predicted = reshaped(scores, (shape[0], self.columns, prod(shape[1:])))
         codes, weight = self._recoded(labels, backend, is_target=True), weight and for_each_position(weight, shape)
         return ParsedBatch(self.batch_of(codes, coded, weight), shape, labels, predicted)
+
+    def stage_after(self, parsed: ParsedBatch, negative: Label | None, has_demands: bool) -> Stage | None:
+        """See `Task`. Only rows of scores are collected, beside integer labels that are their own codes."""
+        labels, scores, weight = parsed.batch[:3]
+        has_rows_of_scores = len(parsed.shape) == 1 and len(scores.shape) > 1 and self.class_axis in (None, 1, -1)
+        if weight is not None or has_demands or not (has_rows_of_scores and self.is_direct and labels.kind in "iu"):
+            return None
+        accepted = Accepted(self.first, self.first + self.columns - 1, self.ignored)
+        return stage_for(labels, reshaped(scores, scores.shape[:2]), accepted)
 
     def sums_for(self, need: needs.Need) -> needs.Need | None:
         """See `Task`. Counts come from the table, and a log-softmax needs no check of its sum."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._backends.cpu.staging import SAFE_SIZE, Accepted, Stage, stage_for
 from ..._backends.protocol import Backend, Batch
 from ..._backends.view import Array, View
 from ..._formulas.guards import guarded_values
@@ -70,6 +71,13 @@ class Regression(Task):
         elif weight is not None and len(weight.shape) > 1:
             weight = reshaped(weight, shape)
         return ParsedBatch(Batch(true, predicted, weight), given_shape, true, predicted)
+
+    def stage_after(self, parsed: ParsedBatch, negative: needs.Label | None, has_demands: bool) -> Stage | None:
+        """See `Task`. Metrics that make no demand take any values of a moderate size."""
+        true, predicted, weight = parsed.batch[:3]
+        if weight is not None or len(parsed.shape) > 1 or has_demands:
+            return None
+        return stage_for(true, predicted, Accepted(-SAFE_SIZE, SAFE_SIZE, self.ignored))
 
     def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
         """See `Task`."""
