@@ -83,7 +83,15 @@ def picked(counts: ClassCounts, labels: list[Label] | None) -> ClassCounts:
 
 def occurring(task: TaskInfo, counts: ClassCounts) -> Array:
     """Whether each class is a target or a prediction in each group. A call knows only of classes that are."""
-    return np.ones(counts.outcomes.shape[:2], bool) if task.classes is None else counts.outcomes[..., 1:].any(axis=2)
+    if task.classes is None:
+        return np.ones(counts.outcomes.shape[:2], bool)
+    _, fp, fn, tp = np.moveaxis(counts.outcomes != 0, -1, 0)
+    return fp | fn | tp
+
+
+def _absent(task: TaskInfo, counts: ClassCounts) -> Array:
+    """Whether each class is missing from each group that has rows, which are then all its true negatives."""
+    return ~occurring(task, counts) & (counts.outcomes[..., 0] != 0)
 
 
 def not_ignored(task: TaskInfo, classes: Sequence[Label]) -> Array:
@@ -108,8 +116,7 @@ def _with_stand_ins(
     if not np.count_nonzero(is_undefined):
         return scores
     matters, is_single = is_undefined if mask is None else is_undefined & mask, scores.shape[1] == 1
-    is_absent = ~occurring(task, counts) & counts.outcomes.any(axis=2)
-    has_absent = average == "macro" and task.kind != "binary" and (matters & is_absent).any()
+    has_absent = average == "macro" and task.kind != "binary" and (matters & _absent(task, counts)).any()
     division = division if matters.any() else division._replace(warn_for=())
     stand_in = division.stand_in(
         score, "because" if is_single else "for labels where", LEAVE_OUT_ABSENT if has_absent else ""

@@ -25,7 +25,7 @@ _REPLACEMENT = number(lambda x: x == 1, "1") | NAN | Allowed(lambda value: isins
 
 def warn_of_one_label(n_labels: Any) -> None:
     """Warn if a confusion matrix has a single cell."""
-    if np.any(n_labels == 1):
+    if np.count_nonzero(n_labels == 1):
         warn("There is only one label, so the confusion matrix has one cell. Where it is offered, pass `labels`.")
 
 

@@ -61,7 +61,7 @@ def warn_of_too_few_rows() -> None:
 def unless_too_few(rows: Sums, compute: Callable[[], Array]) -> Array:
     """Some scores, with NaN for each group that has fewer than two rows. A lone such group gets a single NaN."""
     too_few = rows.weight.max(axis=1) < 2
-    if not too_few.any():
+    if not np.count_nonzero(too_few):
         return compute()
     warn_of_too_few_rows()
     if not is_undefined_nan():
@@ -92,7 +92,7 @@ def rescale(summaries: Sequence[Any], wanted: Sequence[needs.Need], rows: needs.
 
     The first summary holds the moments of the target, or of both. With one scale, it applies to both.
     """
-    if all((scale == 1).all() for scale in scales):
+    if not any(np.count_nonzero(scale != 1) for scale in scales):
         return
     if rows is None:
         _give_up(summaries, scales)

@@ -29,8 +29,8 @@ def matches(right: Array, wrong: Array, wrong_per_column: Array) -> Sums:
 
 
 def matches_of(counts: ClassCounts) -> Sums:
-    """The summary of `needs.Matches` for one label in each row."""
-    _, _, wrong, right = counts.outcomes.sum(axis=1, dtype=np.float64).T
+    """The summary of `needs.Matches` for one label in each row. `sum` is far slower along a short axis."""
+    wrong, right = (np.einsum("gc->g", counts.outcomes[..., cell], dtype=np.float64) for cell in (2, 3))
     return matches(right, wrong, wrong)
 
 

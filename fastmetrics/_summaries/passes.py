@@ -37,7 +37,7 @@ class Selection(NamedTuple):
 
     def of(self, totals: Array) -> Sums:
         """The need's summary, from host totals."""
-        return (Moments if self.layout.offsets else Sums)(totals[..., self.places], self.layout)
+        return (Moments if self.layout.offsets else Sums)(totals.take(self.places, axis=-1), self.layout)
 
 
 def selection(frame: Frame, joined: Formula, places: Places) -> Selection:
@@ -190,7 +190,7 @@ def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, 
             centres = [xp.broadcast_to(each, totals.shape[:2]).copy() for each in centres]
         for _ in range(MAX_RECENTRINGS if may_cancel else 0):
             unsettled = _cancels(backend.to_host(totals), layout) if may_wait or not backend.is_async else None
-            if unsettled is not None and not unsettled.any():
+            if unsettled is not None and not np.count_nonzero(unsettled):
                 break
             if reduction.groups and not backend.is_async:
                 _recentre_groups(reduction, layout, totals, centres, unsettled)

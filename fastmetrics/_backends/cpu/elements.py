@@ -1,5 +1,6 @@
 """Reads array elements as float64, and reduces the tuples that formulas return."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -120,7 +121,11 @@ def store(_: Any, arrays: Any, index: Any, values: Any) -> Any:
 def _maximum(builder: Any, total: Any, term: Any) -> Any:
     """The larger of two values, compared as integers: that vectorises, and puts NaN on top."""
     word = ir.IntType(64)
-    old, new = builder.bitcast(total, word), builder.and_(builder.bitcast(term, word), word(2**63 - 1))
+    magnitude = word(2**63 - 1)
+    if isinstance(total.type, ir.VectorType):
+        word = ir.VectorType(word, total.type.count)
+        magnitude = word([magnitude] * word.count)
+    old, new = builder.bitcast(total, word), builder.and_(builder.bitcast(term, word), magnitude)
     return builder.bitcast(builder.select(builder.icmp_signed(">", new, old), new, old), total.type)
 
 
@@ -145,4 +150,55 @@ def accumulate(_: Any, totals: Any, terms: Any, weight: Any, sums: Any) -> Any:
 
     if isinstance(sums, types.IntegerLiteral) and len(totals) == len(terms):
         return totals(totals, terms, types.float64, sums), generate
+    return None
+
+
+@intrinsic
+def store_spaced(_: Any, array: Any, index: Any, spacing: Any, values: Any) -> Any:
+    """Write a tuple of numbers to one float64 vector, `spacing` apart.
+
+    With a constant spacing the compiler can see that they never overlap, which lets it vectorise the loop around this.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, place, step, numbers = arguments
+        for position, kind in enumerate(values):
+            number = to_float(context, builder, builder.extract_value(numbers, position), kind)
+            builder.store(number, _address(context, builder, array, vector, place))
+            place = builder.add(place, step)
+
+    return types.void(array, types.int64, types.int64, values), generate
+
+
+@intrinsic
+def fold_spaced(
+    _: Any, totals: Any, place: Any, source: Any, index: Any, spacing: Any, weight: Any, sums: Any, terms: Any
+) -> Any:
+    """Fold terms that `store_spaced` wrote into adjacent totals, with one vector for the sums and one for the maxima."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target, first, scratch, start, step, factor = arguments[:6]
+
+        def vector_of(values: list[Any]) -> Any:
+            vector = ir.Constant(ir.VectorType(ir.DoubleType(), len(values)), None)
+            for lane, value in enumerate(values):
+                vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
+            return vector
+
+        def update(numbers: range, combine: Any) -> None:
+            places = [builder.add(start, builder.mul(step, step.type(number))) for number in numbers]
+            new = vector_of([builder.load(_address(context, builder, source, scratch, each)) for each in places])
+            _address(context, builder, totals, target, builder.add(first, first.type(numbers[-1])))  # checks the bounds
+            address = _address(context, builder, totals, target, builder.add(first, first.type(numbers[0])))
+            address = builder.bitcast(address, new.type.as_pointer())
+            builder.store(combine(builder.load(address, align=8), new), address, align=8)
+
+        weights = vector_of([factor] * sums.literal_value)
+        update(range(sums.literal_value), lambda old, new: builder.fadd(old, builder.fmul(new, weights)))
+        if terms.literal_value > sums.literal_value:
+            update(range(sums.literal_value, terms.literal_value), partial(_maximum, builder))
+
+    if isinstance(sums, types.IntegerLiteral) and isinstance(terms, types.IntegerLiteral):
+        integer = types.int64
+        return types.void(totals, integer, source, integer, integer, types.float64, sums, terms), generate
     return None

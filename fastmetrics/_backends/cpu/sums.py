@@ -11,9 +11,9 @@ from ..common import merge_totals
 from ..protocol import Groups, Params
 from ..view import Array, View
 from .compiling import Kernel, kernel
-from .elements import accumulate, load, store, weight_at
+from .elements import accumulate, fold_spaced, load, store, store_spaced, weight_at
 from .formulas import compiled
-from .intrinsics import choose, fetch_ahead, prefetch
+from .intrinsics import fetch_ahead, prefetch
 from .log_sums import LogTerm, log_term_of, total_neg_log
 from .pieces import PIECE_CELLS, Rows, pieces, readable, split_rows, whole
 from .threads import run_tasks
@@ -25,7 +25,8 @@ BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow
 STRIP, AHEAD = 128, 2048
 LONG_FORMULA = 24
 GROUP_BLOCK = 256  # cells whose terms are worked out with vectors, before each is added to its own group
-GROUPS_AHEAD = 16  # how many cells ahead a group's totals are prefetched
+GROUPS_AHEAD = 24  # how many cells ahead a group's totals are prefetched
+CACHED_TOTALS = 1 << 15  # so many stay in the L2 cache without that
 
 
 @shared
@@ -77,38 +78,33 @@ def _group_summer(formula: Formula) -> Kernel:
     function, sums, terms = compiled(formula), 1 + formula.sums, 1 + formula.terms
 
     def sum_groups(
-        inputs: tuple[Array, ...], weights: Array, groups: Array, params: Params, centres: Array,
-        scratch: Array, scratch_rows: tuple[Array, ...], totals: Array,
-    ) -> None:  # fmt: skip
-        """`totals` has shape (groups, columns, terms), and `scratch_rows` are the rows of `scratch`."""
-        rows, columns = groups.size, totals.shape[1]
+        inputs: tuple[Array, ...],
+        weights: Array,
+        groups: Array,
+        params: Params,
+        centres: Array,
+        columns: int,
+        totals: Array,
+    ) -> None:
+        """`totals` is flat, and holds the terms of each group and column in turn."""
+        rows, scratch = groups.size, np.empty(terms * GROUP_BLOCK)
+        prefetches = totals.size > CACHED_TOTALS
         for column in range(columns):
             constants = load(centres, column) + params
             for start in range(0, rows, GROUP_BLOCK):
                 size = min(GROUP_BLOCK, rows - start)
                 for i in range(size):
-                    store(scratch_rows, i, (1.0,) + function(load(inputs, column * rows + start + i) + constants))
+                    values = (1.0,) + function(load(inputs, column * rows + start + i) + constants)
+                    store_spaced(scratch, i, GROUP_BLOCK, values)
                 for i in range(size):
-                    later = groups[np.uint64(min(start + i + GROUPS_AHEAD, rows - 1))]
-                    prefetch(totals, (later * columns + column) * terms, 0)
-                    group, weight = np.uint64(groups[np.uint64(start + i)]), weight_at(weights, start + i)
-                    for term in range(sums):
-                        totals[group, column, term] += scratch[term, i] * weight
-                for term in range(sums, terms):
-                    _raise_maxima(totals[:, column, term], groups[start:], scratch[term, :size])
+                    if prefetches:
+                        later = (groups[np.uint64(min(start + i + GROUPS_AHEAD, rows - 1))] * columns + column) * terms
+                        prefetch(totals, later, 0)
+                        prefetch(totals, later + terms - 1, 0)
+                    place = (groups[np.uint64(start + i)] * columns + column) * terms
+                    fold_spaced(totals, place, scratch, i, GROUP_BLOCK, weight_at(weights, start + i), sums, terms)
 
     return kernel(sum_groups, function)
-
-
-@shared
-def _raise_maxima(maxima: Array, groups: Array, values: Array) -> None:
-    """Most maxima flag bad rows, so a look at the whole block usually shows that there is nothing to do."""
-    has_any = False
-    for i in range(values.size):
-        has_any |= values[i] != 0.0
-    for i in range(values.size if has_any else 0):
-        group, new = np.uint64(groups[i]), abs(values[i])
-        maxima[group] = choose((new > maxima[group]) | (new != new), new, maxima[group])
 
 
 def _by_column(view: View, data: Array) -> Array:
@@ -129,9 +125,9 @@ def _sum_by_group(
     columns, convert = (1, readable) if len(shape) == 1 else (shape[1], _by_column)
 
     def work(rows: Rows) -> Array:
-        totals, scratch = np.zeros((groups.size, columns, terms)), np.empty((terms, GROUP_BLOCK))
+        totals = np.zeros(groups.size * columns * terms)
         for *arrays, weights, codes in pieces((*inputs, weight, groups.codes), rows, convert):
-            _group_summer(formula)(tuple(arrays), weights, codes, params, centres, scratch, tuple(scratch), totals)
+            _group_summer(formula)(tuple(arrays), weights, codes, params, centres, columns, totals)
         return totals.reshape(-1, terms)
 
     return reduce_tasks(work, split_rows(shape, groups.size * columns * terms), formula)
