@@ -13,7 +13,8 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._backends.dask import backend, ranking
+from fastmetrics._backends.dask import backend
+from fastmetrics._partitions import ranges, ranking
 
 from .evaluators.setups import SETUPS, assert_report, named, weights_for
 from .metrics.catalogue import BASIC_CASES, CASES, make_data
@@ -33,8 +34,8 @@ def in_this_thread():
 
 @pytest.fixture
 def small_ranges(monkeypatch):
-    monkeypatch.setattr(ranking, "RANGE_ROWS", 256)
-    monkeypatch.setattr(ranking, "SAMPLES_PER_RANGE", 16)
+    monkeypatch.setattr(ranges, "RANGE_ROWS", 256)
+    monkeypatch.setattr(ranges, "SAMPLES_PER_RANGE", 16)
     monkeypatch.setattr(ranking, "LOCAL_WAVE_BYTES", 256 * 8 * 5)
 
 
@@ -79,19 +80,19 @@ def test_evaluate_images():
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_ranges_stay_small_on_any_scores(small_ranges, monkeypatch, shape):
-    (true, scores), sizes, rank = ranked_data(3000, shape), [], ranking._range_curve
+    (true, scores), sizes, rank = ranked_data(3000, shape), [], ranges._range_curve
 
     def counted(*arguments):
         sizes.append(sum(len(side.scores) for block in arguments[-1] for side in block))
         return rank(*arguments)
 
-    monkeypatch.setattr(ranking, "_range_curve", counted)
+    monkeypatch.setattr(ranges, "_range_curve", counted)
     lazy, weights = unaligned(true, scores), np.random.default_rng(0).random(3000)
     assert fm.roc_auc_score(*lazy) == fm.roc_auc_score(true, scores)
     assert_close(fm.roc_curve(*lazy), fm.roc_curve(true, scores), 0)
     for metric in (fm.average_precision_score, partial(fm.roc_auc_score, max_fpr=0.9)):
         assert_close(metric(*lazy, sample_weight=weights), metric(true, scores, sample_weight=weights))
-    assert max(sizes) < 3 * ranking.RANGE_ROWS
+    assert max(sizes) < 3 * ranges.RANGE_ROWS
 
 
 @pytest.mark.parametrize("dtype", ["f2", ml_dtypes.bfloat16, "f4", "i4", "i8", "?"], ids=str)

@@ -102,12 +102,21 @@ class _Job(NamedTuple):
     bounds: list[Any] | None = None
 
 
+def _places_among(keys: Keys, own: Keys) -> Array:
+    """Where each of a partition's keys is among those of all. Their union may order categoricals in another way."""
+    united, (of_all, of_own) = union([keys, own])
+    if len(united) != len(keys):
+        raise ValueError("The keys of a Dask collection changed. It must give the same rows each time it is computed.")
+    places: Array = np.argsort(of_all).astype(np.int32)[of_own]
+    return places
+
+
 def _extract(
     read: Callable[..., Partition], jobs: list[_Job], keys: Keys | None, place: Place, **blocks: Any
 ) -> list[Any]:
     """What each job needs of a partition, as one flat list."""
     partition, pieces = read(place, **blocks), []
-    places = None if keys is None or partition.keys is None else union([keys, partition.keys])[1][1]
+    places = None if keys is None or partition.keys is None else _places_among(keys, partition.keys)
     problem, sides = None, Sides()
     for job in jobs:
         if job.problem != problem:

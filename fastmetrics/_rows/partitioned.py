@@ -1,4 +1,4 @@
-"""The arguments of a call as Dask collections. Each partition is read as rows in memory are, and the summaries merge."""
+"""The arguments of a call as Dask collections. Each partition is read like rows in memory, and the summaries merge."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
