@@ -8,7 +8,11 @@ import distributed
 @contextmanager
 def local_client(**options):
     """A client of two workers on loopback. It is not made the default scheduler."""
-    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
     with (
         distributed.LocalCluster(n_workers=2, protocol="tcp://", **loopback, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,

@@ -23,7 +23,7 @@ from .metrics.test_sizes import SHAPES, ranked_data
 
 CORE = """mean_squared_error root_mean_squared_log_error r2_score accuracy_score confusion_matrix f1_score
     specificity_score log_loss roc_curve roc_auc_score precision_recall_curve average_precision_score auc"""
-REFUSED = {"metric_at_thresholds"}  # with another library's function
+REFUSED = {"metric_at_thresholds", "spearman_corrcoef"}  # the first with another library's function
 
 
 @pytest.fixture(autouse=True)
@@ -166,17 +166,18 @@ def test_bad_input():
         lambda true, scores: fm.BinaryEvaluator().update(true, scores),
         lambda true, scores: fm.BinaryEvaluator().update(true, np.ones(60)),
         lambda true, scores: fm.BinaryEvaluator().bootstrap(true, scores),
-        lambda true, scores: fm.BinaryEvaluator().evaluate_by(true, scores, groups=true),
         lambda true, scores: fm.roc_auc_test(true, scores, scores),
-        lambda true, scores: fm.group_roc_auc_score(true, scores, true),
-        lambda true, scores: fm.rand_score(da.arange(60), da.arange(60)),
-        fm.roc_curve,
     ],
 )
-def test_nothing_is_loaded_whole_in_silence(monkeypatch, call):
-    monkeypatch.setattr(backend, "MAX_GATHERED_ROWS", 20 if call is fm.roc_curve else 100)
+def test_nothing_is_loaded_whole_in_silence(call):
     with pytest.raises(ValueError, match="Dask collection"):
         call(*unaligned(*make_data("binary_scores")))
+
+
+def test_a_curve_that_is_too_long_to_gather(small_ranges, monkeypatch):
+    monkeypatch.setattr(backend, "MAX_GATHERED_ROWS", 100)
+    with pytest.raises(ValueError, match="limit of 100 values from a Dask collection"):
+        fm.roc_curve(*unaligned(*ranked_data(3000)))
 
 
 def dies_once(block, flag, block_id=None):

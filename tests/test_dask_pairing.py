@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 
 import dask
 import dask.array as da
@@ -36,7 +37,9 @@ def client():
 def tables():
     """Two tables of the same ids in different orders. Once they are joined, p equals y."""
     rng = np.random.default_rng(0)
-    left = pd.DataFrame({"id": range(ROWS), "y": rng.random(ROWS), "w": rng.random(ROWS), "k": rng.integers(5, size=ROWS)})
+    left = pd.DataFrame(
+        {"id": range(ROWS), "y": rng.random(ROWS), "w": rng.random(ROWS), "k": rng.integers(5, size=ROWS)}
+    )
     right = left[["id", "y"]].rename(columns={"y": "p"}).assign(noise=rng.normal(size=ROWS))
     return left, right.sample(frac=1, random_state=0).reset_index(drop=True)
 
@@ -58,16 +61,24 @@ SHUFFLED = {
     "set_index": lambda: dd.from_pandas(joined(), npartitions=8).set_index(dd.from_pandas(joined().k.rename("i"), 8)),
     "sort_values": lambda: dd.from_pandas(joined(), npartitions=8).sort_values("k"),
 }
-each_shuffle = pytest.mark.parametrize("shuffled", SHUFFLED.values(), ids=SHUFFLED)
 
 
-@each_shuffle
-def test_perfect_predictions_stay_perfect(shuffled):
+@pytest.fixture(params=["threads", "cluster"])
+def either_scheduler(request):
+    with dask.config.set(scheduler="threads" if request.param == "threads" else request.getfixturevalue("client")):
+        yield
+
+
+@pytest.mark.parametrize("shuffled", SHUFFLED.values(), ids=SHUFFLED)
+@pytest.mark.usefixtures("either_scheduler")
+def test_perfect_predictions_stay_perfect_and_arrays_are_refused(shuffled):
     frame = shuffled()
     assert fm.r2_score(frame.y, frame.p) == 1
     assert fm.roc_auc_score(frame.y > 0.5, 2 * frame.p, sample_weight=frame.w + 1) == pytest.approx(1, abs=1e-14)
     table = fm.RegressionEvaluator([fm.max_error]).evaluate_by(frame.y + frame.k, frame.p, groups={"k": frame.k})
     np.testing.assert_allclose(table["max_error"], table["k"], atol=1e-15)
+    with pytest.raises(ValueError, match=UNPAIRED):
+        fm.r2_score(frame.y.values, frame.p.values)
 
 
 #: Ways to take the target and the predictions from a frame that Dask's optimiser treats differently.
@@ -110,13 +121,6 @@ MADE_APART = {
 def test_columns_that_were_made_apart_are_refused(shuffle, spelling):
     with pytest.raises(ValueError, match=UNPAIRED):
         fm.r2_score(*spelling(SHUFFLED[shuffle]()))
-
-
-@each_shuffle
-@pytest.mark.parametrize("on_cluster", [False, True])
-def test_every_kind_of_shuffle_is_noticed(client, shuffled, on_cluster):
-    with dask.config.set(scheduler=client if on_cluster else "threads"), pytest.raises(ValueError, match=UNPAIRED):
-        fm.r2_score(*MADE_APART["values"](shuffled()))
 
 
 def test_weights_and_keys_that_were_made_apart_are_refused():
@@ -173,10 +177,14 @@ def test_chunks_that_are_stated_wrongly():
 
 
 def random_step(rng, number):
-    """One step, as a function of a Dask frame and as one of a pandas frame."""
+    """One step: its name, and what it does to a Dask frame and to the rows of a pandas frame."""
     column, parts, share = rng.choice(["k", "id", "w"]).item(), int(rng.integers(1, 7)), rng.uniform(0.05, 0.3)
-    extra = pd.DataFrame({"id": rng.integers(ROWS, size=2 * ROWS), f"extra{number}": rng.random(2 * ROWS)})
-    how = rng.choice(["inner", "left"]).item()
+    # Each merge has a key of its own, because Dask loses rows in merging on the same one after a repartition.
+    key, how = f"key{number}", rng.choice(["inner", "left"]).item()
+    extra = pd.DataFrame({key: rng.integers(ROWS, size=2 * ROWS), f"extra{number}": rng.random(2 * ROWS)})
+
+    def merged_with(other, frame):
+        return frame.assign(**{key: frame.id * 7 % ROWS}).merge(other, how=how, on=key)
 
     def thinned(frame):
         return frame[(frame.noise.abs() > share) & (frame.id > share * ROWS)]
@@ -185,22 +193,26 @@ def random_step(rng, number):
         return frame.assign(p=frame.p + share * frame.noise)
 
     steps = [
-        (lambda frame: frame.merge(dd.from_pandas(extra, parts), how, "id"), lambda frame: frame.merge(extra, how, "id")),
-        (lambda frame: frame.shuffle(column), None),
-        (lambda frame: frame.sort_values(column), None),
-        (lambda frame: frame.set_index(column, drop=False).reset_index(drop=True), None),
-        (lambda frame: frame.repartition(npartitions=parts), None),
-        (thinned, thinned),
-        (derived, derived),
+        ("merge", partial(merged_with, dd.from_pandas(extra, parts)), partial(merged_with, extra)),
+        ("shuffle", lambda frame: frame.shuffle(column), None),
+        ("sort", lambda frame: frame.sort_values(column), None),
+        ("sort", lambda frame: frame.set_index(column, drop=False).reset_index(drop=True), None),
+        ("repartition", lambda frame: frame.repartition(npartitions=parts), None),
+        ("filter", thinned, thinned),
+        ("assign", derived, derived),
     ]
     return steps[rng.integers(len(steps))]
 
 
-def assert_chain_like_pandas(seed):
+def assert_chain_like_pandas(seed, on_cluster=False):
     rng = np.random.default_rng(seed)
-    frame, table = merged(), joined()
+    frame, table, name = merged(), joined(), None
     for number in range(rng.integers(1, 5)):
-        on_dask, on_pandas = random_step(rng, number)
+        if on_cluster and name == "sort":
+            frame = (
+                frame.optimize()
+            )  # on Python 3.11, Dask deadlocks with a LocalCluster if a later step plans the sort
+        name, on_dask, on_pandas = random_step(rng, number)
         frame, table = on_dask(frame), on_pandas(table) if on_pandas else table
     expected = sklearn.metrics.r2_score(table.y, table.p + table.noise / 9, sample_weight=table.w)
     assert fm.r2_score(frame.y, frame.p + frame.noise / 9, sample_weight=frame.w) == pytest.approx(expected, 1e-12)
@@ -217,7 +229,7 @@ def test_random_chains_on_threads(seed):
 @pytest.mark.parametrize("seed", range(8, 12))
 def test_random_chains_on_a_cluster(client, seed):
     with dask.config.set(scheduler=client):
-        assert_chain_like_pandas(seed)
+        assert_chain_like_pandas(seed, on_cluster=True)
 
 
 MADE = []

@@ -256,6 +256,7 @@ def _numbered_pieces(graph: Graph, extracts: list[Key]) -> Iterator[list[Key]]:
 def _persisted(graph: Graph, keys: list[Key]) -> Iterator[Any]:
     """Some results, computed and left on the workers."""
     results = dask.persist(*graph.delayed(keys))
-    if _client():
-        sys.modules["distributed"].wait(results)  # or the next wave's rows would join this one's
+    if client := _client():
+        with client.as_current():
+            sys.modules["distributed"].wait(results)  # or the next wave's rows would join this one's
     return iter(results)

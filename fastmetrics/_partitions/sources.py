@@ -92,35 +92,38 @@ def _side_by_side(*blocks: Any) -> tuple[Any, ...]:
 
 
 def _are_in_step(columns: Iterable[Any]) -> bool:
-    """Whether some frames or expressions have equally many partitions, which come from the same shuffles."""
+    """Whether some expressions have equally many partitions, which come from the same shuffles."""
     return len({(column.npartitions, _shuffles_of(column)) for column in columns}) == 1
 
 
 def _of_frames(frames: dict[Name, Any]) -> list[Source]:
-    """Frames with equally many partitions as one source, or as one each if they cannot be kept in step."""
+    """Frames as one source, or as one each if they cannot be kept in step.
+
+    Only planned expressions are asked for their partitions. A frame that is sorted would compute its input to answer.
+    """
     first, *others = frames.values()
     options = {"enforce_metadata": False, "transform_divisions": False, "clear_divisions": True}
     joined = first.map_partitions(_side_by_side, *others, meta=("blocks", object), **options)
+    columns = joined.optimize(fuse=False).expr.dependencies()
     # Even within one collection, the optimiser may give a column a shuffle of its own, or fuse its files otherwise.
-    may_optimize = not others or _are_in_step(joined.optimize(fuse=False).expr.dependencies())
-    if not may_optimize and not (_shuffles_of(first) and _are_in_step(frames.values())):
+    may_optimize = _are_in_step(columns)
+    if not may_optimize and any(map(_shuffles_of, columns)):
+        columns = joined.expr.lower_completely().dependencies()
+    if not (may_optimize or _are_in_step(columns)):
         return [source for name, frame in frames.items() for source in _of_frames({name: frame})]
     blocks = joined.to_delayed(optimize_graph=may_optimize)
-    is_divided = all(frame.known_divisions for frame in frames.values())
-    return [Source(blocks[0], [block.key for block in blocks], tuple(frames), None, True, is_divided)]
+    keys, is_divided = [block.key for block in blocks], all(column.known_divisions for column in columns)
+    return [Source(blocks[0], keys, tuple(frames), is_joined=True, is_divided_by_index=is_divided)]
 
 
 def sources_of(columns: dict[Name, Any]) -> list[Source]:
     """The sources of some named Dask collections."""
-    sources: list[Source] = []
-    frames_by_count: dict[int, dict[Name, Any]] = {}
+    sources, frames = [], {}
     for name, data in columns.items():
-        if hasattr(data, "to_dask_array"):
-            frames_by_count.setdefault(data.npartitions, {})[name] = data
+        if hasattr(data, "to_dask_array") and data.ndim:
+            frames[name] = data
         elif hasattr(data, "chunks") and type(data).__module__.startswith("dask") and data.ndim:
             sources.append(_of_array(name, data))
         else:
             raise TypeError(f"{name[0]} must be a Dask array, Series or DataFrame of rows, not {type(data).__name__}.")
-    for frames in frames_by_count.values():
-        sources += _of_frames(frames)
-    return sources
+    return sources + (_of_frames(frames) if frames else [])

@@ -168,6 +168,7 @@ class Table:
         for name, data in self._in_memory.items():
             blocks = [_rows(data, slice(*ends)) for ends in pairwise(self._edges or ())]
             columns[name] = [graph.add(partial(_rows, block, slice(None))) for block in blocks]
+        columns = {name: columns[name] for name in self._columns}  # several keys sort in the order that they were given
         tasks = []
         for number, keys in enumerate(zip(*columns.values(), strict=True)):
             place = Place(number, self._edges[number] if self._edges else None)
