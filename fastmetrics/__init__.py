@@ -9,6 +9,7 @@ from ._config import __version__, config_context, get_config, set_config, show_v
 from ._errors import FallbackWarning, UndefinedMetricWarning
 from ._evaluators.evaluator import Evaluator
 from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
+from ._evaluators.ranking.evaluator import RankingEvaluator
 from ._evaluators.report import Report
 from ._metrics.agreement import (
     accuracy_score,
@@ -63,6 +64,14 @@ from ._metrics.explained import (
 )
 from ._metrics.margins import hinge_loss, top_k_accuracy_score
 from ._metrics.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss, perplexity
+from ._metrics.queries import (
+    average_precision_at_k,
+    hit_rate_at_k,
+    ndcg_at_k,
+    precision_at_k,
+    recall_at_k,
+    reciprocal_rank_at_k,
+)
 from ._metrics.ratios import (
     f1_score,
     false_negative_rate,
@@ -93,6 +102,7 @@ __all__ = [
     "Interval",
     "MulticlassEvaluator",
     "MultilabelEvaluator",
+    "RankingEvaluator",
     "RegressionEvaluator",
     "Report",
     "UndefinedMetricWarning",
@@ -101,6 +111,7 @@ __all__ = [
     "adjusted_mutual_info_score",
     "adjusted_rand_score",
     "auc",
+    "average_precision_at_k",
     "average_precision_score",
     "balanced_accuracy_score",
     "brier_score_loss",
@@ -133,6 +144,7 @@ __all__ = [
     "group_roc_auc_score",
     "hamming_loss",
     "hinge_loss",
+    "hit_rate_at_k",
     "homogeneity_completeness_v_measure",
     "homogeneity_score",
     "jaccard_score",
@@ -156,6 +168,7 @@ __all__ = [
     "metric_at_thresholds",
     "multilabel_confusion_matrix",
     "mutual_info_score",
+    "ndcg_at_k",
     "ndcg_score",
     "negative_predictive_value",
     "normalized_mutual_info_score",
@@ -164,12 +177,15 @@ __all__ = [
     "pearson_corrcoef",
     "perplexity",
     "plot",
+    "precision_at_k",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",
     "r2_score",
     "rand_score",
+    "recall_at_k",
     "recall_score",
+    "reciprocal_rank_at_k",
     "roc_auc_interval",
     "roc_auc_score",
     "roc_auc_test",

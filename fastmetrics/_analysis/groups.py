@@ -1,34 +1,31 @@
 """ROC AUC within groups, such as the items shown to each user."""
 
-from math import nan
-
-import numpy as np
-
-from .._errors import UndefinedMetricWarning, warn
+from .._backends.view import Array
+from .._errors import Unfit
 from .._inputs.arrays import ArrayLike
 from .._metrics.entry import builtin
 from .._metrics.options import one_of
-from .._metrics.spec import Declaration
+from .._metrics.spec import Declaration, Metric
 from .._metrics.targets import binary, named_positive
+from .._queries.needs import Mean, MeanArea
 from .._rows.reading import read_scores
 from .._summaries import needs
-from .._summaries.areas import AreaTable
-from .._summaries.needs import Label
+from .._summaries.needs import Label, TaskInfo
 
-#: What a group weighs for each positive, for each negative, and for itself.
-WEIGHTINGS = {"size": (1.0, 1.0, 0.0), "positives": (1.0, 0.0, 0.0), "uniform": (0.0, 0.0, 1.0)}
-
-_GROUP_AREA = Declaration(otherwise="it takes the groups as an argument of its own")
+WEIGHTINGS = {"size": MeanArea(1, 1, 0), "positives": MeanArea(1, 0, 0), "uniform": MeanArea(0, 0, 1)}
 
 
-def _mean_area(areas: AreaTable, weighting: str) -> float:
-    per_positive, per_negative, per_group = WEIGHTINGS[weighting]
-    is_defined = ~np.isnan(areas.roc)
-    weights = (per_positive * areas.positives + per_negative * areas.negatives + per_group)[is_defined]
-    if not len(weights):
-        warn("No group has both positive and negative rows, so the group ROC AUC is NaN.", UndefinedMetricWarning)
-        return nan
-    return float((weights * areas.roc[is_defined]).sum() / weights.sum())
+def _mean_area(mean: Mean) -> Array:
+    return mean.value("No group has both positive and negative rows, so the group ROC AUC is NaN.")
+
+
+def _declare(task: TaskInfo, *, weighting: str, pos_label: None = None, groups: ArrayLike | None = None) -> Metric:
+    if groups is not None:
+        raise Unfit("it must not bind groups, since it is given each batch's queries")
+    return Metric((WEIGHTINGS[weighting],), _mean_area)
+
+
+_GROUP_AREA = Declaration(_declare, ("ranking",), "it needs the query or the group of each row")
 
 
 @builtin(_GROUP_AREA, weighting=one_of(*WEIGHTINGS))
@@ -42,6 +39,8 @@ def group_roc_auc_score(
     weighting: str = "size",
 ) -> float:
     """The mean ROC AUC of the groups that hold both classes.
+
+    A `RankingEvaluator` takes it too, with the queries as its groups.
 
     Parameters
     ----------
@@ -73,4 +72,5 @@ def group_roc_auc_score(
         raise TypeError("groups must be an array or a list, not None.")
     rows = read_scores(y_true, y_score, sample_weight, groups=groups, negative_weights=False)
     (areas,) = binary(rows, named_positive(pos_label)).summarize([needs.Areas()])
-    return _mean_area(areas, weighting)
+    total, weight = WEIGHTINGS[weighting].terms(areas)
+    return float(_mean_area(Mean(total.sum().reshape(1), weight.sum().reshape(1)))[0])

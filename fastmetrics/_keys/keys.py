@@ -19,6 +19,7 @@ import numpy as np
 from .._backends.view import Array
 from .column import KINDS, Column, object_array
 from .exporting import exported
+from .hashing import hashes
 
 PLAIN_NAME = "group"
 FORMAT = 1
@@ -87,6 +88,16 @@ class Keys:
     def take(self, index: Array) -> "Keys":
         """The keys at some positions."""
         return Keys(self._names, [column.take(index) for column in self._columns], self._alias)
+
+    def hashes(self) -> Array:
+        """A uint64 for each key, which is the same in every batch and process."""
+        return hashes(self._columns)
+
+    def written(self, index: int) -> str:
+        """One key, for a message."""
+        values = [next(iter(exported(column.take(np.array([index]))))) for column in self._columns]
+        texts = [repr(value) if isinstance(value, str) else str(value) for value in values]
+        return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
 
     def saved(self) -> dict[str, Any]:
         """The keys in their stored form."""

@@ -1,0 +1,51 @@
+"""Hashes of keys that are the same in every process, and for equal values of any dtype."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from hashlib import blake2b
+from math import floor
+
+import numpy as np
+
+from .._backends.cpu.numbering import HALF_WORD, MIXER
+from .._backends.view import Array
+from .column import TEXT, Column
+
+LOW_BITS = 1 << 12  # covers the bits that float64 rounds off a 64-bit integer
+
+
+def _words_of_numbers(values: Array) -> list[Array]:
+    """Each number's nearest float64, and the lowest bits of its floor."""
+    if values.dtype.kind == "O":
+        nearest = np.array([float(Decimal(value)) for value in values])  # an int this large would overflow
+        low = np.array([floor(value) % LOW_BITS for value in values])
+    else:
+        nearest = values.astype(np.float64)
+        low = np.floor(nearest) % LOW_BITS if values.dtype.kind == "f" else values.astype(np.int64) % LOW_BITS
+    return [(nearest + 0.0).view(np.uint64), low.astype(np.uint64)]
+
+
+def _words_of_times(values: Array) -> list[Array]:
+    seconds = values.astype(f"{values.dtype.kind}8[s]")
+    nanoseconds = (values - seconds).astype("m8[ns]")
+    return [seconds.view(np.uint64), nanoseconds.view(np.uint64)]
+
+
+def _words(kind: str, values: Array) -> list[Array]:
+    if values.ndim == 2:
+        return _words(kind, values[:, 0]) + _words(kind, values[:, 1])
+    if kind == TEXT:
+        digests = [blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in values.tolist()]
+        return [np.frombuffer(b"".join(digests), "<u8")]
+    return _words_of_times(values) if values.dtype.kind in "mM" else _words_of_numbers(values)
+
+
+def hashes(columns: Sequence[Column]) -> Array:
+    """A uint64 for each key of some columns. All its bits are well mixed."""
+    mixed = np.zeros(len(columns[0].values), np.uint64)
+    for word in (word for column in columns for word in _words(column.kind, column.values)):
+        mixed ^= word
+        for _ in range(2):
+            mixed ^= mixed >> HALF_WORD
+            mixed *= MIXER
+    return mixed ^ mixed >> HALF_WORD

@@ -1,0 +1,61 @@
+"""The few rows of one long query that decide its top k, so that the query need never be in one place."""
+
+from collections.abc import Sequence
+from functools import partial
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from .._backends.queries import LEADING_COLUMNS, RELEVANT, Measure
+from .._backends.view import Array, View
+from .joining import joined
+from .needs import MeanMeasure, Needs
+from .rows import QueryRows
+from .terms import lists_of, measures_of, terms_of
+from .totals import Totals
+
+OVER_ALL_RELEVANT = "recall", "average_precision"  # the kinds of measure that divide by the number of relevant rows
+
+
+def depth_of(needs: Needs) -> int | None:
+    """The last rank that any need looks at, or None if one takes the whole list."""
+    depths = [need.measure.k if isinstance(need, MeanMeasure) else None for need in needs]
+    return None if None in depths else max(filter(None, depths))
+
+
+def _count_all_relevant(relevant: int, measures: tuple[Measure, ...], table: Array) -> None:
+    for column, measure in enumerate(measures, LEADING_COLUMNS):
+        if relevant and measure.kind in OVER_ALL_RELEVANT:
+            table[:, column] *= table[:, RELEVANT] / relevant
+
+
+class Shortlist(NamedTuple):
+    """The best-scored rows with their ties, and the most relevant ones, which make the ideal ranking."""
+
+    rows: QueryRows
+    relevant: int  #: among all the rows, kept or not
+    depth: int
+
+    def merge(self, others: Sequence["Shortlist"]) -> "Shortlist":
+        """The shortlist of several parts of the query."""
+        parts = [self, *others]
+        merged = shortlist(joined([part.rows for part in parts]), self.depth)
+        return merged._replace(relevant=sum(part.relevant for part in parts))
+
+    def totals(self, needs: Needs) -> Totals:
+        """The totals of the whole query."""
+        amend = partial(_count_all_relevant, self.relevant, measures_of(needs))
+        return Totals(needs, terms_of(self.rows, lists_of(self.rows), needs, amend))
+
+
+def shortlist(rows: QueryRows, depth: int) -> Shortlist:
+    """The shortlist of some checked host rows."""
+    relevance, scores, cut = rows.relevance.values(), rows.scores.values(), max(rows.size - depth, 0)
+    is_kept = (scores >= np.partition(scores, cut)[cut]) & (scores > -inf)
+    is_kept[np.argpartition(relevance, cut)[cut:]] = True
+    kept = rows._replace(
+        relevance=View(relevance[is_kept], rows.relevance.name, rows.backend),
+        scores=View(scores[is_kept], rows.scores.name, rows.backend),
+    )
+    return Shortlist(kept, int(np.count_nonzero(relevance)), depth)
