@@ -1,0 +1,344 @@
+"""The contract of a metric: every mode gives what a direct call gives, or the user is told why not.
+
+The metrics come from the registry, and their exceptions from their declarations, so this file names none of them.
+"""
+
+import dataclasses
+import inspect
+import pickle
+import re
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._metrics.entry import REGISTRY, published
+
+from .custom.examples import OF_COUNTS, OF_ROWS
+from .metrics.catalogue import make_data
+from .metrics.compare import quietly
+
+ROWS, EDGES = 120, (1, 1, 4, 61)  # the batches are uneven: one is empty, and one has a single row
+METRICS = REGISTRY | {
+    **{f"own {name}": fm.metric(function) for name, function in OF_ROWS.items()},
+    **{f"own {name}": fm.count_metric(function) for name, function in OF_COUNTS.items()},
+}
+#: A value for each option that some metric gives no default.
+REQUIRED = {"beta": 2.0, "metric_func": fm.f1_score}
+
+
+class Task(NamedTuple):
+    kind: str
+    data: str
+    build: object
+    classes: int = 0
+
+
+TASKS = {
+    "binary": Task("binary", "binary_scores", fm.BinaryEvaluator, 2),
+    "multiclass": Task("multiclass", "class_scores", partial(fm.MulticlassEvaluator, labels=4), 4),
+    "multilabel": Task("multilabel", "label_scores", partial(fm.MultilabelEvaluator, n_labels=3)),
+    "regression": Task("regression", "values", fm.RegressionEvaluator),
+    "outputs": Task("regression", "outputs", fm.RegressionEvaluator),
+}
+
+
+def declaration_of(name):
+    return published(METRICS[name]).declaration
+
+
+def parameters_of(name):
+    return inspect.signature(METRICS[name]).parameters
+
+
+def with_options(name):
+    required = [key for key, each in parameters_of(name).items() if each.default is each.empty]
+    return partial(METRICS[name], **{key: REQUIRED[key] for key in required if key in REQUIRED})
+
+
+def rows_of(task, weighted):
+    rows = dict(zip(("y_true", "y_pred"), make_data(task.data, ROWS), strict=True))
+    return rows | ({"sample_weight": np.random.default_rng(1).integers(0, 8, ROWS) / 4} if weighted else {})
+
+
+def each_array(change, rows):
+    return {key: change(array) for key, array in rows.items()}
+
+
+def taken(rows, index):
+    return each_array(lambda array: array[index], rows)
+
+
+def called(name, task, rows, place=lambda array: array):
+    """A metric's function on an evaluator's rows, told what that evaluator knows."""
+    parameters, declaration, rows = parameters_of(name), declaration_of(name), dict(rows)
+    true, predicted = rows.pop("y_true"), rows.pop("y_pred")
+    if list(parameters)[1] in ("y_pred", "y2") and "regression" not in declaration.tasks:
+        predicted = predicted.argmax(axis=1) if task.kind == "multiclass" else (predicted >= 0.5).astype(int)
+    known = {} if task.kind == "binary" else {**declaration.defaults_for_many, "multi_class": "ovr"}
+    known |= {"labels": list(range(task.classes))} if task.classes else {}
+    options = {key: value for key, value in known.items() if key in parameters}
+    return quietly(with_options(name), place(true), place(predicted), **each_array(place, rows), **options)
+
+
+def refusal_of(name, task):
+    """What the function itself says against this kind of data, such as that it takes only two classes."""
+    try:
+        called(name, task, rows_of(task, weighted=False))
+    except ValueError as error:
+        return error
+    return None
+
+
+@cache
+def names_for(task, weighted):
+    declared = [name for name in METRICS if task.kind in declaration_of(name).tasks and not refusal_of(name, task)]
+    return [name for name in declared if not weighted or "sample_weight" in parameters_of(name)]
+
+
+def evaluator_of(task, names):
+    return task.build(metrics={name: with_options(name) for name in names})
+
+
+def leaves(value):
+    """The arrays, numbers and text that a result is made of, in order."""
+    if dataclasses.is_dataclass(value):
+        value = dataclasses.astuple(value)
+    if isinstance(value, tuple):
+        return [leaf for part in value for leaf in leaves(part)]
+    return [] if value is None else [value]
+
+
+def numbers(value):
+    return np.concatenate([np.ravel(leaf.tolist() if hasattr(leaf, "tolist") else leaf) for leaf in leaves(value)])
+
+
+def is_same(found, expected):
+    if isinstance(expected, str):
+        return found == expected
+    found, expected = numbers(found), numbers(expected)
+    return found.shape == expected.shape and np.allclose(found, expected, rtol=1e-11, atol=1e-13, equal_nan=True)
+
+
+def assert_all_same(found, expected):
+    assert expected and list(found) == list(expected)
+    assert {name: (found[name], value) for name, value in expected.items() if not is_same(found[name], value)} == {}
+
+
+def batches_of(rows, place):
+    return [each_array(place, taken(rows, index)) for index in np.split(np.arange(len(rows["y_true"])), EDGES)]
+
+
+def fed(evaluator, batches):
+    for batch in batches:
+        evaluator.update(**batch)
+    return evaluator
+
+
+def on_dask(array):
+    return pytest.importorskip("dask.array").from_array(array, chunks=(50, *array.shape[1:]))
+
+
+# The ways to an evaluator's state. Each is given a function that builds one, and the batches.
+
+
+def in_batches(build, batches):
+    return fed(build(), batches)
+
+
+def merged(build, batches):
+    return fed(build(), batches[:3]).merge(build()).merge(fed(build(), batches[3:]))
+
+
+def saved_and_loaded(build, batches):
+    resumed = build()
+    resumed.load_state_dict(fed(build(), batches[:-1]).state_dict())
+    return fed(resumed, batches[-1:])
+
+
+def pickled(build, batches):
+    # Only cloudpickle takes a function under another name than its own, as `METRICS` has them.
+    return fed(pickle.loads(pytest.importorskip("cloudpickle").dumps(fed(build(), batches[:-1]))), batches[-1:])
+
+
+STREAMS = [in_batches, merged, saved_and_loaded, pickled]
+
+
+class Case(NamedTuple):
+    task: Task
+    names: list
+    rows: dict
+
+    def evaluator(self):
+        return evaluator_of(self.task, self.names)
+
+    def expected(self, index=slice(None)):
+        return {name: called(name, self.task, taken(self.rows, index)) for name in self.names}
+
+    def for_dask(self):
+        return self._replace(names=[name for name in self.names if not declaration_of(name).not_on_dask])
+
+    def expected_numbers(self, index):
+        """Without curves and text, which no table holds."""
+        values = self.expected(index).items()
+        return {
+            name: numbers(value)
+            for name, value in values
+            if not isinstance(value, str) and not re.search("_curve$|_at_thresholds$", name)
+        }
+
+
+@pytest.fixture(params=[(name, weighted) for name in TASKS for weighted in (False, True)], ids=str)
+def case(request):
+    task, weighted = TASKS[request.param[0]], request.param[1]
+    return Case(task, names_for(task, weighted), rows_of(task, weighted))
+
+
+def by_metric(columns, names):
+    """The values of a table or a report whose names were expanded, gathered for each metric."""
+    found = {name: [value for key, value in columns.items() if key.split("/")[0] == name] for name in names}
+    return {name: values for name, values in found.items() if values}
+
+
+GROUPS = np.random.default_rng(2).integers(3, size=ROWS) * 10
+
+
+def assert_table(table, case):
+    assert table["group"].tolist() == [0, 10, 20]
+    for row, key in enumerate([0, 10, 20]):
+        found = {name: tuple(each[row] for each in own) for name, own in by_metric(table, case.names).items()}
+        assert_all_same(found, case.expected_numbers(key == GROUPS))
+
+
+def test_in_one_call(case, device):
+    assert_all_same(quietly(case.evaluator().evaluate, **each_array(device.put, case.rows)), case.expected())
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_in_a_stream(case, stream, device):
+    assert_all_same(quietly(stream(case.evaluator, batches_of(case.rows, device.put)).compute), case.expected())
+
+
+def test_by_group(case, device):
+    rows = each_array(device.put, case.rows | {"groups": GROUPS})
+    assert_table(each_array(device.get, quietly(case.evaluator().evaluate_by, **rows, expand=True)), case)
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_by_group_in_a_stream(case, stream, device):
+    evaluator = stream(case.evaluator, batches_of(case.rows | {"groups": GROUPS}, device.put))
+    assert_table(each_array(device.get, quietly(evaluator.compute_by, expand=True)), case)
+    assert_all_same(quietly(evaluator.compute), case.expected())
+
+
+def test_in_the_bootstrap(case, device):
+    """Two groups can be drawn in only three ways, so a wide interval runs from the least of those to the greatest."""
+    halves = np.arange(ROWS) % 2
+    first, second = np.flatnonzero(halves == 0), np.flatnonzero(halves == 1)
+    draws = [case.expected_numbers(np.append(*pair)) for pair in [(first, second), (first, first), (second, second)]]
+    expected = {}
+    for name, estimates in draws[0].items():
+        values = [draw[name] for draw in draws]
+        expected[name] = np.stack([estimates, np.min(values, axis=0), np.max(values, axis=0)], axis=1)
+
+    rows = each_array(device.put, case.rows | {"groups": halves})
+    report = quietly(case.evaluator().bootstrap, **rows, n_resamples=24, random_state=0, expand=True)
+    intervals = by_metric(report, case.names).items()
+    found = {name: tuple((each.estimate, each.low, each.high) for each in own) for name, own in intervals}
+    assert_all_same(found, expected)
+
+
+def test_on_dask(case):
+    case = case.for_dask()
+    rows = each_array(on_dask, case.rows)
+    assert_all_same(quietly(case.evaluator().evaluate, **rows), case.expected())
+    assert_table(quietly(case.evaluator().evaluate_by, **rows, groups=on_dask(GROUPS), expand=True), case)
+
+
+def test_called_on_dask(case):
+    case = case.for_dask()
+    assert_all_same({name: called(name, case.task, case.rows, on_dask) for name in case.names}, case.expected())
+
+
+def test_called_on_a_gpu(case, gpu):
+    assert_all_same({name: called(name, case.task, case.rows, gpu.put) for name in case.names}, case.expected())
+
+
+@pytest.mark.parametrize("name", [name for name in METRICS if declaration_of(name).tasks])
+def test_some_evaluator_was_tested_with_it(name):
+    kinds = {task.kind for task in TASKS.values() if name in names_for(task, weighted=False)}
+    assert kinds and kinds <= set(declaration_of(name).tasks)
+
+
+# The metrics that are only ever called.
+
+ONLY_CALLED = [name for name in METRICS if not declaration_of(name).tasks]
+
+
+def called_alone(name, place=lambda array: array):
+    parameters = parameters_of(name)
+    data = {"x": "points", "labels_true": "clusters"}.get(next(iter(parameters)), "binary_scores")
+    others = {"groups": GROUPS, "y_score_b": make_data("binary_scores", ROWS, seed=1)[1]}
+    arrays = {key: place(array) for key, array in others.items() if key in parameters}
+    return with_options(name)(*map(place, make_data(data, ROWS)), **arrays)
+
+
+@pytest.mark.parametrize("name", [name for name in ONLY_CALLED if not declaration_of(name).not_on_dask])
+def test_called_alone_on_dask(name):
+    assert is_same(called_alone(name, on_dask), called_alone(name))
+
+
+@pytest.mark.parametrize("name", ONLY_CALLED)
+def test_called_alone_on_a_gpu(name, gpu):
+    assert is_same(called_alone(name, gpu.put), called_alone(name))
+
+
+# The exceptions.
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+def test_an_evaluator_says_why_it_refuses_a_metric_and_which_one_takes_it(task):
+    for name in METRICS:
+        declaration = declaration_of(name)
+        if task.kind in declaration.tasks:
+            continue
+        with pytest.raises(ValueError, match=re.escape(declaration.otherwise)) as refusal:
+            evaluator_of(task, [name])
+        advice = str(refusal.value).partition(declaration.otherwise)[2]
+        assert repr(name) in str(refusal.value)
+        assert re.findall(r"(\w+)Evaluator", advice) == [kind.capitalize() for kind in declaration.tasks]
+        assert declaration.tasks or "call it directly" in advice
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+def test_an_evaluator_refuses_the_data_that_the_function_does(task):
+    for name in METRICS:
+        if task.kind in declaration_of(name).tasks and name not in names_for(task, weighted=False):
+            with pytest.raises(ValueError, match=f"{name!r} does not fit"):
+                evaluator_of(task, [name]).update(**rows_of(task, weighted=False))
+
+
+@pytest.mark.parametrize("name", [name for name in METRICS if declaration_of(name).not_on_dask])
+def test_a_metric_says_why_it_is_not_for_dask(name):
+    reason = re.escape(declaration_of(name).not_on_dask)
+    with pytest.raises(ValueError, match=reason):
+        called_alone(name, on_dask)
+    for task in TASKS.values():
+        if name in names_for(task, weighted=False):
+            with pytest.raises(ValueError, match=reason):
+                evaluator_of(task, [name]).evaluate(**each_array(on_dask, rows_of(task, weighted=False)))
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+def test_a_metric_without_weights_refuses_them_or_leaves_out_the_rows_that_have_none(task):
+    rows = rows_of(task, weighted=True)
+    for name in sorted(set(names_for(task, weighted=False)) - set(names_for(task, weighted=True))):
+        evaluator = evaluator_of(task, [name])
+        if reason := evaluator._metrics[name].no_weights:
+            with pytest.raises(ValueError, match=re.escape(reason)):
+                evaluator.evaluate(**rows)
+        else:
+            kept = taken(rows_of(task, weighted=False), rows["sample_weight"] != 0)
+            assert is_same(evaluator.evaluate(**rows)[name], called(name, task, kept))
