@@ -15,6 +15,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._metrics.entry import REGISTRY, published
+from fastmetrics._summaries.needs import RowsNeed
 
 from .custom.examples import OF_COUNTS, OF_ROWS
 from .metrics.catalogue import make_data
@@ -254,7 +255,17 @@ def test_on_dask(case):
     case = case.for_dask()
     rows = each_array(on_dask, case.rows)
     assert_all_same(quietly(case.evaluator().evaluate, **rows), case.expected())
-    assert_table(quietly(case.evaluator().evaluate_by, **rows, groups=on_dask(GROUPS), expand=True), case)
+
+
+def test_by_group_on_dask(case):
+    case, rows = case.for_dask(), each_array(on_dask, case.rows | {"groups": GROUPS})
+    metrics = case.evaluator()._metrics
+    keep_rows = [name for name in case.names if any(isinstance(need, RowsNeed) for need in metrics[name].needs)]
+    for name in keep_rows:
+        with pytest.raises(ValueError, match="every row of a group at once"):
+            evaluator_of(case.task, [name]).evaluate_by(**rows)
+    case = case._replace(names=[name for name in case.names if name not in keep_rows])
+    assert_table(quietly(case.evaluator().evaluate_by, **rows, expand=True), case)
 
 
 def test_called_on_dask(case):

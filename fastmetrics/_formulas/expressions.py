@@ -126,15 +126,15 @@ def apply(operation: str, *operands: Value) -> Value:
 def steps(results: Iterable[Value]) -> list[Expression]:
     """The distinct expressions that some results are made of, each after its operands."""
     found: dict[str, Expression] = {}
-
-    def visit(value: Value) -> None:
-        if isinstance(value, Expression) and value.key not in found:
-            for operand in value.operands:
-                visit(operand)
-            found[value.key] = value
-
-    for result in results:
-        visit(result)
+    # A loop in a user's function can make a chain that is too long for recursion.
+    waiting = [result for result in results if isinstance(result, Expression)][::-1]
+    while waiting:
+        missing = [each for each in waiting[-1].operands if isinstance(each, Expression) and each.key not in found]
+        if missing:
+            waiting += reversed(missing)
+        else:
+            step = waiting.pop()
+            found.setdefault(step.key, step)
     return list(found.values())
 
 

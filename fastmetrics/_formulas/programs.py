@@ -1,7 +1,7 @@
 """Turns the `Program` of a user's function into formulas for its rows, and evaluates its steps on reduced values."""
 
-from collections.abc import Callable
-from math import frexp
+from collections.abc import Callable, Container
+from math import copysign, frexp
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,7 @@ import numpy as np
 from .expressions import Expression, Value, digest_of
 from .language import Formula, Terms
 from .numpy_operations import ROW_OPERATIONS, power_of_literal, power_of_parameter
-from .tracing import REDUCTIONS, Program
-
-_NUMBERS = ("constant", "option")
-_LEAVES = (*_NUMBERS, "input")
+from .tracing import LEAVES, NUMBERS, REDUCTIONS, Program
 
 
 def program_digest(program: Program) -> str:
@@ -23,8 +20,30 @@ def program_digest(program: Program) -> str:
 def require_program(program: Any) -> None:
     """Refuse stored steps that name anything but a known operation."""
     for operation, *_ in program:
-        if operation not in ROW_OPERATIONS and operation not in (*_LEAVES, *REDUCTIONS):
+        if operation not in ROW_OPERATIONS and operation not in (*LEAVES, *REDUCTIONS):
             raise ValueError(f"This state is damaged: its formula has an unknown operation, {operation!r}.")
+
+
+def _leading_to(program: Program, place: int, known: Container[int] = ()) -> list[int]:
+    """The places of a step and of those that it is made from, in order, up to some that are known."""
+    wanted = {place}
+    for earlier in range(place, -1, -1):
+        if earlier in wanted and earlier not in known and program[earlier][0] not in LEAVES:
+            wanted.update(program[earlier][1:])
+    return sorted(each for each in wanted if each not in known)
+
+
+class _NegativeZero(float):
+    """-0.0 as a parameter. Needs with equal parameters are answered once, so it must not equal 0.0."""
+
+    __hash__ = float.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _NegativeZero)
+
+
+def _as_parameter(number: float) -> float:
+    return _NegativeZero(number) if number == 0 and copysign(1.0, number) < 0 else float(number)
 
 
 class _Lowering:
@@ -40,23 +59,28 @@ class _Lowering:
         self.params: list[float] = []
 
     def value(self, place: int) -> Value:
+        for each in _leading_to(self._program, place):
+            if self._program[each][0] not in NUMBERS:
+                self._values[each] = self._lowered(*self._program[each])
+        return self._operand(place)
+
+    def _operand(self, place: int) -> Value:
+        """A step that has been lowered, or a number, which becomes a parameter on its first use."""
         if place not in self._values:
-            self._values[place] = self._lowered(*self._program[place])
+            self._values[place] = Expression("argument", self._inputs + len(self.params))
+            self.params.append(_as_parameter(self._program[place][1]))
         return self._values[place]
 
     def _lowered(self, operation: str, *operands: Any) -> Value:
         if operation == "input":
             return Expression("argument", operands[0])
-        if operation in _NUMBERS:
-            self.params.append(float(operands[0]))
-            return Expression("argument", self._inputs + len(self.params) - 1)
         kind, number = self._program[operands[-1]][:2]
         if operation == "divide" and kind == "constant" and abs(frexp(number)[0]) == 0.5:
-            return self.value(operands[0]) / number  # the compiler multiplies by a power of two instead
-        if operation == "power" and kind in _NUMBERS:
-            quick = power_of_literal(self.value(operands[0]), number) if kind == "constant" else None
-            return power_of_parameter(*map(self.value, operands)) if quick is None else quick
-        return ROW_OPERATIONS[operation](*map(self.value, operands))
+            return self._operand(operands[0]) / number  # the compiler multiplies by a power of two instead
+        if operation == "power" and kind in NUMBERS:
+            quick = power_of_literal(self._operand(operands[0]), number) if kind == "constant" else None
+            return power_of_parameter(*map(self._operand, operands)) if quick is None else quick
+        return ROW_OPERATIONS[operation](*map(self._operand, operands))
 
 
 def row_formula(
@@ -70,18 +94,10 @@ def row_formula(
 
 def evaluate_reduced(program: Program, reduced: dict[int, Any]) -> Any:
     """A program's result, given the arrays that its reductions come to, by their places."""
-    values = dict(reduced)
-
-    def value_at(place: int) -> Any:
-        if place not in values:
-            operation, *operands = program[place]
-            values[place] = operands[0] if operation in _NUMBERS else _function(operation)(*map(value_at, operands))
-        return values[place]
-
+    values, last = dict(reduced), len(program) - 1
     with np.errstate(all="ignore"):
-        return np.asarray(value_at(len(program) - 1), np.float64)
-
-
-def _function(operation: str) -> Callable[..., Any]:
-    """NumPy's function, with truth values taken as numbers. Those that must stay truths were traced as logic."""
-    return lambda *operands: getattr(np, operation)(*(np.asarray(operand, np.float64) for operand in operands))
+        for place in _leading_to(program, last, reduced):
+            operation, *operands = program[place]
+            value = operands[0] if operation in NUMBERS else getattr(np, operation)(*map(values.get, operands))
+            values[place] = np.asarray(value, np.float64)  # truths that must stay truths were traced as logic
+    return values[last]

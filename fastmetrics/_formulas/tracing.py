@@ -10,11 +10,15 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .numpy_operations import ROW_OPERATIONS, TRUTH_OPERATIONS
+from .options import as_option, is_option
+from .refusals import NO_CONVERSION, USE_MASK, USE_MEAN, USE_WHERE, NoSuchAttribute, NotTraceable, way_round
 
 #: A step is an operation's name and the positions of the earlier steps that are its operands. The exceptions are
 #: ["input", i], ["constant", value] and ["option", value]. The last step is the result.
 Program = list[list[Any]]
 
+NUMBERS = ("constant", "option")
+LEAVES = (*NUMBERS, "input")
 REDUCTIONS = ("sum", "mean", "var", "max", "min")
 
 _ALIASES = {
@@ -32,57 +36,10 @@ _METHODS = {name: name for name in (*REDUCTIONS, "std", "clip", "round")} | {
     "around": "round",
 }
 
-_USE_WHERE = "Choose with np.where(condition, a, b), np.minimum or np.maximum, and join conditions with & and |."
-_USE_MASK = "To use some rows, mask the others: np.where(mask, x, 0).sum() / mask.sum() is their mean."
-_USE_MEAN = "Use mean() to divide by the number of rows, or (0 * y_true + 1).sum() for the number itself."
-_NO_CONVERSION = "Leave it out: the inputs act as float64 arrays already, and the result is returned as a float."
-_NO_ORDER = (
-    "Nothing that orders or moves rows fits one pass. Use a built-in, such as median_absolute_error, or plain NumPy."
-)
-_WAYS_ROUND = {
-    **dict.fromkeys(("size", "shape", "ndim"), _USE_MEAN),
-    **dict.fromkeys(("sort", "argsort", "median", "quantile", "percentile", "cumsum", "diff", "unique"), _NO_ORDER),
-    **dict.fromkeys(("ravel", "flatten", "reshape", "squeeze", "values", "to_numpy", "copy"), _NO_CONVERSION),
-    "average": "Use mean(), which sample_weight weighs.",
-    "count_nonzero": "Use (x != 0).sum().",
-    "any": "Use (x != 0).sum() > 0.",
-    "all": "Use (x == 0).sum() == 0.",
-    **dict.fromkeys(("dot", "matmul"), "Use (a * b).sum()."),
-}
-_ALLOWED = (
-    "Use arithmetic, comparisons, abs, sign, sqrt, square, power, exp, expm1, log, log1p, log2, log10, tanh, minimum, "
-    "maximum, clip, where, floor, ceil and round, and the reductions sum, mean, var, std, max and min."
-)
 
-
-class NotTraceable(TypeError):
-    """A user's function does something that one pass over the rows cannot."""
-
-    def __init__(self, operation: str, way_round: str = _ALLOWED) -> None:
-        super().__init__(f"A metric's formula cannot use {operation}. {way_round}")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TypeError, self.args
-
-
-class _FloatOption(float):
-    """A number that the caller chose. Unlike a literal, it never shapes the kernel, so a new value compiles nothing."""
-
-
-class _IntOption(int):
-    """Like `_FloatOption`."""
-
-
-def as_option(value: Any) -> Any:
-    """An option's value, marked as one if it is a number."""
-    if isinstance(value, bool | np.bool_) or not isinstance(value, Real):
-        return value
-    return _IntOption(value) if isinstance(value, int | np.integer) else _FloatOption(value)
-
-
-def _refusal(operation: str, way_round: str) -> Callable[..., NoReturn]:
+def _refusal(operation: str, advice: str) -> Callable[..., NoReturn]:
     def refuse(*arguments: Any, **options: Any) -> NoReturn:
-        raise NotTraceable(operation, way_round)
+        raise NotTraceable(operation, advice)
 
     return refuse
 
@@ -97,39 +54,44 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         target = options.pop("out", (None,))[0]
-        if method != "__call__" or options:
-            raise NotTraceable(
-                f"np.{ufunc.__name__}.{method}"
-                if method != "__call__"
-                else f"np.{ufunc.__name__} with {', '.join(options)}="
-            )
+        if method != "__call__":
+            raise NotTraceable(f"np.{ufunc.__name__}.{method}")
+        if options:
+            raise NotTraceable(f"np.{ufunc.__name__} with {next(iter(options))}=", f"Leave that out. {USE_WHERE}")
         result = _apply(
             _ALIASES.get(ufunc.__name__, ufunc.__name__), operands, ufunc.__name__.startswith(("bitwise", "invert"))
         )
-        if not isinstance(target, Traced) or target._is_reduced:
+        if target is None or getattr(target, "_is_reduced", False):
             return result
+        if not isinstance(target, Traced):
+            raise NotTraceable("an operation in place on an array of its own", "Write total = total + x.")
         # As with an array, an operation in place is seen under every name for it. Earlier results keep the old value.
-        target.__dict__.update(result.__dict__)
+        vars(target).update(vars(result.astype(float) if result._is_truth and not target._is_truth else result))
         return target
 
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
         name = function.__name__
+        if name == "where" and len(operands) == 1:
+            raise NotTraceable("np.where with one argument", USE_MASK)
         if name == "where" and len(operands) == 3:
             return _apply("where", operands)
         if name == "clip":
             bounds = {{"a_min": "min", "a_max": "max"}.get(key, key): value for key, value in options.items()}
             return Traced.clip(*operands, **bounds)
         if name not in _METHODS or not operands:
-            raise NotTraceable(f"np.{name}", _WAYS_ROUND.get(name, _ALLOWED))
+            raise NotTraceable(f"np.{name}", way_round(name))
         return getattr(operands[0], _METHODS[name])(*operands[1:], **options)
 
     def _reduce(self, reduction: str, axis: Any, options: dict[str, Any]) -> "Traced":
         if axis is not None or options:
             option = "axis" if axis is not None else next(iter(options))
-            raise NotTraceable(f"{reduction} with {option}=", f"A reduction runs over all the cells. {_USE_MASK}")
-        if self._is_reduced:
-            return self.astype(float) - self if reduction == "var" else self
-        return Traced(reduction, [_snapshot(self)], True, self._is_truth and reduction in ("max", "min"))
+            raise NotTraceable(f"{reduction} with {option}=", f"A reduction runs over all the cells. {USE_MASK}")
+        stays_as_it_is = reduction in ("max", "min")
+        if not self._is_reduced:
+            return Traced(reduction, [_snapshot(self)], True, self._is_truth and stays_as_it_is)
+        if reduction == "var":
+            return self.astype(float) - self
+        return self if stays_as_it_is else self.astype(float)
 
     def sum(self, axis: None = None, **options: Any) -> "Traced":
         """The weighted sum of all the cells."""
@@ -142,7 +104,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def var(self, axis: None = None, *, ddof: float = 0, **options: Any) -> Any:
         """The weighted variance of all the cells. With `ddof`, a row of weight w counts as w rows."""
         variance = self._reduce("var", axis, options)
-        if not ddof and not isinstance(ddof, _IntOption | _FloatOption):
+        if not ddof and not is_option(ddof):
             return variance
         count = np.where(self == self, 1.0, 1.0).sum()
         return variance * count / np.maximum(count - ddof, 0.0)
@@ -166,15 +128,18 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     def round(self, decimals: int = 0) -> Any:
         """The values rounded half to even, by the steps that NumPy takes."""
-        if not decimals:
+        if not decimals and not is_option(decimals):
             return _apply("rint", (self,))
-        factor = 10.0 ** abs(decimals)
-        return np.rint(self * factor) / factor if decimals > 0 else np.rint(self / factor) * factor
+        # One of the two factors is 1, so an option's sign does not change the steps.
+        up, down = as_option([10.0 ** max(decimals, 0), 10.0 ** max(-decimals, 0)])
+        return np.rint(self * up / down) / up * down
 
-    def astype(self, dtype: Any) -> "Traced":
+    def astype(self, dtype: Any, copy: bool = True) -> "Traced":
         """The values as float64, which is how they are computed."""
         if np.dtype(dtype) != np.float64:
-            raise NotTraceable(f"astype({np.dtype(dtype)})", "Use astype(float), a comparison, or np.floor.")
+            raise NotTraceable(
+                f"astype({np.dtype(dtype)})", "Use astype(float), x != 0 for a truth value, or np.floor."
+            )
         return _apply("positive", (self,))
 
     def item(self) -> "Traced":
@@ -186,21 +151,24 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        raise NotTraceable(f".{name}", _WAYS_ROUND.get(name, _ALLOWED))
+        raise (NotTraceable if hasattr(np.ndarray, name) else NoSuchAttribute)(f".{name}", way_round(name))
 
     def __round__(self, ndigits: int = 0) -> Any:
         return self.round(ndigits)
 
-    __bool__ = _refusal("`if`, `and`, `or`, `not`, or Python's min and max on the data", _USE_WHERE)
-    __getitem__ = __setitem__ = _refusal("indexing", _USE_MASK)
+    __bool__ = _refusal("`if`, `and`, `or`, `not`, or Python's min and max on the data", USE_WHERE)
+    __getitem__ = __setitem__ = _refusal("indexing", USE_MASK)
     __iter__ = _refusal(
         "a loop over the rows, or Python's sum, sorted or zip", "Use NumPy's operations on whole arrays."
     )
-    __len__ = _refusal("len", _USE_MEAN)
-    __float__ = __int__ = _refusal(
-        "float(), int() or the math module", f"Use NumPy's function of that name. {_NO_CONVERSION}"
+    __len__ = _refusal("len", USE_MEAN)
+    __float__ = __int__ = __trunc__ = _refusal(
+        "float(), int() or the math module", f"For math.sqrt and its like, use NumPy's. For float(): {NO_CONVERSION}"
     )
-    __array__ = _refusal("np.asarray or np.array", _NO_CONVERSION)
+    __array__ = _refusal(
+        "np.asarray, np.array, or a function that calls them",
+        f"{NO_CONVERSION} In place of a list, as in np.mean([a, b]), use arithmetic or np.maximum.",
+    )
 
 
 def _snapshot(value: Any) -> Traced:
@@ -211,18 +179,19 @@ def _snapshot(value: Any) -> Traced:
         value = value[()]
     if not isinstance(value, Real | np.bool_):
         raise NotTraceable(
-            f"a {type(value).__name__} as an operand", "Only y_true, y_pred and single numbers can take part."
+            f"an operand of type {type(value).__name__}",
+            "Only y_true, y_pred and single numbers can take part. Pass weights as sample_weight.",
         )
     if isinstance(value, bool | np.bool_):
         return Traced("constant", [bool(value)], is_truth=True)
-    return Traced("option" if isinstance(value, _IntOption | _FloatOption) else "constant", [float(value)])
+    return Traced("option" if is_option(value) else "constant", [float(value)])
 
 
 def _apply(operation: str, given: Sequence[Any], takes_only_truths: bool = False) -> Traced:
     if operation not in ROW_OPERATIONS:
-        raise NotTraceable(f"np.{operation}", _WAYS_ROUND.get(operation, _ALLOWED))
+        raise NotTraceable(f"np.{operation}", way_round(operation))
     operands = list(map(_snapshot, given))
-    levels = {operand._is_reduced for operand in operands if operand._operation not in ("constant", "option")}
+    levels = {operand._is_reduced for operand in operands if operand._operation not in NUMBERS}
     if len(levels) > 1:
         raise NotTraceable(
             "a reduced value row by row, as in y - y.mean()",
@@ -241,15 +210,16 @@ def _apply(operation: str, given: Sequence[Any], takes_only_truths: bool = False
 def _program_of(result: Traced) -> Program:
     program: Program = []
     places: dict[int, int] = {}  # snapshots of one value share their list of operands
-
-    def place_of(value: Traced) -> int:
-        if id(value._operands) not in places:
-            operands = [place_of(each) if isinstance(each, Traced) else each for each in value._operands]
+    waiting = [result]  # a loop in the user's function can make a chain that is too long for recursion
+    while waiting:
+        value = waiting.pop()
+        missing = [each for each in value._operands if isinstance(each, Traced) and id(each._operands) not in places]
+        if missing:
+            waiting += [value, *reversed(missing)]
+        elif id(value._operands) not in places:
+            operands = [places[id(each._operands)] if isinstance(each, Traced) else each for each in value._operands]
             places[id(value._operands)] = len(program)
             program.append([value._operation, *operands])
-        return places[id(value._operands)]
-
-    place_of(result)
     return program
 
 
@@ -258,7 +228,11 @@ def trace(function: Callable[..., Any], inputs: int, options: dict[str, Any], re
     arrays = [Traced("input", [index]) for index in range(inputs)]
     result = function(*arrays, **{name: as_option(value) for name, value in options.items()})
     if not isinstance(result, Traced):
-        raise TypeError(f"A metric's formula must compute its result from its arrays, but it returned {result!r}.")
+        found = f"a {type(result).__name__}" if isinstance(result, tuple | list | dict) else repr(result)
+        raise TypeError(
+            f"A metric's formula must compute one result from its arrays, but it returned {found}. For several "
+            f"results, give an evaluator a metric for each: they share one pass."
+        )
     if result._is_reduced != reduces:
         wanted = (
             "reduce its rows to one number, with sum, mean, var, std, max or min"

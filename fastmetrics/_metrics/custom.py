@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ Parameter = inspect.Parameter
 
 _OF_CELLS: tuple[needs.Kind, ...] = ("regression", "binary", "multilabel")
 _NEEDS_CELLS = "it needs one prediction for each target"
+_OUTCOMES = ("tn", "fp", "fn", "tp")  # as a `CountScore` is given them
 _WEIGHT = Parameter("sample_weight", Parameter.KEYWORD_ONLY, default=None)
 _RECALL_OPTIONS = {
     name: each.replace(annotation=each.empty) for name, each in inspect.signature(recall_score).parameters.items()
@@ -46,7 +47,8 @@ def _own_options(function: Any, arrays: int, wording: str, reserved: set[str]) -
     options = [each for each in parameters[arrays:] if each.kind is not Parameter.VAR_POSITIONAL]
     for name in sorted(reserved.intersection(each.name for each in options)):
         raise OptionError(
-            f"The function must not have an argument named {name}: the metric takes that one and applies it."
+            f"The function must not have an argument named {name}: the metric takes that one and applies it. Write the "
+            f"formula without it."
         )
     return [
         each if each.kind is Parameter.VAR_KEYWORD else each.replace(kind=Parameter.KEYWORD_ONLY) for each in options
@@ -61,7 +63,8 @@ def _published(
     call: Any, function: Any, parameters: list[Parameter], declaration: Declaration, rules: dict[str, Any]
 ) -> Callable[..., Any]:
     """A metric with the name and the docstring of the user's function, and a signature of its own."""
-    update_wrapper(call, getattr(function, "func", function), updated=())
+    named = partial(function).func
+    update_wrapper(call, named if hasattr(named, "__name__") else type(named), updated=())
     del call.__wrapped__
     call.__signature__ = inspect.Signature(parameters)
     return publish(call, declaration, rules)
@@ -90,14 +93,15 @@ def _reduced(reduction: str, by_column: Sums) -> Array:
 
 
 def _of_program(program: Program) -> Metric:
-    reductions = {place: step for place, step in enumerate(program) if step[0] in REDUCTIONS}
+    need_at = {place: _need_of(program, *step) for place, step in enumerate(program) if step[0] in REDUCTIONS}
+    wanted = tuple(dict.fromkeys(need_at.values()))
 
     def finalize(*summaries: Sums) -> Array:
+        found = dict(zip(wanted, summaries, strict=True))
         with np.errstate(all="ignore"):
-            values = [_reduced(step[0], sums) for step, sums in zip(reductions.values(), summaries, strict=True)]
-        return evaluate_reduced(program, dict(zip(reductions, values, strict=True)))
+            reduced = {place: _reduced(program[place][0], found[need]) for place, need in need_at.items()}
+        return evaluate_reduced(program, reduced)
 
-    wanted = tuple(_need_of(program, *step) for step in reductions.values())
     return Metric(wanted, finalize, identity={"digest": program_digest(program), "program": program})
 
 
@@ -149,7 +153,7 @@ def metric(function: Callable[..., Any]) -> Callable[..., float]:
     """
     options = _own_options(function, 2, "y_true and y_pred", {"sample_weight"})
 
-    def declare(task: needs.TaskInfo, **given: Any) -> Metric:
+    def declare(task: needs.TaskInfo, /, **given: Any) -> Metric:
         # Tracing again for each call is quick, and sees any global or closure that has changed since the last.
         return _of_program(trace(function, 2, _with_defaults(options, given), reduces=True))
 
@@ -157,7 +161,8 @@ def metric(function: Callable[..., Any]) -> Callable[..., float]:
         arrays = [*args, *(given.pop(each.name) for each in inputs[len(args) :] if each.name in given)]
         if len(arrays) != 2:
             raise TypeError(f"This metric takes {inputs[0].name} and {inputs[1].name}, and then options by keyword.")
-        return declaration.score(read_rows(Values.read_cells, arrays[0], arrays[1], sample_weight), **given)
+        rows = read_rows(Values.read_cells, arrays[0], arrays[1], sample_weight)
+        return declare(rows.task, **given).of(rows)
 
     inputs = [
         Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in list(inspect.signature(function).parameters)[:2]
@@ -174,21 +179,37 @@ class _OwnScore:
 
     lacking = "its formula gives NaN"
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self._function, self._options = function, options
+    def __init__(self, function: Callable[..., Any], order: list[str], options: dict[str, Any]) -> None:
+        self._function, self._order, self._options = function, order, options
         self.name = f"metric {getattr(function, '__name__', 'of counts')}"
 
-    def _of_outcomes(self, tn: Any, fp: Any, fn: Any, tp: Any, **options: Any) -> Any:
-        return self._function(tp, fp, fn, tn, **options)
+    def _of_outcomes(self, *outcomes: Any, **options: Any) -> Any:
+        return self._function(*(outcomes[_OUTCOMES.index(name)] for name in self._order), **options)
+
+    def _not_by_element(self, fault: str) -> TypeError:
+        return TypeError(f"The {self.name} must work element by element, but {fault}.")
+
+    def _scores(self, counts: Array) -> Array:
+        columns = np.array(counts.T, np.float64, order="C")  # a copy, which the function may change
+        try:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                scores = np.asarray(self._of_outcomes(*columns, **self._options), np.float64)
+        except ValueError as error:
+            if "truth value of an array" not in str(error):
+                raise
+            raise self._not_by_element("it branches on its counts. Use np.where, np.minimum or np.maximum") from error
+        if scores.shape != (len(counts),):
+            raise self._not_by_element(f"it turned arrays of shape {(len(counts),)} into one of shape {scores.shape}")
+        return scores
 
     def of(self, outcomes: Array) -> Array:
-        counts = np.array(outcomes.reshape(-1, 4).T, np.float64, order="C")
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = np.asarray(self._of_outcomes(*counts, **self._options), np.float64)
-        if scores.shape != counts.shape[1:]:
-            raise TypeError(
-                f"The {self.name} must work element by element, but it turned arrays of shape {counts.shape[1:]} into one of shape {scores.shape}."
-            )
+        counts = outcomes.reshape(-1, 4)
+        scores = self._scores(counts)
+        # The arrays hold classes, groups or thresholds side by side, which a reduction would silently mix. So the last
+        # element is scored again beside only its twin. That also refuses an `if` while there is just one element.
+        last, again = scores[-1:], self._scores(counts[-1:].repeat(2, axis=0))[:1]
+        if last.tobytes() != again.tobytes() and not np.allclose(last, again, atol=0, equal_nan=True):
+            raise self._not_by_element("one element's result depends on the others. Use `average` to combine classes")
         return scores.reshape(outcomes.shape[:-1])
 
     def program(self) -> Program:
@@ -209,8 +230,9 @@ def count_metric(function: Callable[..., Any]) -> Callable[..., Any]:
     Parameters
     ----------
     function : callable
-        Takes four float64 arrays of counts and any options, and works element by element. With ``average="samples"``
-        it runs inside a kernel, and may then use only what `metric` allows on rows.
+        Takes four float64 arrays of counts and any options, and works element by element. Arguments named tp, fp, fn
+        and tn may come in any order. With ``average="samples"`` it runs inside a kernel, and may then use only what
+        `metric` allows on rows.
 
     Returns
     -------
@@ -231,18 +253,21 @@ def count_metric(function: Callable[..., Any]) -> Callable[..., Any]:
     8.0
     """
     options = _own_options(function, 4, "tp, fp, fn and tn", set(_RECALL_OPTIONS))
+    names = [name.lower() for name in inspect.signature(function).parameters][:4]
+    order = names if set(names) == set(_OUTCOMES) else ["tp", "fp", "fn", "tn"]
     shared = [
         each for each in _RECALL_OPTIONS.values() if each.default is not each.empty and each.name != "sample_weight"
     ]
 
-    def declare(task: needs.TaskInfo, **given: Any) -> Metric:
+    def declare(task: needs.TaskInfo, /, **given: Any) -> Metric:
         chosen = {each.name: given.pop(each.name, each.default) for each in shared}
-        score = _OwnScore(function, _with_defaults(options, given))
+        score = _OwnScore(function, order, _with_defaults(options, given))
         identity = {"digest": program_digest(score.program()) if chosen["average"] == "samples" else None}
         return declare_count_score(score, task, **chosen)._replace(identity=identity)
 
     def call(y_true: Any, y_pred: Any, *, sample_weight: Any = None, **given: Any) -> Any:
-        return declaration.score(read_labels(y_true, y_pred, sample_weight), **given)
+        rows = read_labels(y_true, y_pred, sample_weight)
+        return declare(rows.task, **given).of(rows)
 
     declaration = Declaration(declare, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
     rules = {each.name: RULES[each.name] for each in shared if each.name in RULES}
