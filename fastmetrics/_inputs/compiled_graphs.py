@@ -25,4 +25,6 @@ def outside_compiled_graphs(function: Function) -> Function:
             _untraced.append(sys.modules["torch"].compiler.disable(_call))
         return _untraced[0](function, args, kwargs)
 
+    # The compiler keeps only a few variants of a code object, so the wrappers must not all share one.
+    call.__code__ = call.__code__.replace(co_name=function.__name__)
     return call  # type: ignore[return-value]

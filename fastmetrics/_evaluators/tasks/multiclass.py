@@ -253,5 +253,14 @@ class Multiclass(Task):
         scores = predictions.data
         if len(scores.shape) == 1:
             return predictions
-        is_masked = (scores == -np.inf) & np.isfinite(scores).any(axis=1, keepdims=True)
-        return predictions.holding(np.where(is_masked, 1, scores))
+        has_finite = np.isfinite(scores).any(axis=self._shown_axis(scores), keepdims=True)
+        return predictions.holding(np.where((scores == -np.inf) & has_finite, 1, scores))
+
+    def _shown(self, view: View, counts: Array, parsed: ParsedBatch) -> View:
+        """See `Task`. The classes go back to the caller's axis."""
+        copy = super()._shown(view, counts, parsed)
+        return copy.holding(np.moveaxis(copy.data, 1, self._shown_axis(copy.data))) if len(view.shape) == 3 else copy
+
+    def _shown_axis(self, scores: Array) -> int:
+        """The class axis of shown scores, which have lost any axes of length 1."""
+        return 1 if self.class_axis is None else int(np.clip(self.class_axis, -scores.ndim, scores.ndim - 1))

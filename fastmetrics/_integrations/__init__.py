@@ -1,0 +1,1 @@
+"""Evaluators in the forms that training frameworks expect."""

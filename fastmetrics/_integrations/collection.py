@@ -1,0 +1,191 @@
+"""An evaluator as a ``torchmetrics.MetricCollection``.
+
+Lightning logs a collection member by member. At each step it moves a member to its own device and reads its
+`_forward_cache`. At the end of an epoch it calls `compute` on every member, and then `reset` on every member. So each
+number is a member of its own, and they all draw on one `_Shared` evaluator, which computes and syncs for the first.
+"""
+
+from collections.abc import Callable, Iterable
+from math import nan
+from typing import Any
+
+import torch
+from torchmetrics import Metric, MetricCollection
+
+from .._errors import NoRows, OptionError, undefined_as_nan
+from .._evaluators.evaluator import Evaluator
+from .._inputs.arrays import ArrayLike
+from .._inputs.compiled_graphs import outside_compiled_graphs
+from .names import flat_names
+
+_STATE_KEY = "evaluator"  # in a module's state_dict
+
+
+class _Shared:
+    """The evaluator behind all the members, and its values since the last batch."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator, self.device = evaluator, torch.get_default_device()
+        self.updates, self.is_persistent = 0, False
+        self._values: dict[str, float] | None = None
+
+    def update(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> None:
+        self.evaluator.update(target, preds, **columns)
+        self.updates, self._values = self.updates + 1, None
+
+    def of_batch(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> dict[str, float]:
+        """The values of one batch. One that is all padding has none, which must not end the training."""
+        try:
+            return self.evaluator.evaluate(target, preds, **columns).flatten()
+        except NoRows:
+            return {}
+
+    def values(self) -> dict[str, float]:
+        if self._values is None:
+            self._values = self.evaluator.compute(sync=True).flatten()
+        return self._values
+
+    def reset(self) -> None:
+        self.evaluator.reset()
+        self.updates, self._values = 0, None
+
+    def load(self, saved: dict[str, Any]) -> None:
+        self.evaluator.load_state_dict(saved["state"])
+        self.updates, self._values = saved["updates"], None
+
+    def move(self, device: torch.device) -> None:
+        """Let go of the old device. A loaded state waits on the host, and follows the next batch."""
+        if device != self.device and self.updates:
+            self.evaluator.load_state_dict(self.evaluator.state_dict())
+        self.device = device
+
+    def as_tensor(self, values: float | list[float]) -> torch.Tensor:
+        dtype = torch.float32 if self.device.type == "mps" else torch.float64  # Apple's GPUs have no float64
+        return torch.tensor(values, dtype=dtype, device=self.device)
+
+
+class EvaluatorValue(Metric):
+    """One number of an `EvaluatorCollection`. Resetting it resets them all."""
+
+    is_differentiable = False
+
+    def __init__(self, shared: _Shared, name: str) -> None:
+        super().__init__(sync_on_compute=False, compute_with_cache=False)
+        self._shared, self._name, self._device = shared, name, shared.device
+
+    @property
+    def update_called(self) -> bool:
+        """Whether the collection has had a batch since it was reset."""
+        return self._shared.updates > 0
+
+    @property
+    def update_count(self) -> int:
+        """How many batches the collection has had since it was reset."""
+        return self._shared.updates
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        """Refuse a batch, which would count again for each member that was given it."""
+        raise TypeError(
+            f"{self._name!r} shares its state with the rest of its collection. Pass batches to that collection itself, "
+            f"and do not put it inside another MetricCollection."
+        )
+
+    forward = update
+
+    @outside_compiled_graphs
+    def compute(self) -> torch.Tensor:
+        """The value over all the batches of all the ranks."""
+        return self._shared.as_tensor(self._shared.values().get(self._name, nan))
+
+    def reset(self) -> None:
+        """Forget the collection's batches."""
+        super().reset()
+        self._shared.reset()
+
+    def persistent(self, mode: bool = False) -> None:
+        """Choose whether the collection's batches go into its ``state_dict``."""
+        self._shared.is_persistent = mode
+
+    def _apply(self, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        moved = super()._apply(fn, *args, **kwargs)
+        self._shared.move(self.device)
+        return moved
+
+
+class EvaluatorCollection(MetricCollection):
+    """See `metric_collection`."""
+
+    def __init__(self, evaluator: Evaluator, prefix: str) -> None:
+        super().__init__({}, prefix=prefix, compute_groups=False)
+        self._shared = _Shared(evaluator)
+        names = [flat_names(name, bound) for name, bound in evaluator._bound.items()]
+        if all(own == [] for own in names):
+            raise OptionError("A collection holds numbers, but this evaluator has only curves or text.")
+        self._lacks_names = None in names
+        self._add_members(name for own in names for name in own or ())
+
+    def _add_members(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._modules:
+                # add_module would refuse a name with a dot in it, such as "f0.5".
+                self._modules[name] = EvaluatorValue(self._shared, name)
+
+    def add_metrics(self, metrics: Any, *additional_metrics: Any) -> None:
+        """Refuse other metrics, which `update` would never reach. The base class starts by adding an empty dict."""
+        if not isinstance(metrics, dict) or metrics:
+            raise TypeError("This collection holds only its evaluator's metrics. Keep others in one of their own.")
+
+    def _as_tensors(self, values: dict[str, float]) -> dict[str, torch.Tensor]:
+        """Each member's value, through one copy to the device."""
+        self._add_members(values)
+        numbers = self._shared.as_tensor([values.get(name, nan) for name in self._modules])
+        return dict(zip(self._modules, numbers.unbind(), strict=True))
+
+    @outside_compiled_graphs
+    def update(self, preds: ArrayLike, target: ArrayLike, **columns: Any) -> None:
+        """Add a batch. Any keywords, such as `sample_weight`, are those of the evaluator's `evaluate`."""
+        if self._lacks_names:
+            with undefined_as_nan():
+                values = self._shared.of_batch(preds, target, columns)
+            self._add_members(values)
+            self._lacks_names = not values
+        self._shared.update(preds, target, columns)
+
+    @outside_compiled_graphs
+    def forward(self, preds: ArrayLike, target: ArrayLike, **columns: Any) -> dict[str, torch.Tensor]:
+        """Add a batch, and return its own values on this rank. They are NaN if none of its rows counts."""
+        values = self._shared.of_batch(preds, target, columns)
+        self.update(preds, target, **columns)
+        tensors = self._as_tensors(values)
+        for name, value in tensors.items():
+            self._modules[name]._forward_cache = value
+        return {self._set_name(name): value for name, value in tensors.items()}
+
+    @outside_compiled_graphs
+    def compute(self) -> dict[str, torch.Tensor]:
+        """Return the values over all the batches of all the ranks."""
+        return {self._set_name(name): value for name, value in self._as_tensors(self._shared.values()).items()}
+
+    def reset(self) -> None:
+        """Forget every batch."""
+        super().reset()
+        self._shared.reset()  # there may be no member yet
+
+    def persistent(self, mode: bool = True) -> None:
+        """Choose whether the batches go into ``state_dict``. As in torchmetrics, by default they do not."""
+        self._shared.is_persistent = mode
+
+    def _apply(self, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if not self._modules:  # the members move the state, once there are any
+            self._shared.move(fn(torch.zeros(1, device=self._shared.device)).device)
+        return super()._apply(fn, *args, **kwargs)
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        if self._shared.is_persistent:
+            state, updates = self._shared.evaluator.state_dict(), self._shared.updates
+            destination[prefix + _STATE_KEY] = {"state": state, "updates": updates}
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        if prefix + _STATE_KEY in state_dict:
+            self._shared.load(state_dict.pop(prefix + _STATE_KEY))
+        super()._load_from_state_dict(state_dict, prefix, *args)

@@ -1,0 +1,72 @@
+"""The functions of `fastmetrics.integrations`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._errors import OptionError
+from .._evaluators.evaluator import Evaluator
+from .._evaluators.tasks.task import checked_option
+from .._metrics.options import BOOLEAN
+from .trainer import TrainerMetrics
+
+
+def _blank_copy(evaluator: Evaluator) -> Evaluator:
+    """A copy, so that one evaluator can configure both training and validation without mixing their batches."""
+    if not isinstance(evaluator, Evaluator):
+        raise OptionError(f"evaluator must be one such as fm.BinaryEvaluator(), not {evaluator!r}.")
+    return evaluator._blank()
+
+
+def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> Any:
+    """Return a ``torchmetrics.MetricCollection`` of an evaluator's numbers, which share one state.
+
+    As in torchmetrics, the predictions come first in ``update(preds, target)``, a call adds the batch and returns its
+    own values, `compute` includes every rank, and ``clone(prefix=...)`` is independent. `update` and a call pass any
+    keywords, such as `sample_weight`, to the evaluator. Lightning's ``self.log_dict(collection)`` syncs and resets it.
+
+    Parameters
+    ----------
+    evaluator : Evaluator
+        The metrics and their options. Its batches are not taken over, and it is never changed.
+    prefix : str, default ""
+        Text to put before each name, which is otherwise that of `Report.flatten`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fastmetrics.integrations import metric_collection
+    >>> metrics = metric_collection(fm.BinaryEvaluator({"auc": fm.roc_auc_score}), prefix="val/")
+    >>> metrics.update(torch.tensor([0.1, 0.6, 0.4, 0.9]), torch.tensor([0, 0, 1, 1]))
+    >>> metrics.compute()
+    {'val/auc': tensor(0.7500, dtype=torch.float64)}
+    """
+    from .collection import EvaluatorCollection  # which imports torchmetrics
+
+    return EvaluatorCollection(_blank_copy(evaluator), prefix)
+
+
+def compute_metrics(evaluator: Evaluator, *, shift_labels: bool = False) -> Callable[..., dict[str, float]]:
+    """Return a function for ``transformers.Trainer(compute_metrics=...)``, with or without `batch_eval_metrics`.
+
+    Its values are named as by `Report.flatten`. If a model has several outputs, the first is scored.
+
+    Parameters
+    ----------
+    evaluator : Evaluator
+        The metrics and their options. Its batches are not taken over, and it is never changed. For a model that
+        scores tokens it needs ``from_logits=True, ignore_index=-100, class_axis=-1``.
+    shift_labels : bool, default False
+        Whether each token's prediction is scored against the next token's label, as a causal language model's is.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastmetrics.integrations import compute_metrics
+    >>> score = compute_metrics(fm.MulticlassEvaluator([fm.accuracy_score], labels=3), shift_labels=True)
+    >>> score((np.array([[1, 2, 0]]), np.array([[0, 1, 2]])))
+    {'accuracy_score': 1.0}
+    """
+    return TrainerMetrics(_blank_copy(evaluator), checked_option("shift_labels", shift_labels, BOOLEAN))
+
+
+metric_collection.__module__ = compute_metrics.__module__ = "fastmetrics.integrations"

@@ -1,0 +1,47 @@
+"""An evaluator as the `compute_metrics` of a Hugging Face Trainer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._evaluators.evaluator import Evaluator
+from .._inputs.arrays import ArrayLike
+
+
+def _batches(predictions: Any, labels: Any) -> Iterator[tuple[ArrayLike, ArrayLike]]:
+    """The labels and the model's first output. Under ``eval_do_concat_batches=False`` both are lists of batches."""
+    pairs = zip(labels, predictions, strict=True) if isinstance(labels, list) else [(labels, predictions)]
+    for target, outputs in pairs:
+        if isinstance(target, tuple):
+            raise ValueError(
+                f"compute_metrics scores one array of labels, but the Trainer has {len(target)}. Choose one with "
+                f"TrainingArguments(label_names=...), or call this from a function of your own that picks the pair."
+            )
+        yield target, outputs[0] if isinstance(outputs, tuple | list) else outputs
+
+
+def _shifted(labels: ArrayLike, predictions: ArrayLike) -> tuple[ArrayLike, ArrayLike]:
+    """Views in which each token's prediction lies beside the next token's label."""
+    if labels.ndim != 2 or predictions.shape[:2] != labels.shape:
+        raise ValueError(
+            f"shift_labels needs labels of shape (batch, tokens) and predictions that start with those axes, but their "
+            f"shapes are {tuple(labels.shape)} and {tuple(predictions.shape)}."
+        )
+    return labels[:, 1:], predictions[:, :-1]
+
+
+class TrainerMetrics:
+    """Scores what a Trainer hands over: all the rows at once, or a batch at a time."""
+
+    def __init__(self, evaluator: Evaluator, shift_labels: bool) -> None:
+        self._evaluator, self._shift_labels = evaluator, shift_labels
+
+    def __call__(self, eval_pred: Any, compute_result: bool = True) -> dict[str, float]:
+        """Add the rows of an ``EvalPrediction``. The Trainer looks for `compute_result` by name, and sets it last."""
+        # The evaluator is held only between good batches, so that an error leaves no rows to the next evaluation.
+        evaluator, self._evaluator = self._evaluator, self._evaluator._blank()
+        for batch in _batches(eval_pred[0], eval_pred[1]):
+            evaluator.update(*(_shifted(*batch) if self._shift_labels else batch))
+        if compute_result:
+            return evaluator.compute().flatten()  # the Trainer has gathered every rank's rows, so there is no sync
+        self._evaluator = evaluator
+        return {}
