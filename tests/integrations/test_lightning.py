@@ -22,6 +22,7 @@ from fastmetrics._integrations.collection import EvaluatorCollection
 from fastmetrics.integrations import metric_collection
 
 from .classifier import NAMES, QUIET, VALIDATION_OF_RANKS, Classifier, History, loader, make_batches, make_evaluator
+from .pages import example_with
 
 TRAINING, VALIDATION = make_batches([12, 12, 5], seed=0), make_batches([9, 9, 9, 4], seed=1)
 FLOAT32 = 2e-6  # the references are float32
@@ -120,6 +121,15 @@ def test_a_compiled_module(make_trainer):
     torch.compiler.reset()
     assert_as_references(fitted(make_trainer(), torch.compile(Classifier(), backend=count_graphs)), epochs=2)
     assert any("linear" in graph.code for graph in graphs)
+
+
+def test_the_module_in_the_docs(make_trainer):
+    torch.manual_seed(0)
+    module = example_with("LightningModule").Classifier(torch.nn.Linear(5, 3))
+    logged = fitted(make_trainer(), module)
+    assert {name for name in logged if "val/" in name} == {"val/accuracy", "val/f1/0", "val/f1/1", "val/f1/2"}
+    hits = torch.cat([module.model(features).argmax(dim=1) == labels for features, labels in VALIDATION])
+    assert logged["val/accuracy"][-1] == hits.double().mean().item()
 
 
 class Forecaster(lightning.LightningModule):

@@ -13,6 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 import fastmetrics as fm
 from fastmetrics.integrations import compute_metrics
 
+from .pages import example_with
+
 TOKENS = {"from_logits": True, "ignore_index": -100, "class_axis": -1}
 MODES = pytest.mark.parametrize(
     "mode", [{}, {"batch_eval_metrics": True}, {"eval_do_concat_batches": False}], ids=["whole", "batches", "lists"]
@@ -71,16 +73,14 @@ def test_a_causal_language_model(mode, tmp_path):
         for place in range(1, len(ids)):
             ids[place] = model(ids[None, :place]).logits[0, -1].topk(8).indices[torch.randint(8, ())]
     rows = make_rows(words, words)
-    metrics = {"perplexity": fm.perplexity, "top 5": partial(fm.top_k_accuracy_score, k=5)}
-    score = compute_metrics(fm.MulticlassEvaluator(metrics, labels=WORDS, **TOKENS), shift_labels=True)
-    trainer = make_trainer(model, rows, score, tmp_path, **mode)
+    trainer = make_trainer(model, rows, example_with("shift_labels").score, tmp_path, **mode)
 
     batch = padded(rows)
     output, targets = model(**batch), batch["labels"][:, 1:]
     hits = (output.logits[:, :-1].topk(5).indices == targets[..., None]).any(dim=2)[targets >= 0]
     for found in (trainer.evaluate(), trainer.predict(rows, metric_key_prefix="eval").metrics):
         assert found["eval_perplexity"] == pytest.approx(math.exp(output.loss.item()), 1e-5)
-        assert 0 < found["eval_top 5"] == hits.double().mean().item() < 1
+        assert 0 < found["eval_top5"] == hits.double().mean().item() < 1
 
 
 def accuracy(**options):
