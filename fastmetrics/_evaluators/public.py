@@ -86,8 +86,8 @@ class MulticlassEvaluator(Evaluator):
         The axis of the scores that holds the classes, such as -1 for (batch, tokens, classes). By default it is axis 1,
         with a warning if the last axis would fit too.
     average_over : {"declared", "present"}, default "declared"
-        Whether averages are over all the classes, or over those that occur in the targets or the predictions of a group.
-        For areas, "present" means the classes for which the area is defined.
+        Whether averages are over all the classes, or over those that occur in the targets or the predictions of a
+        group. For areas, "present" means the classes for which the area is defined.
 
     Examples
     --------

@@ -192,7 +192,9 @@ def test_averages_over_present_labels(device, dtype):
         }
 
     metrics = [fm.f1_score, fm.roc_auc_score, fm.average_precision_score]
-    assert_every_way(fm.MultilabelEvaluator(metrics, n_labels=5, average_over="present"), device, true, scores, reference)
+    assert_every_way(
+        fm.MultilabelEvaluator(metrics, n_labels=5, average_over="present"), device, true, scores, reference
+    )
 
 
 @pytest.mark.parametrize("multi_class", ["ovr", "ovo"])
@@ -435,11 +437,11 @@ def squeezable():
     return {
         "binary": (fm.BinaryEvaluator([fm.log_loss]), bits[:, 0], scores[:, 0]),
         "binary column": (fm.BinaryEvaluator([fm.log_loss]), bits[:, :1], scores[:, :1]),
-        "binary pixels": (fm.BinaryEvaluator([fm.log_loss]), bits, scores),
+        "binary images": (fm.BinaryEvaluator([fm.log_loss]), images[:, 0] > 0.5, images[:, 1]),
         "labels": (fm.MulticlassEvaluator([fm.accuracy_score], labels=3), labels[:, 0], labels[:, 1]),
         "logits": (for_logits(3), labels[:, 0], logits[:, 0]),
-        "tokens": (for_logits(3, class_axis=-1), labels, logits),
-        "as many tokens as classes": (for_logits(3, class_axis=-1), labels[:, :3], logits[:, :3]),
+        "label images": (fm.MulticlassEvaluator([fm.accuracy_score], labels=3), images.argmin(1), images.argmax(1)),
+        "channels last": (for_logits(3, class_axis=-1), images.argmin(axis=1), np.moveaxis(images, 1, -1)),
         "pixels": (for_logits(3), labels, logits.transpose(0, 2, 1)),
         "images": (for_logits(3), images.argmin(axis=1), images),
         "multilabel": (fm.MultilabelEvaluator([fm.hamming_loss, fm.accuracy_score], n_labels=5), bits, scores),
@@ -463,3 +465,13 @@ def test_a_last_batch_of_one_that_was_squeezed(device, name, squeezed):
     assert_values(evaluator.compute(), evaluator.evaluate(*rows))
     for key, column in evaluator.evaluate_by(*rows[:2], sample_weight=rows[2], groups=groups).items():
         assert_allclose(device.get(evaluator.compute_by()[key]), device.get(column), rtol=1e-11)
+
+
+@pytest.mark.parametrize("tokens", [3, 5])
+def test_one_squeezed_text(device, tokens):
+    labels, logits = random_logits((1, tokens), 3)
+    evaluator, put = for_logits(3, class_axis=-1), device.put
+    for true, predicted in [(labels[0], logits), (labels, logits[0]), (labels[0], logits[0])]:
+        assert_values(evaluator.evaluate(put(true), put(predicted)), of_logits(labels, logits))
+    with pytest.raises(ValueError, match="sample_weight has 1"):  # its tokens cannot be told from rows
+        evaluator.evaluate(put(labels[0]), put(logits[0]), [2.0])

@@ -46,7 +46,11 @@ def with_lightgbm(train, valid, *goal):
         booster = RECIPE.fit_lightgbm(*sets, *goal)
     rounds = range(1, booster.current_iteration() + 1)
     (best,) = booster.best_score["valid_0"].values()
-    return booster.best_iteration, best, [booster.predict(valid[0], num_iteration=count, **ONE_THREAD) for count in rounds]
+    return (
+        booster.best_iteration,
+        best,
+        [booster.predict(valid[0], num_iteration=count, **ONE_THREAD) for count in rounds],
+    )
 
 
 @pytest.mark.parametrize("fit", [with_xgboost, with_lightgbm])

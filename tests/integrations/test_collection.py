@@ -75,7 +75,8 @@ def saved_and_loaded(value, **options):
 
 
 @pytest.mark.parametrize(
-    "copied", [copy.deepcopy, lambda module: pickle.loads(pickle.dumps(module)), partial(saved_and_loaded, weights_only=False)]
+    "copied",
+    [copy.deepcopy, lambda module: pickle.loads(pickle.dumps(module)), partial(saved_and_loaded, weights_only=False)],
 )
 def test_a_copy_of_the_module_has_a_state_of_its_own(copied):
     module = half_fed()

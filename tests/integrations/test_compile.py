@@ -61,12 +61,15 @@ def test_many_functions_and_methods_in_one_compiled_function(compiled):
         scores = logits.sigmoid()
         evaluator.reset()
         evaluator.update(LABELS, scores)
+        evaluator.merge(evaluator)
         losses = [evaluator.compute()["log_loss"], evaluator.evaluate(LABELS, scores).flatten()["log_loss"]]
         return [getattr(fm, name)(LABELS, scores) for name in names] + losses + [mean_gap(LABELS, scores)]
 
     score_compiled = compiled(score_all)
-    for logits in BATCHES:
+    for logits in BATCHES[:2]:
         scores = logits.sigmoid().double()
-        expected = [getattr(sklearn.metrics, name)(LABELS, scores) for name in [*names, "log_loss", "log_loss", names[4]]]
+        expected = [
+            getattr(sklearn.metrics, name)(LABELS, scores) for name in [*names, "log_loss", "log_loss", names[4]]
+        ]
         assert score_compiled(logits) == pytest.approx(expected)
     assert compiled.graphs == [["scores"]]

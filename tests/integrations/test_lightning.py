@@ -66,7 +66,11 @@ def fitted(trainer, model, **options):
 
 
 def assert_as_references(logged, epochs):
-    for stage, suffix, count in [("train", "_step", epochs * len(TRAINING)), ("train", "_epoch", epochs), ("val", "", epochs)]:
+    for stage, suffix, count in [
+        ("train", "_step", epochs * len(TRAINING)),
+        ("train", "_epoch", epochs),
+        ("val", "", epochs),
+    ]:
         ours = {name: logged[f"{stage}/{name}{suffix}"] for name in NAMES}
         assert {len(values) for values in ours.values()} == {count}
         recalls = [ours.pop(name) for name in NAMES if name.startswith("recall/")]
@@ -75,7 +79,9 @@ def assert_as_references(logged, epochs):
             assert_allclose(values, logged[f"their {stage}/{name}{suffix}"], FLOAT32, err_msg=f"{stage}/{name}{suffix}")
 
 
-@pytest.mark.parametrize(("precision", "dtype"), [("32-true", torch.float32), ("bf16-mixed", torch.bfloat16), ("bf16-true", torch.bfloat16)])
+@pytest.mark.parametrize(
+    ("precision", "dtype"), [("32-true", torch.float32), ("bf16-mixed", torch.bfloat16), ("bf16-true", torch.bfloat16)]
+)
 def test_steps_and_epochs_after_a_sanity_check(make_trainer, precision, dtype):
     model = Classifier()
     logged = fitted(make_trainer(precision=precision, num_sanity_val_steps=2), model)
@@ -111,6 +117,12 @@ def test_resuming(make_trainer, tmp_path):
         assert_allclose(resumed[name], whole[name][1:], FLOAT32)
 
 
+class Compilable(Classifier):
+    """PyTorch 2.13 cannot trace Lightning's ``log`` in a training step, whatever is logged."""
+
+    log = torch.compiler.disable(lightning.LightningModule.log)
+
+
 def test_a_compiled_module(make_trainer):
     graphs = []
 
@@ -119,7 +131,7 @@ def test_a_compiled_module(make_trainer):
         return graph.forward
 
     torch.compiler.reset()
-    assert_as_references(fitted(make_trainer(), torch.compile(Classifier(), backend=count_graphs)), epochs=2)
+    assert_as_references(fitted(make_trainer(), torch.compile(Compilable(), backend=count_graphs)), epochs=2)
     assert any("linear" in graph.code for graph in graphs)
 
 

@@ -71,7 +71,9 @@ def value(evaluator, preds, target, **options):
 def test_perplexity():
     logits, target = (column.reshape(-1, CLASSES, *column.shape[1:]) for column in make_rows("Multiclass"))
     target[:, -1] = -100
-    evaluator = fm.MulticlassEvaluator([fm.perplexity], labels=CLASSES, from_logits=True, ignore_index=-100, class_axis=-1)
+    evaluator = fm.MulticlassEvaluator(
+        [fm.perplexity], labels=CLASSES, from_logits=True, ignore_index=-100, class_axis=-1
+    )
     assert text.Perplexity(ignore_index=-100)(logits, target).item() == value(evaluator, logits, target)
 
 
@@ -125,7 +127,12 @@ def test_multilabel_accuracy():
 
 @pytest.mark.parametrize(
     ("theirs", "metric"),
-    [("F1Score", fm.f1_score), ("Precision", fm.precision_score), ("Recall", fm.recall_score), ("JaccardIndex", fm.jaccard_score)],
+    [
+        ("F1Score", fm.f1_score),
+        ("Precision", fm.precision_score),
+        ("Recall", fm.recall_score),
+        ("JaccardIndex", fm.jaccard_score),
+    ],
 )
 def test_an_absent_class(theirs, metric):
     batch = tensor([0, 1, 1, 1]), tensor([0, 0, 1, 1])

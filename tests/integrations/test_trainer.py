@@ -37,7 +37,9 @@ def make_rows(words, labels):
 
 def make_trainer(model, rows, score, folder, **options):
     sizes = {"per_device_train_batch_size": 3, "per_device_eval_batch_size": 3}
-    arguments = transformers.TrainingArguments(folder, use_cpu=True, disable_tqdm=True, report_to=[], **sizes, **options)
+    arguments = transformers.TrainingArguments(
+        folder, use_cpu=True, disable_tqdm=True, report_to=[], **sizes, **options
+    )
     return transformers.Trainer(model, arguments, padded, rows, rows, compute_metrics=score)
 
 
@@ -51,7 +53,9 @@ def test_token_classification(mode, tmp_path):
     metrics = {"nll": fm.log_loss, "f1": partial(fm.f1_score, average=None, zero_division=0)}
     score = compute_metrics(fm.MulticlassEvaluator(metrics, labels=TAGS, **TOKENS))
     epochs = {"num_train_epochs": 2, "learning_rate": 0.05, "eval_strategy": "epoch", "save_strategy": "epoch"}
-    trainer = make_trainer(model, rows, score, tmp_path, metric_for_best_model="nll", greater_is_better=False, **epochs, **mode)
+    trainer = make_trainer(
+        model, rows, score, tmp_path, metric_for_best_model="nll", greater_is_better=False, **epochs, **mode
+    )
     trainer.train()
 
     first, last = (entry for entry in trainer.state.log_history if "eval_nll" in entry)

@@ -110,8 +110,8 @@ class Multiclass(Task):
             return self._as_labels(target, predictions, axis)
         if self.class_axis is None and len(without_ones(shape)) > 2 and self._fits(target.shape, shape, -1):
             warn(
-                f"y_pred has shape {shape}, so its classes could be on axis 1 or on the last axis. Axis 1 is taken. Say "
-                f"which with class_axis=1 or class_axis=-1."
+                f"y_pred has shape {shape}, so its classes could be on axis 1 or on the last axis. Axis 1 is taken. "
+                f"Say which with class_axis=1 or class_axis=-1."
             )
         axis %= len(shape)
         if axis == 1:
@@ -127,8 +127,8 @@ class Multiclass(Task):
         cure = "For classes on the last axis, pass class_axis=-1." * self._fits(target.shape, predictions.shape, -1)
         cure = cure or _ONE_HOT * (len(target.shape) > len(predictions.shape))
         raise ValueError(
-            f"y_pred must hold labels of y_true's shape {target.shape}, or scores with the {self.columns} classes on axis "
-            f"{axis} and that shape on the others, but its shape is {predictions.shape}. {cure}".strip()
+            f"y_pred must hold labels of y_true's shape {target.shape}, or scores with the {self.columns} classes "
+            f"on axis {axis} and that shape on the others, but its shape is {predictions.shape}. {cure}".strip()
         )
 
     def _codes(self, is_target: bool) -> dict[Label, int]:
