@@ -1,16 +1,28 @@
 """ROC AUC within groups, such as the items shown to each user."""
 
-from .._backends.view import Array
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from .._backends.protocol import Groups
+from .._backends.view import Array, View
 from .._errors import Unfit
-from .._inputs.arrays import ArrayLike
+from .._formulas.analysis import group_area
+from .._formulas.labels import EXACT_LIMIT, extent
+from .._inputs.arrays import ArrayLike, device_view, is_dask, moved, plain_view
+from .._inputs.checks import require_same_length
 from .._metrics.entry import builtin
 from .._metrics.options import one_of
 from .._metrics.spec import Declaration, Metric
 from .._metrics.targets import binary, named_positive
 from .._queries.needs import Mean, MeanArea
 from .._rows.reading import read_scores
+from .._rows.scores import TargetRule
 from .._summaries import needs
 from .._summaries.needs import Label, TaskInfo
+from .._summaries.problems import ONLY_COLUMN
+from .._summaries.sums import sum_vectors
 
 WEIGHTINGS = {"size": MeanArea(1, 1, 0), "positives": MeanArea(1, 0, 0), "uniform": MeanArea(0, 0, 1)}
 
@@ -23,6 +35,26 @@ def _declare(task: TaskInfo, *, weighting: str, pos_label: None = None, groups: 
     if groups is not None:
         raise Unfit("it must not bind groups, since it is given each batch's queries")
     return Metric((WEIGHTINGS[weighting],), _mean_area)
+
+
+def _numbered_groups(groups: ArrayLike) -> Groups | None:
+    """Keys that serve as their own codes: an array of integers from 0 up to the number of rows."""
+    view = plain_view(groups, "groups") or device_view(groups, "groups")
+    if view is None or view.kind not in "iu" or len(view.shape) != 1 or not view.shape[0]:
+        return None
+    _, below, size, _ = sum_vectors(extent, (view,))
+    return Groups(view, int(size) + 1) if below <= EXACT_LIMIT and size < view.shape[0] else None
+
+
+def _mean_in_place(rows: Any, positive: TargetRule, groups: Groups, need: MeanArea) -> Mean:
+    """The mean of unweighted rows, taken where they lie, so that no table of the groups has to leave a device."""
+    source: Any = binary(rows, positive)
+    backend = rows.scores.backend
+    require_same_length(rows.true, groups.codes)
+    codes = moved(groups.codes, backend)
+    _, table = source.attempt(ONLY_COLUMN, lambda labelled: backend.rank_groups(*labelled, codes, groups.size))
+    columns = tuple(View(table[:, column], "the groups' totals", backend) for column in range(3))
+    return Mean(*np.array(sum_vectors(group_area, columns, None, tuple(map(float, astuple(need)))))[:, None])
 
 
 _GROUP_AREA = Declaration(_declare, ("ranking",), "it needs the query or the group of each row")
@@ -70,7 +102,12 @@ def group_roc_auc_score(
     """
     if groups is None:
         raise TypeError("groups must be an array or a list, not None.")
-    rows = read_scores(y_true, y_score, sample_weight, groups=groups, negative_weights=False)
-    (areas,) = binary(rows, named_positive(pos_label)).summarize([needs.Areas()])
-    total, weight = WEIGHTINGS[weighting].terms(areas)
-    return float(_mean_area(Mean(total.sum().reshape(1), weight.sum().reshape(1)))[0])
+    need, positive = WEIGHTINGS[weighting], named_positive(pos_label)
+    numbered = _numbered_groups(groups) if sample_weight is None and not is_dask(y_score) else None
+    if numbered is not None:
+        mean = _mean_in_place(read_scores(y_true, y_score, None), positive, numbered, need)
+    else:
+        rows = read_scores(y_true, y_score, sample_weight, groups=groups, negative_weights=False)
+        (areas,) = binary(rows, positive).summarize([needs.Areas()])
+        mean = Mean(*(terms.sum(keepdims=True).ravel() for terms in need.terms(areas)))
+    return float(_mean_area(mean)[0])
