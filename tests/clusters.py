@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import dask
 import distributed
 
 
@@ -14,6 +15,7 @@ def local_client(**options):
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
     with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),  # sampling slows workers that are threads
         distributed.LocalCluster(n_workers=2, protocol="tcp://", **loopback, **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):

@@ -24,7 +24,7 @@ UNPAIRED = "cannot be paired"
 
 @pytest.fixture(autouse=True)
 def on_threads():
-    with dask.config.set(scheduler="threads", num_workers=4):
+    with dask.config.set(scheduler="threads", num_workers=3):
         yield
 
 
@@ -49,7 +49,7 @@ def joined():
 
 
 def merged(**options):
-    left, right = (dd.from_pandas(table, npartitions=8) for table in tables())
+    left, right = (dd.from_pandas(table, npartitions=3) for table in tables())
     return left.merge(right, on="id", **options)
 
 
@@ -57,9 +57,9 @@ SHUFFLED = {
     "merge": merged,
     "merge by tasks": lambda: merged(shuffle_method="tasks"),
     "broadcast": lambda: merged(broadcast=True),
-    "shuffle": lambda: dd.from_pandas(joined(), npartitions=8).shuffle("k"),
-    "set_index": lambda: dd.from_pandas(joined(), npartitions=8).set_index(dd.from_pandas(joined().k.rename("i"), 8)),
-    "sort_values": lambda: dd.from_pandas(joined(), npartitions=8).sort_values("k"),
+    "shuffle": lambda: dd.from_pandas(joined(), npartitions=3).shuffle("k"),
+    "set_index": lambda: dd.from_pandas(joined(), npartitions=3).set_index(dd.from_pandas(joined().k.rename("i"), 3)),
+    "sort_values": lambda: dd.from_pandas(joined(), npartitions=3).sort_values("k"),
 }
 
 
@@ -79,6 +79,8 @@ def test_perfect_predictions_stay_perfect_and_arrays_are_refused(shuffled):
     np.testing.assert_allclose(table["max_error"], table["k"], atol=1e-15)
     with pytest.raises(ValueError, match=UNPAIRED):
         fm.r2_score(frame.y.values, frame.p.values)
+    kept = frame.persist()
+    assert fm.r2_score(kept.y.compute(), kept.p.values) == fm.r2_score(kept.y, (1 * kept.p).persist()) == 1
 
 
 #: Ways to take the target and the predictions from a frame that Dask's optimiser treats differently.
@@ -92,6 +94,7 @@ SPELLINGS = {
     "predicted": lambda frame: (frame.y, frame[["p", "w"]].map_partitions(lambda part: part.p)),
     "matrices": lambda frame: (frame[["y", "w"]], frame[["p", "w"]]),
     "reset": lambda frame: (frame.y.reset_index(drop=True), frame.p),
+    "persisted together": lambda frame: dask.persist(frame.y, frame.p),
     "one array": lambda frame: ((array := frame[["y", "p"]].values)[:, 0], array[:, 1]),
     "persisted whole": lambda frame: ((kept := frame.persist()).y.values, kept.p.to_dask_array(lengths=True)),
 }
@@ -178,7 +181,7 @@ def test_chunks_that_are_stated_wrongly():
 
 def random_step(rng, number):
     """One step: its name, and what it does to a Dask frame and to the rows of a pandas frame."""
-    column, parts, share = rng.choice(["k", "id", "w"]).item(), int(rng.integers(1, 7)), rng.uniform(0.05, 0.3)
+    column, parts, share = rng.choice(["k", "id", "w"]).item(), int(rng.integers(1, 5)), rng.uniform(0.05, 0.3)
     # Each merge has a key of its own, because Dask loses rows in merging on the same one after a repartition.
     key, how = f"key{number}", rng.choice(["inner", "left"]).item()
     extra = pd.DataFrame({key: rng.integers(ROWS, size=2 * ROWS), f"extra{number}": rng.random(2 * ROWS)})

@@ -1,17 +1,19 @@
 """An evaluator on Dask collections: each partition is a batch of its own, and their states merge in a tree."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 from .._backends.cpu.backend import CPU
 from .._errors import OptionError
+from .._metrics.spec import Metric
 from .._partitions.ranges import Sides, sides_of
 from .._partitions.ranking import Partition, PartitionRanker, Survey, survey
 from .._partitions.table import Place, Table
 from .._rows.partitioned import PartitionedRows
 from .._rows.rows import merged
 from .._rows.values import Values
-from .._summaries.needs import TaskInfo
+from .._summaries.needs import RowsNeed, TaskInfo
 from .._summaries.problems import TOP_CLASS, Problem, surveyed_problems, unchanged
 from .outputs import Outputs
 from .parts import rows_of
@@ -34,13 +36,14 @@ def _read(reader: Reader, blocks: dict[str, Any]) -> tuple[ParsedBatch, Grouping
 
 
 def _as_partition(plan: Plan, parsed: ParsedBatch, grouping: Grouping | None) -> Partition:
-    rows, top_rows = rows_of(plan, parsed.batch, grouping and grouping.groups)
-    traced = TracedRows(rows.batch), top_rows and TracedRows(top_rows.batch)
+    rows, top_rows = rows_of(plan, parsed.batch, grouping.groups if grouping else None)
+    traced, traced_top = TracedRows(rows.batch), TracedRows(top_rows.batch) if top_rows else None
 
     def sides(problem: Problem) -> Sides:
-        return unchanged(sides_of(*traced[problem == TOP_CLASS].with_groups(problem, rows.codes)))  # type: ignore[union-attr]
+        own = traced_top if traced_top and problem == TOP_CLASS else traced
+        return unchanged(sides_of(*own.with_groups(problem, rows.codes)))
 
-    return Partition(sides, grouping and grouping.keys)
+    return Partition(sides, grouping.keys if grouping else None)
 
 
 def _read_partition(reader: Reader, place: Place, **blocks: Any) -> Partition:
@@ -73,14 +76,20 @@ def _read_output(reader: Reader, index: int, *blocks: Any) -> Values:
     return task.output(reader._read_batch(*blocks, backend=CPU)[0].batch, index)
 
 
+def _refuse_rows_by_group(metrics: Mapping[str, Metric]) -> None:
+    names = [name for name, metric in metrics.items() if any(isinstance(need, RowsNeed) for need in metric.needs)]
+    if names:
+        raise OptionError(
+            "A metric that needs every row of a group at once is not taken by group on Dask collections. Leave out "
+            f"{' and '.join(names)}, or compute the collections first if they fit in memory."
+        )
+
+
 def summaries_of_partitions(reader: Reader, *columns: Any) -> Summaries | None:
     """The checked summaries of a target, predictions, weights and groups, or None if they are empty."""
     plan: Plan = reader._plan
-    if plan.keeps_rows and columns[-1] is not None:
-        raise OptionError(
-            "A metric that needs every row of a group at once, such as a median, is not taken by group on Dask "
-            "collections. Leave it out, or compute them first if they fit in memory."
-        )
+    if columns[-1] is not None:
+        _refuse_rows_by_group(reader._metrics)
     table = Table(dict(zip(COLUMNS, columns, strict=True)))
     found = table.reduce(partial(_first_pass, reader), partial(_merged_passes, reader))
     if found is None:

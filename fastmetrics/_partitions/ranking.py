@@ -66,8 +66,8 @@ class Survey(NamedTuple):
             scores, groups, weighted, has_negative, heaviest = zip(
                 *(part.samples[problem] for part in parts), strict=True
             )
-            groups = [own if places is None else places[index][own] for index, own in enumerate(groups)]
-            arrays = np.concatenate(scores), np.concatenate(groups)
+            codes = [own if places is None else places[index][own] for index, own in enumerate(groups)]
+            arrays = np.concatenate(scores), np.concatenate(codes)
             samples[problem] = Sample(*arrays, any(weighted), any(has_negative), max(heaviest))
         return Survey(samples, keys)
 
@@ -115,7 +115,7 @@ def _extract(
     read: Callable[..., Partition], jobs: list[_Job], keys: Keys | None, place: Place, **blocks: Any
 ) -> list[Any]:
     """What each job needs of a partition, as one flat list."""
-    partition, pieces = read(place, **blocks), []
+    partition, pieces = read(place, **blocks), list[Any]()
     places = None if keys is None or partition.keys is None else _places_among(keys, partition.keys)
     problem, sides = None, Sides()
     for job in jobs:

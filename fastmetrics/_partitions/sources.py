@@ -17,6 +17,8 @@ from .._backends.dask.graphs import Key
 
 #: What the tasks of a DataFrame's shuffles are called. An array's own "shuffle" is indexing, which has a fixed order.
 _SHUFFLE_TASK = re.compile(r"(disk|task|simple|p2p)shuffle|shuffle-transfer|hash-?join|broadcastjoin")
+#: The inner tasks of a shuffle that is still to be run. Persisted rows may be named after theirs, but are in order.
+_EXCHANGE_TASK = re.compile(r"shuffle-partition|group-\w+shuffle|(shuffle|hash-join)-transfer|inter-broadcastjoin")
 
 Name = tuple[Any, ...]  # of an argument and, if that is a dict of columns, of one of them
 
@@ -57,7 +59,8 @@ def ordered_by_index(blocks: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _shuffles_of(collection: Any) -> frozenset[str]:
     names = {str(key[0] if isinstance(key, tuple) else key) for key in collection.__dask_graph__()}
-    return frozenset(filter(_SHUFFLE_TASK.search, names))
+    is_pending = any(map(_EXCHANGE_TASK.search, names))
+    return frozenset(filter(_SHUFFLE_TASK.search, names) if is_pending else ())
 
 
 def _of_array(name: Name, array: Any) -> Source:
