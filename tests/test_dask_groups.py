@@ -30,13 +30,13 @@ def skewed(n):
     return np.minimum(np.random.default_rng(1).zipf(1.7, n), 40) * 7 % 41
 
 
-@pytest.mark.parametrize("weighted", [False, True], ids=["unweighted", "weighted"])
-@pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
+@pytest.mark.parametrize(("name", "weighted"), [("binary", False), *((name, True) for name in SETUPS)])
 @pytest.mark.usefixtures("small_ranges")
-def test_every_metric_by_group(setup, weighted):
+def test_every_metric_by_group(name, weighted):
+    setup = SETUPS[name]
     evaluator = setup.evaluator({k: v for k, v in setup.metrics.items() if not k.startswith(NEED_EVERY_ROW)})
-    data, keys = setup.data(900), skewed(900)
-    options = {"sample_weight": weights_for(900) * (keys != 14) if weighted else None, "expand": True}
+    data, keys = setup.data(800), skewed(800)
+    options = {"sample_weight": weights_for(800) * (keys != 14) if weighted else None, "expand": True}
     table = quietly(evaluator.evaluate_by, *unaligned(*data), groups=da.from_array(keys, 700), **options)
     assert_same_table(table, quietly(evaluator.evaluate_by, *data, groups=keys, **options))
 

@@ -35,10 +35,14 @@ def assert_like_group_by(table, frame):
         np.testing.assert_allclose(table[name], expected, 1e-12, err_msg=name)
 
 
-def assert_same_table(table, expected, get=np.asarray):
+def on_host(device, table):
+    return {name: device.get(column) for name, column in table.items()}
+
+
+def assert_same_table(table, expected):
     assert list(table) == list(expected)
     for name, column in expected.items():
         if np.asarray(column).dtype.kind == "f":
-            np.testing.assert_allclose(get(table[name]), column, 1e-11, 1e-13, err_msg=name)
+            np.testing.assert_allclose(table[name], column, 1e-11, 1e-13, err_msg=name)
         else:
             assert list(table[name]) == list(column), name

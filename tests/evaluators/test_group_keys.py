@@ -10,7 +10,7 @@ import pytest
 import fastmetrics as fm
 
 from ..test_keys import ARROW, DECIMALS, PANDAS, SPANS, VALUES, ZONED
-from .grouped import assert_like_group_by, clicks
+from .grouped import assert_like_group_by, clicks, on_host
 
 FRAME, PLACES = clicks()
 #: The rows of each batch. The greatest key comes first, and the least is only in the last.
@@ -28,7 +28,7 @@ def tables_by(device, keys_at):
     for evaluator, rows in zip((first, first, second, second), BATCHES, strict=True):
         evaluator.update(**arguments(rows))
     streamed = first.merge(pickle.loads(pickle.dumps(second))).compute_by()
-    for table in (first.evaluate_by(**arguments(slice(None))), streamed):
+    for table in (on_host(device, first.evaluate_by(**arguments(slice(None)))), on_host(device, streamed)):
         assert_like_group_by(table, FRAME)
         yield table | {"place": np.arange(3)}
 

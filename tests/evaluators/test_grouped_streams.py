@@ -15,7 +15,7 @@ import sklearn.metrics
 import fastmetrics as fm
 
 from ..metrics.compare import quietly
-from .grouped import assert_like_group_by, assert_same_table, clicks
+from .grouped import assert_like_group_by, assert_same_table, clicks, on_host
 from .setups import SETUPS, assert_report, weights_for
 
 ROWS = 120
@@ -41,7 +41,7 @@ def test_every_metric_in_batches(device, setup, weighted):
     resumed.load_state_dict(second.state_dict())
     first.merge(feed(device, resumed, columns, [slice(90, None)])).merge(setup.evaluator())
     expected = quietly(setup.evaluator().evaluate_by, *data, groups=KEYS, sample_weight=weights, expand=True)
-    assert_same_table(quietly(first.compute_by, expand=True), expected)
+    assert_same_table(on_host(device, quietly(first.compute_by, expand=True)), expected)
     assert_report(quietly(first.compute), setup.expected(*data, weights), device, 1e-11)
 
 
@@ -64,7 +64,8 @@ def macro_f1(true, scores, **options):
 def test_other_tasks_like_a_group_by(device, task, metric, reference):
     (true, predicted), weights = SETUPS[task].data(ROWS), weights_for(ROWS) + 0.1
     spans = [slice(start, start + 25) for start in range(0, ROWS, 25)]
-    table = feed(device, SETUPS[task].evaluator([metric]), (true, predicted, KEYS, weights), spans).compute_by()
+    evaluator = feed(device, SETUPS[task].evaluator([metric]), (true, predicted, KEYS, weights), spans)
+    table = on_host(device, evaluator.compute_by())
     members = pd.Series(KEYS).groupby(KEYS).indices
     assert table["group"].tolist() == list(members) and table["n"].tolist() == list(map(len, members.values()))
     expected = [reference(true[rows], predicted[rows], sample_weight=weights[rows]) for rows in members.values()]
@@ -75,7 +76,7 @@ def test_more_batches_than_wait_to_be_merged(device):
     frame, places = clicks(300)
     columns = frame.y.to_numpy(), frame.p.to_numpy(), places, frame.w.to_numpy()
     evaluator = feed(device, fm.BinaryEvaluator(), columns, [slice(row, row + 2) for row in range(0, 300, 2)])
-    assert_like_group_by(evaluator.compute_by(), frame)
+    assert_like_group_by(on_host(device, evaluator.compute_by()), frame)
 
 
 def test_the_caller_may_overwrite_a_batch_and_a_table(device):
@@ -84,7 +85,7 @@ def test_the_caller_may_overwrite_a_batch_and_a_table(device):
     evaluator.update(*buffers[:3], groups=buffers[3])
     for array in (*buffers, *evaluator.compute_by().values()):
         array[...] = 0
-    table = evaluator.compute_by()
+    table = on_host(device, evaluator.compute_by())
     assert_like_group_by(table, frame)
     assert table["group"].tolist() == sorted(set(places.tolist()))
 
@@ -113,7 +114,8 @@ def test_bad_keys_leave_the_state_as_it_was(device, keys, message):
     evaluator = feed(device, fm.BinaryEvaluator(), columns, [slice(60)])
     with pytest.raises(ValueError, match=message):
         evaluator.update([0, 1], device.put(np.array([0.9, 0.1])), groups=keys)
-    assert_like_group_by(feed(device, evaluator, columns, [slice(60, None)]).compute_by(), frame)
+    feed(device, evaluator, columns, [slice(60, None)])
+    assert_like_group_by(on_host(device, evaluator.compute_by()), frame)
 
 
 def test_a_bad_score_adds_no_key():
