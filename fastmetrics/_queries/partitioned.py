@@ -16,7 +16,7 @@ from .._backends.cpu.backend import CPU
 from .._backends.cpu.numbering import number_in_order
 from .._backends.dask.graphs import Graph
 from .._backends.view import Array, View
-from .._errors import OptionError
+from .._errors import NoRows, OptionError
 from .._inputs.arrays import any_view
 from .._partitions.ranking import _client, _wave_bytes
 from .._partitions.table import Place, Table, in_partition
@@ -25,12 +25,17 @@ from .needs import Needs
 from .rows import MATRICES, Keyed, Outline, QueryRows, read_rows
 from .shortlist import Shortlist, depth_of, shortlist
 from .totals import Totals, merged, totals_of
-from .whole import not_empty
+from .whole import EMPTY, not_empty
 
 BUCKET_ROWS = 1 << 21
 KEY_BYTES = 32  # a row's share of the codes and the keys that travel with it, when most queries are spread thinly
 
 Read = Callable[..., QueryRows]
+
+
+def wave_bytes() -> float:
+    """The room for the rows of one wave."""
+    return _wave_bytes(_client())
 
 
 def _read(name: str, place: Place, **blocks: Any) -> QueryRows:
@@ -138,12 +143,12 @@ def totals_of_partitions(needs: Needs, name: str, columns: dict[str, Any]) -> To
     table, read = Table(columns), partial(_read, name)
     found: _FirstPass | None = table.reduce(partial(_first_pass, read, needs), _merged_passes)
     if found is None:
-        raise ValueError("y_true is empty, so there is no query to score.")
+        raise NoRows(EMPTY)
     if found.totals:
         return found.totals
     if found.shortlist:
         return found.shortlist.totals(needs)
     buckets = -(-found.rows // BUCKET_ROWS)
-    step = max(1, int(buckets * _wave_bytes(_client()) / found.size_in_bytes))
+    step = max(1, int(buckets * wave_bytes() / found.size_in_bytes))
     waves = [range(buckets)[start : start + step] for start in range(0, buckets, step)]
     return merged([totals for wave in waves if (totals := _rank_wave(table, read, needs, buckets, wave))])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.view import Array
-from .._inputs.checks import no_weight
+from .._errors import NoRows
 from .._keys import Keys, union
 from .._summaries.needs import Need, TaskInfo
 from .needs import Mean, Needs
@@ -56,7 +56,7 @@ class Totals:
     def require_weight(self) -> None:
         """Refuse weights that are all zero, or whose sum overflowed."""
         if not self.has_weight.any():
-            raise no_weight()
+            raise NoRows("No query counts: every one has a sample_weight of zero.")
         if not np.isfinite(self.sums).all():
             raise ValueError("The sum of sample_weight is too large for float64. Scale the weights down.")
 

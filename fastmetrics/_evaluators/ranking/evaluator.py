@@ -6,7 +6,7 @@ from typing import Any
 from ..._backends.cpu.backend import CPU
 from ..._backends.protocol import Backend
 from ..._backends.view import View
-from ..._errors import OptionError
+from ..._errors import NoRows, OptionError
 from ..._inputs.arrays import ArrayLike, any_view, is_dask
 from ..._inputs.compiled_graphs import outside_compiled_graphs
 from ..._inputs.placement import run_where
@@ -145,7 +145,7 @@ class RankingEvaluator(Evaluator):
 
     def _summaries(self, state: Any, backend: Backend, by_group: bool) -> Totals:
         if not state.outlines:
-            raise ValueError(_NO_ROWS)
+            raise NoRows(_NO_ROWS)
         if by_group and state.outlines[0].groups is None:
             raise ValueError(_NO_GROUPS)
         totals: Totals = state.moved(self._plan, backend).finished(self._plan, by_group)
