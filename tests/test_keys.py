@@ -384,3 +384,25 @@ def test_several_columns_on_a_device_cost_one_wait():
         record = MACHINE.new_record()
         assert on_device(device, lambda backend: len(read_keys(data, "groups", backend).keys)) == 5
     assert record.waits == 1
+
+
+@pytest.mark.parametrize("kind", PANDAS)
+def test_different_keys_have_different_hashes(kind):
+    keys = keys_of(PANDAS[kind])
+    assert len(set(keys.hashes())) == 3 and keys.take(np.array([2])).hashes() == keys.hashes()[2]
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        [np.int8([-3, 0]), np.float32([-3, -0.0]), [Decimal(-3), Decimal("0.00")], [-3, 0, 2**2000]],
+        [np.uint64([2**60, 2**60 + 1]), np.int64([2**60, 2**60 + 1]), DECIMALS[1:], [2**60, 2**60 + 1, 2**70]],
+        [[-0.5, 0.25], [Decimal("-0.5"), Decimal("0.25")]],
+        [DAYS, *(np.array(DAYS, f"M8[{unit}]") for unit in ("s", "ms", "ns"))],
+        [ZONED, [moment.astimezone(UTC) for moment in ZONED]],
+        [np.array([-1500, 20], "m8[ms]"), np.array([-1500_000, 20_000], "m8[us]")],
+        [["a", "b"], pd.Categorical(["a", "b"], list("zba")), pa.array(["a", "b"])],
+    ],
+)
+def test_equal_keys_have_one_hash_whatever_their_dtype(forms):
+    assert len({tuple(keys_of(form).hashes()[:2]) for form in forms}) == 1

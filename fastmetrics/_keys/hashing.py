@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from hashlib import blake2b
-from math import floor
+from math import floor, inf
 
 import numpy as np
 
@@ -17,11 +17,13 @@ LOW_BITS = 1 << 12  # covers the bits that float64 rounds off a 64-bit integer
 def _words_of_numbers(values: Array) -> list[Array]:
     """Each number's nearest float64, and the lowest bits of its floor."""
     if values.dtype.kind == "O":
-        nearest = np.array([float(Decimal(value)) for value in values])  # an int this large would overflow
-        low = np.array([floor(value) % LOW_BITS for value in values])
+        nearest = np.array([float(Decimal(value)) for value in values])  # as float() of a huge int raises
+        low = np.array([floor(value) % LOW_BITS if abs(value) != inf else 0 for value in values])
     else:
         nearest = values.astype(np.float64)
-        low = np.floor(nearest) % LOW_BITS if values.dtype.kind == "f" else values.astype(np.int64) % LOW_BITS
+        # An interval may have an infinite end, which has no low bits.
+        whole = np.floor(np.nan_to_num(nearest)) if values.dtype.kind == "f" else values.astype(np.int64)
+        low = whole % LOW_BITS
     return [(nearest + 0.0).view(np.uint64), low.astype(np.uint64)]
 
 
