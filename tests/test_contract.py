@@ -112,8 +112,13 @@ def leaves(value):
     return [] if value is None else [value]
 
 
+def on_host(leaf):
+    """CuPy's arrays have `get`, and PyTorch's `tolist`."""
+    return leaf.get() if hasattr(leaf, "get") else leaf.tolist() if hasattr(leaf, "tolist") else leaf
+
+
 def numbers(value):
-    return np.concatenate([np.ravel(leaf.tolist() if hasattr(leaf, "tolist") else leaf) for leaf in leaves(value)])
+    return np.concatenate([np.ravel(on_host(leaf)) for leaf in leaves(value)])
 
 
 def is_same(found, expected):
@@ -214,7 +219,10 @@ def assert_table(table, case):
 
 
 def test_in_one_call(case, device):
-    assert_all_same(quietly(case.evaluator().evaluate, **each_array(device.put, case.rows)), case.expected())
+    report = quietly(case.evaluator().evaluate, **each_array(device.put, case.rows))
+    assert_all_same(report, case.expected())
+    flat = {name: tuple(own) for name, own in by_metric(report.flatten(), case.names).items()}
+    assert_all_same(flat, case.expected_numbers(slice(None)))
 
 
 @pytest.mark.parametrize("stream", STREAMS)
