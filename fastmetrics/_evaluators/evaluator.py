@@ -15,7 +15,6 @@ from .._inputs.arrays import ArrayLike, any_view, is_dask, plain_view
 from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.devices import device_of
 from .._inputs.placement import computed, run_where
-from .._inputs.shapes import weight_view
 from .._metrics.entry import not_on_dask
 from . import saving
 from .binding import Metrics, bind, compared, declared, metrics_of
@@ -29,7 +28,7 @@ from .plan import Plan
 from .report import Report, report_of
 from .state import Grouping, State
 from .summaries import Summaries
-from .tasks.reading import ParsedBatch, as_one_row, with_an_axis
+from .tasks.reading import ParsedBatch, batch_weights, with_an_axis
 from .tasks.task import Task
 
 _NO_ROWS = "No row counts: the input is empty, or no batch has been added."
@@ -83,9 +82,7 @@ class Evaluator:
         target, predictions = self._task.views(y_true, y_pred, self._state.outputs if is_update else 0)
         backend, weight = backend or predictions.backend, None
         if sample_weight is not None:
-            weight = any_view(with_an_axis(sample_weight), "sample_weight")
-            is_squeezed = target.shape[0] == 1 and weight.shape == target.shape[1:]
-            weight = weight_view(as_one_row(weight) if is_squeezed else weight, target, backend)
+            weight = batch_weights(sample_weight, target, backend)
         if 0 in target.data.shape:
             return None, None
         self._plan.require_exact(predictions)
@@ -384,6 +381,7 @@ class Evaluator:
                 found = _difference(compared(configuration[part], part), compared(own, part), whose, part)
                 raise ValueError(f"The evaluators must be configured alike, but {found}.")
 
+    @outside_compiled_graphs
     def merge(self, other: "Evaluator") -> Self:
         """Add another evaluator's batches to this one, and return it. The other is left as it was."""
         if not isinstance(other, Evaluator):
@@ -395,6 +393,7 @@ class Evaluator:
         self._state, self._device = merged, device
         return self
 
+    @outside_compiled_graphs
     def state_dict(self) -> dict[str, Any]:
         """Return an opaque host copy of the state, made of Python builtins, for `load_state_dict`."""
         state, plan = self._checked(), self._plan
@@ -415,6 +414,7 @@ class Evaluator:
         blank.reset()
         return blank
 
+    @outside_compiled_graphs
     def load_state_dict(self, d: dict[str, Any]) -> None:
         """Replace the state by one saved from an evaluator that is configured alike. It follows the next batch."""
         self._state, self._device, self._stage = self._loaded(d), None, None

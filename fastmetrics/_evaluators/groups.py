@@ -50,6 +50,8 @@ def read_groups(data: ArrayLike, parsed: ParsedBatch, may_wait_often: bool = Tru
     target, rows = parsed.batch.target, parsed.shape[0]
     codes, keys, shape = read_keys(with_an_axis(data), "groups", target.backend, may_wait_often=may_wait_often)
     positions = target.shape[0]
+    if shape == (1,) and len(parsed.shape) > 1:  # the key of one image, whose batch axis `squeeze` took
+        rows = 1
     if rows not in (shape[0], 1) or prod(shape) not in (rows, positions):
         raise ValueError(f"groups must have one key for each of the {rows} rows, but its shape is {shape}.")
     return Grouping(Groups(for_each_position(codes, (rows, positions // rows)), len(keys)), keys)

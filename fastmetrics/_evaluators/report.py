@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
+from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._metrics.spec import Axes
 from .._results import Interval
 from .flattening import flat_numbers
@@ -46,6 +47,7 @@ class Report(dict[str, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         return Report, (dict(self),), {"_axes": self._axes}
 
+    @outside_compiled_graphs
     def flatten(self, prefix: str = "") -> dict[str, float]:
         """Return a plain dict of floats, for a logger. Curves and text are left out.
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._backends.cpu.backend import CPU
-from ..._backends.protocol import Batch
+from ..._backends.protocol import Backend, Batch
 from ..._backends.view import View
 from ..._inputs.arrays import ArrayLike, any_view
 from ..._inputs.checks import MissingValues
-from ..._inputs.shapes import Shape, reshaped
+from ..._inputs.shapes import Shape, for_each_position, reshaped, weight_view, without_ones
 from ..._inputs.values import as_labels, as_numbers, is_missing
 from ..._summaries.coding import python_values
 from ..._summaries.needs import Label
@@ -60,6 +60,16 @@ def with_an_axis(data: ArrayLike) -> ArrayLike:
 def as_one_row(view: View) -> View:
     """An array with a new first axis."""
     return view.holding(view.whole()[None])
+
+
+def batch_weights(data: ArrayLike, target: View, backend: Backend) -> View | None:
+    """The weights of a batch. If it is a batch of one, `squeeze` may have taken their first axis or the target's."""
+    weight = any_view(with_an_axis(data), "sample_weight")
+    if target.shape[0] == 1 and weight.shape == target.shape[1:]:
+        weight = as_one_row(weight)
+    elif weight.shape == (1,) and len(without_ones(target.shape)) > 1:
+        weight = for_each_position(weight, (1, target.shape[0]))
+    return weight_view(weight, target, backend)
 
 
 def target_with_missing(data: ArrayLike, missing: Label) -> View:
