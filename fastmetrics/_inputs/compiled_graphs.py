@@ -17,7 +17,6 @@ def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 def outside_compiled_graphs(function: Function) -> Function:
     """Make a call a clean break in a compiled graph. Nothing is being compiled unless the compiler has been imported."""
 
-    @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if "torch._dynamo" not in sys.modules:
             return function(*args, **kwargs)
@@ -27,4 +26,4 @@ def outside_compiled_graphs(function: Function) -> Function:
 
     # The compiler keeps only a few variants of a code object, so the wrappers must not all share one.
     call.__code__ = call.__code__.replace(co_name=function.__name__)
-    return call  # type: ignore[return-value]
+    return wraps(function)(call)  # type: ignore[return-value]

@@ -430,6 +430,10 @@ def test_weights_by_position(device, shape):
     assert_values(evaluator.evaluate(*batch), expected)
 
 
+def squeeze(array):
+    return array.reshape([length for length in array.shape if length != 1])  # which the emulator's arrays can do
+
+
 def squeezable():
     """Evaluators, each with a target and predictions for it."""
     rng, (labels, logits) = np.random.default_rng(0), random_logits((4, 5), 3)
@@ -459,7 +463,7 @@ def test_a_last_batch_of_one_that_was_squeezed(device, name, squeezed):
     columns = {key: device.put(array) for key, array in columns.items()}
     *rows, groups = (array[:3] for array in columns.values())
     evaluator.update(*rows, groups=groups)
-    *rows, groups = (array[3:].squeeze() if key in squeezed else array[3:] for key, array in columns.items())
+    *rows, groups = (squeeze(array[3:]) if key in squeezed else array[3:] for key, array in columns.items())
     evaluator.update(*rows, groups=groups)
     *rows, groups = columns.values()
     assert_values(evaluator.compute(), evaluator.evaluate(*rows))

@@ -34,7 +34,7 @@ def feed_the_emulator(monkeypatch):
     to_emulator = torch.Tensor.to
 
     def to(tensor, *args, **options):
-        is_emulated = tensor.device.type == "cuda" or args[:1] == ("cuda",)
+        is_emulated = tensor.device.type == "cuda" or any(str(arg).startswith("cuda") for arg in args)
         return (to_emulator if is_emulated else REAL_TO)(tensor, *args, **options)
 
     def fed(method):
