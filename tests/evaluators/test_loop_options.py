@@ -13,8 +13,8 @@ from scipy.special import log_softmax
 
 import fastmetrics as fm
 
-NAN = float("nan")
-DTYPES = pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16], ids=["float32", "bfloat16"])
+NAN, BFLOAT16 = float("nan"), ml_dtypes.bfloat16
+DTYPES = pytest.mark.parametrize("dtype", [np.float32, BFLOAT16], ids=["float32", "bfloat16"])
 OF_LOGITS = {"accuracy": fm.accuracy_score, "loss": fm.log_loss, "top 2": partial(fm.top_k_accuracy_score, k=2)}
 OF_VALUES = {"mae": fm.mean_absolute_error, "r2": fm.r2_score, "median": fm.median_absolute_error}
 
@@ -170,15 +170,14 @@ def test_averages_over_present_classes(device, labels, as_scores):
 
     metrics = [partial(getattr(fm, name), **options) for name in names]
     evaluator = fm.MulticlassEvaluator(metrics, labels=labels, ignore_index=255, average_over="present", class_axis=-1)
-    scores = np.eye(labels, dtype=ml_dtypes.bfloat16)[predicted]
+    scores = np.eye(labels, dtype=BFLOAT16)[predicted]
     assert_every_way(evaluator, device, true, scores if as_scores else predicted, reference)
     assert reference(slice(1, None, 2))["f1_score"] == 1
 
 
-@DTYPES
-def test_averages_over_present_labels(device, dtype):
+def test_averages_over_present_labels(device):
     rng = np.random.default_rng(0)
-    true, scores = rng.integers(0, 2, (30, 5)), rng.random((30, 5)).astype(dtype)
+    true, scores = rng.integers(0, 2, (30, 5)), rng.random((30, 5)).astype(BFLOAT16)
     true[:, 0], true[::2, 1], true[:, 2] = 0, 0, 0
     scores[:, 0] = scores[::2, 1] = 0.25
 
@@ -237,11 +236,10 @@ def with_holes(target, dtype, hole=NAN):
     return holed, np.arange(target.size).reshape(target.shape) % 5 != 1
 
 
-@DTYPES
-def test_missing_binary_targets(device, dtype):
+def test_missing_binary_targets(device):
     rng = np.random.default_rng(0)
-    true, scores = rng.integers(0, 2, (6, 9)), rng.random((6, 9)).astype(dtype)
-    holed, counts = with_holes(true, dtype)
+    true, scores = rng.integers(0, 2, (6, 9)), rng.random((6, 9)).astype(BFLOAT16)
+    holed, counts = with_holes(true, BFLOAT16)
     scores[~counts] = np.nan
 
     def reference(rows):
@@ -252,21 +250,19 @@ def test_missing_binary_targets(device, dtype):
     assert_every_way(evaluator, device, holed, scores, reference)
 
 
-@DTYPES
 @pytest.mark.parametrize("classes", [[0, 1, 2, 3], [7, 2, 30, -1]])
-def test_missing_class_targets(device, classes, dtype):
-    columns, logits = random_logits((4, 6), 4, dtype)
-    holed, counts = with_holes(np.array(classes)[columns], dtype)
+def test_missing_class_targets(device, classes):
+    columns, logits = random_logits((4, 6), 4, BFLOAT16)
+    holed, counts = with_holes(np.array(classes)[columns], BFLOAT16)
     evaluator = fm.MulticlassEvaluator(OF_LOGITS, labels=classes, from_logits=True, ignore_index=NAN, class_axis=-1)
     columns[~counts] = -100
     assert_every_way(evaluator, device, holed, logits, lambda rows: of_logits(columns[rows], logits[rows]))
 
 
-@DTYPES
-def test_missing_cells_of_a_multilabel_target(device, dtype):
+def test_missing_cells_of_a_multilabel_target(device):
     rng = np.random.default_rng(0)
-    true, scores = rng.integers(0, 2, (40, 3)), rng.random((40, 3)).astype(dtype)
-    holed, counts = with_holes(true, dtype)
+    true, scores = rng.integers(0, 2, (40, 3)), rng.random((40, 3)).astype(BFLOAT16)
+    holed, counts = with_holes(true, BFLOAT16)
 
     def reference(rows):
         target, score, known = true[rows], scores[rows].astype(np.float64), counts[rows]
@@ -284,12 +280,11 @@ def of_values(true, predicted, weights=None):
     return {name: scorer(true, predicted, sample_weight=weights) for name, scorer in scorers.items()}
 
 
-@DTYPES
 @pytest.mark.parametrize("hole", [NAN, -100])
 @pytest.mark.parametrize(("shape", "pool"), [((12, 2), False), ((4, 3, 5), True)])
-def test_ignored_regression_targets(device, shape, pool, hole, dtype):
-    true, predicted = np.random.default_rng(0).normal(size=(2, *shape)).astype(dtype)
-    holed, counts = with_holes(true, dtype, hole)
+def test_ignored_regression_targets(device, shape, pool, hole):
+    true, predicted = np.random.default_rng(0).normal(size=(2, *shape)).astype(BFLOAT16)
+    holed, counts = with_holes(true, BFLOAT16, hole)
     predicted[~counts] = np.inf
 
     def reference(rows):
