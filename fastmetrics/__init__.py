@@ -1,5 +1,7 @@
 """Exact machine-learning metrics at close to the speed of reading the data."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from . import plot
 from ._analysis.calibration import calibration_curve, expected_calibration_error
 from ._analysis.delong import roc_auc_interval, roc_auc_test
@@ -11,6 +13,7 @@ from ._evaluators.evaluator import Evaluator
 from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
 from ._evaluators.ranking.evaluator import RankingEvaluator
 from ._evaluators.report import Report
+from ._forwarded import forwarded as _forwarded
 from ._metrics.agreement import (
     accuracy_score,
     balanced_accuracy_score,
@@ -94,6 +97,9 @@ from ._metrics.row_rankings import (
 )
 from ._metrics.thresholds import metric_at_thresholds
 from ._results import Interval
+
+if not _TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name
+    __getattr__ = _forwarded
 
 __all__ = [
     "BinaryEvaluator",

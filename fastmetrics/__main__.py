@@ -1,5 +1,6 @@
 """``python -m fastmetrics``: evaluates 10 million seeded predictions on each back end that is present."""
 
+import argparse
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
@@ -10,6 +11,7 @@ import numpy as np
 import fastmetrics as fm
 
 from ._inputs.devices import cuda_problem
+from ._precompile import precompile
 
 ROWS = 10_000_000
 REPEATS = 5
@@ -62,4 +64,11 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(
+        prog="python -m fastmetrics", description="Evaluate 10 million seeded predictions."
+    )
+    parser.add_argument("--precompile", action="store_true", help="only fill the kernel cache, for the usual dtypes")
+    if parser.parse_args().precompile:
+        precompile()
+    else:
+        main()

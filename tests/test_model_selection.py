@@ -48,6 +48,15 @@ def test_grid_search_in_worker_processes():
     assert_close(search(fm.r2_score), search(sklearn.metrics.r2_score))
 
 
+def test_every_other_name_of_scikit_learn_is_forwarded():
+    others = set(sklearn.metrics.__all__) - set(fm.__all__)
+    assert {"make_scorer", "RocCurveDisplay", "silhouette_score"} <= others
+    for name in others:
+        assert getattr(fm, name) is getattr(sklearn.metrics, name)
+    with pytest.raises(AttributeError, match="roc_auc"):
+        fm.roc_auc  # noqa: B018
+
+
 def test_metrics_pickle_by_their_public_names():
     for metric in REGISTRY.values():
         assert pickle.loads(pickle.dumps(metric)) is metric

@@ -1,9 +1,11 @@
 """Per-row rules that reduce data to what a picture can show."""
 
-from .language import Terms, Value, at_least, at_most, floor, formula, where
+from .language import Terms, Value, at_least, at_most, floor, formula, log, where
 from .ranking import precision_at
 
 GRID = 2048.0  # cells along each axis of a curve: finer than the pixels of a printed figure
+LOG_GRID = 64.0  # further cells for each factor of e in the false positive rate, for a logarithmic axis
+LOWEST_RATE = 1e-12
 
 
 def _apart(first: Value, second: Value) -> Value:
@@ -26,6 +28,10 @@ def roc_corner(
 ) -> Terms:  # fmt: skip
     """Whether to draw the point, and its false and true positive rates."""
     across = _at_a_border(fp_before / negatives, fp / negatives, fp_after / negatives)
+    on_log_axis = (
+        log(at_least(each / negatives, LOWEST_RATE)) * (LOG_GRID / GRID) for each in (fp_before, fp, fp_after)
+    )
+    across = across | _at_a_border(*on_log_axis)
     up = _at_a_border(tp_before / positives, tp / positives, tp_after / positives)
     return (position == 0.0) | (position == last) | across | up, fp / negatives, tp / positives
 

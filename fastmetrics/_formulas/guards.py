@@ -1,8 +1,8 @@
 """The formulas by which an evaluator checks, weighs and thresholds the rows of a batch.
 
 A guard wraps a formula of (target, prediction, weight, ...) so that one pass both checks each row and reduces it. Its
-results are laid out as those of `Backend.classify` are. It takes the weight as an argument, because that may differ from
-cell to cell, and is not even read where the target is ignored.
+results are laid out as those of `Backend.classify` are. It takes the weight as an argument, because that may differ
+from cell to cell, and is not even read where the target is ignored.
 """
 
 from functools import cache, lru_cache

@@ -15,7 +15,10 @@ def _call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 
 def outside_compiled_graphs(function: Function) -> Function:
-    """Make a call a clean break in a compiled graph. Nothing is being compiled unless the compiler has been imported."""
+    """Make a call a clean break in a compiled graph.
+
+    Nothing is being compiled unless the compiler has been imported.
+    """
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if "torch._dynamo" not in sys.modules:

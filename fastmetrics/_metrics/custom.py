@@ -128,15 +128,15 @@ def metric(function: Callable[..., Any]) -> Callable[..., float]:
     function : callable
         Takes two arrays and any options, and returns one number. It may use arithmetic, comparisons, ``&``, ``|``,
         ``~``, ``astype(float)``; NumPy's abs, sign, sqrt, square, power, exp, expm1, log, log1p, log2, log10, tanh,
-        minimum, maximum, clip, where, floor, ceil and round; the reductions sum, mean, var, std, max and min; and all of
-        those on reduced values. Anything else raises a `TypeError` that names the way round it.
+        minimum, maximum, clip, where, floor, ceil and round; the reductions sum, mean, var, std, max and min; and all
+        of those on reduced values. Anything else raises a `TypeError` that names the way round it.
 
     Returns
     -------
     callable
-        ``(y_true, y_pred, *, sample_weight=None, **options)``, which returns the float that the function gives on float64
-        copies. Reductions run over all the cells. Weights weigh sum, mean, var and std, and a row of weight 0 takes no
-        part in any reduction.
+        ``(y_true, y_pred, *, sample_weight=None, **options)``, which returns the float that the function gives on
+        float64 copies. Reductions run over all the cells. Weights weigh sum, mean, var and std, and a row of weight 0
+        takes no part in any reduction.
 
     See Also
     --------

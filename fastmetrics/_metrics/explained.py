@@ -66,8 +66,9 @@ def _explained_variance(task: needs.TaskInfo, *, multioutput: Any, force_finite:
     def finalize(target: Moments, errors: Moments, rows: needs.Source | None) -> Array:
         scale = range_scale(target)
         rescale((target, errors), wanted, rows, scale)
-        spread = target.spread()
-        return _by_variance(_explained(errors.spread(), spread, force_finite), spread, scale, multioutput, outputs)
+        spread, loss = target.spread(), errors.spread()
+        loss[np.isnan(loss) & (scale > 1)] = np.inf  # the errors dwarf a tiny target, and their lifted squares overflow
+        return _by_variance(_explained(loss, spread, force_finite), spread, scale, multioutput, outputs)
 
     return Metric((*wanted, _AT_HAND), finalize, outputs.axes)
 

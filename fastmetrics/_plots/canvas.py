@@ -3,13 +3,21 @@
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from .._backends.view import Array
 
 Axes = Any  # matplotlib's
 
 #: Text properties under which a label is shown as it is, not read as mathematics.
 AS_TEXT = {"parse_math": False, "usetex": False}
-_CURVE, _GUIDE = "_fastmetrics_curve", "_fastmetrics_guide"  # attributes that mark our lines
+GUIDE_POINTS = 100
+MARGIN = 0.02
+MAX_ENTRIES_INSIDE = 8  # a longer legend would hide the curves
+SMALLEST_DOT, LARGEST_DOT = 4.0, 400.0  # areas, in square points
+MAX_WRITTEN_SHARES = 20
+#: Attributes that mark what we drew.
+_CURVE, _GUIDE, _SHARE = "_fastmetrics_curve", "_fastmetrics_guide", "_fastmetrics_share"
 
 
 def matplotlib_module(name: str) -> Any:
@@ -29,24 +37,70 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return matplotlib_module("pyplot").subplots(layout="constrained")[1] if ax is None else ax
 
 
+def _lowest_drawn(ax: Axes) -> float:
+    """The smallest position above 0 that has been drawn, or a half if that is less."""
+    return float(min(ax.dataLim.minposx, 0.5))
+
+
 def draw_guide(ax: Axes, heights: tuple[float, float], name: str) -> None:
     """Draw a dashed reference line across the unit square, unless an earlier plot did."""
     if not any(getattr(line, _GUIDE, None) == heights for line in ax.lines):
-        (line,) = ax.plot((0, 1), heights, linestyle="--", linewidth=1, color="0.55", label=name, zorder=1.5)
+        # Straight lines bend on a logarithmic axis, and cannot reach 0 there.
+        across = np.append(0, np.geomspace(_lowest_drawn(ax), 1, GUIDE_POINTS)) if heights[0] != heights[1] else (0, 1)
+        (line,) = ax.plot(
+            across,
+            np.interp(across, (0, 1), heights),
+            linestyle="--",
+            linewidth=1,
+            color="0.55",
+            label=name,
+            zorder=1.5,
+        )
         setattr(line, _GUIDE, heights)
 
 
-def draw_curve(ax: Axes, x: Array, y: Array, label: str | None, figure: str, **style: Any) -> None:
+def draw_curve(ax: Axes, x: Array, y: Array, label: str | None, figure: str, style: dict[str, Any]) -> Any:
     """Draw a model's line in the unit square, labelled with its name and a figure of merit."""
     (line,) = ax.plot(x, y, label=f"{label} ({figure})" if label else figure, **style)
     setattr(line, _CURVE, True)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    # Limits and an aspect that are left to matplotlib still suit the axes if their scale is or becomes logarithmic.
+    ax.update_datalim([(0, 0), (1, 1)])
+    ax.margins(MARGIN)
+    ax.set_box_aspect(1)
+    return line
 
 
-def draw_legend(ax: Axes, place: str) -> None:
+def draw_shares(ax: Axes, line: Any, shares: Array) -> None:
+    """Put a dot on each point of a line, with an area that shows its share. A lone model's are also written out."""
+    areas = np.maximum(LARGEST_DOT * shares, SMALLEST_DOT)
+    ax.scatter(*line.get_data(), s=areas, color=line.get_color(), alpha=0.6, linewidths=0, clip_on=False)
+    for text in [text for text in ax.texts if hasattr(text, _SHARE)]:
+        text.remove()
+    if sum(hasattr(each, _CURVE) for each in ax.lines) == 1 and len(shares) <= MAX_WRITTEN_SHARES:
+        for point, share, area in zip(line.get_xydata(), shares, areas, strict=True):
+            offset = 2 + area**0.5 / 2
+            words = f"{float(f'{100 * share:.2g}'):g}%"
+            text = ax.annotate(words, point, (offset, 2), textcoords="offset points", size="x-small", **AS_TEXT)
+            setattr(text, _SHARE, True)
+
+
+def readable_on(background: tuple[float, ...]) -> str:
+    """Black or white, whichever contrasts more with an sRGB colour. That is always by more than 4.5 to 1."""
+    channels = np.array(background[:3])
+    linear = np.where(channels <= 0.04045, channels / 12.92, ((channels + 0.055) / 1.055) ** 2.4)
+    luminance = linear @ (0.2126, 0.7152, 0.0722)
+    return "black" if (luminance + 0.05) / 0.05 > 1.05 / (luminance + 0.05) else "white"
+
+
+def draw_legend(ax: Axes, place: str, title: str | None = None) -> None:
     """List our curves, even those whose leading underscore would hide them, and then all else that has a label."""
     curves = [line for line in ax.lines if hasattr(line, _CURVE)]
     handles = curves + [handle for handle in ax.get_legend_handles_labels()[0] if handle not in curves]
-    legend = ax.legend(handles, [handle.get_label() for handle in handles], loc=place)
+    layout: dict[str, Any] = {"loc": place}
+    if len(handles) > MAX_ENTRIES_INSIDE:
+        layout = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
+    legend = ax.legend(
+        handles, [handle.get_label() for handle in handles], title=title, title_fontsize="small", **layout
+    )
     for text in legend.get_texts()[: len(curves)]:
         text.update(AS_TEXT)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from math import isqrt
+from typing import Any
 
 import numpy as np
 
-from .._analysis.calibration import calibration_errors, curve_of, of_bins, two_classes
+from .._analysis.calibration import BIN_RULES, calibration_errors, curve_of, of_bins, two_classes
 from .._backends.view import Array
 from .._formulas.drawing import precision_recall_corner, roc_corner
 from .._formulas.language import Formula
@@ -23,11 +24,20 @@ from .._rows.values import Values
 from .._summaries import needs
 from .._summaries.areas import AreaTable, area_totals
 from .._summaries.needs import Label
-from .canvas import AS_TEXT, Axes, axes_or_new, draw_curve, draw_guide, draw_legend, matplotlib_module
+from .canvas import (
+    AS_TEXT,
+    Axes,
+    axes_or_new,
+    draw_curve,
+    draw_guide,
+    draw_legend,
+    draw_shares,
+    matplotlib_module,
+    readable_on,
+)
 from .density import residual_counts
 
 NAME = Allowed(lambda value: isinstance(value, str), "a string") | NONE
-CALIBRATION_BINS = 10
 MAX_WRITTEN_CLASSES = 15  # with more, the numbers no longer fit their cells
 MAX_TICKS = 20
 MIN_CELLS, MAX_CELLS = 20, 150  # along each side of the residuals' grid
@@ -68,6 +78,7 @@ def roc(
     sample_weight: ArrayLike | None = None,
     label: str | None = None,
     ax: Axes | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw the ROC curve, with its area in the legend.
 
@@ -79,6 +90,8 @@ def roc(
         The model's name in the legend.
     ax : matplotlib Axes or None, default None
         Where to draw. By default, in a new figure.
+    **style
+        Keywords for matplotlib's line, such as `color`.
 
     Returns
     -------
@@ -92,7 +105,7 @@ def roc(
     """
     (fpr, tpr), areas = _thinned(binary_rows(y_true, y_score, sample_weight), pos_label, roc_corner)
     ax = axes_or_new(ax)
-    draw_curve(ax, fpr, tpr, label, f"AUC {areas.roc:.3f}")
+    draw_curve(ax, fpr, tpr, label, f"AUC {areas.roc:.3f}", style)
     draw_guide(ax, (0.0, 1.0), "Chance")
     draw_legend(ax, "lower right")
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
@@ -108,6 +121,7 @@ def precision_recall(
     sample_weight: ArrayLike | None = None,
     label: str | None = None,
     ax: Axes | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw precision against recall, in steps whose area is the average precision, and the level of chance.
 
@@ -119,6 +133,8 @@ def precision_recall(
         The model's name in the legend.
     ax : matplotlib Axes or None, default None
         Where to draw. By default, in a new figure.
+    **style
+        Keywords for matplotlib's line, such as `color`.
 
     Returns
     -------
@@ -132,35 +148,43 @@ def precision_recall(
     """
     rows = binary_rows(y_true, y_score, sample_weight)
     (recall, precision), areas = _thinned(rows, pos_label, precision_recall_corner)
+    steps = {} if "ds" in style else {"drawstyle": "steps-pre"}
     chance = areas.positives / (areas.positives + areas.negatives)
     ax = axes_or_new(ax)
-    draw_curve(ax, recall, precision, label, f"AP {areas.precision_sum / areas.positives:.3f}", drawstyle="steps-pre")
+    draw_curve(ax, recall, precision, label, f"AP {areas.precision_sum / areas.positives:.3f}", steps | style)
     draw_guide(ax, (round(chance, 12),) * 2, f"Chance ({chance:.3g})")  # models' sums of weights differ in rounding
     draw_legend(ax, "best")
     ax.set(xlabel="Recall", ylabel="Precision")
     return ax
 
 
-@plot(label=NAME)
+@plot(label=NAME, **BIN_RULES)
 def calibration(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
+    n_bins: int = 10,
+    strategy: str = "uniform",
     pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     label: str | None = None,
     ax: Axes | None = None,
+    **style: Any,
 ) -> Axes:
-    """Draw the calibration curve in ten equally wide bins, with those bins' calibration error in the legend.
+    """Draw the calibration curve with its bins' calibration error in the legend.
+
+    Each dot's area shows its bin's share of the rows, because a rare class can leave most bins nearly empty.
 
     Parameters
     ----------
-    y_true, y_score, pos_label, sample_weight
+    y_true, y_score, n_bins, strategy, pos_label, sample_weight
         As in `calibration_curve`: the scores are probabilities.
     label : a string or None, default None
         The model's name in the legend.
     ax : matplotlib Axes or None, default None
         Where to draw. By default, in a new figure.
+    **style
+        Keywords for matplotlib's line, such as `color`.
 
     Returns
     -------
@@ -173,22 +197,23 @@ def calibration(
     [[0.75, 0.75]]
     """
     rows = two_classes(binary_rows(y_true, y_score, sample_weight), pos_label)
-    bins = of_bins(rows.task, CALIBRATION_BINS, "uniform", lambda totals: totals).of(rows)
+    bins = of_bins(rows.task, n_bins, strategy, lambda totals: totals).of(rows)
     shares, probabilities = curve_of(bins)
-    error = f"{CALIBRATION_BINS}-bin ECE {calibration_errors(bins[None])[0]:.3f}"
+    error = f"{n_bins}-bin ECE {calibration_errors(bins[None])[0]:.3f}"
     ax = axes_or_new(ax)
-    draw_curve(ax, probabilities, shares, label, error, marker="o", markersize=4)
+    weights = bins[:, 0]
+    draw_shares(ax, draw_curve(ax, probabilities, shares, label, error, style), weights[weights != 0] / weights.sum())
     draw_guide(ax, (0.0, 1.0), "Calibrated")
-    draw_legend(ax, "best")
+    draw_legend(ax, "best", "Dot area: share of the rows")
     ax.set(xlabel="Mean predicted probability", ylabel="Share of positives")
     return ax
 
 
-def _write_cells(ax: Axes, matrix: Array) -> None:
+def _write_cells(ax: Axes, image: Any, matrix: Array) -> None:
     size = "medium" if len(matrix) <= 6 else "x-small"
     for (row, column), value in np.ndenumerate(matrix):
         text = f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2g}"
-        colour = "white" if value > matrix.max() / 2 else "black"
+        colour = readable_on(image.to_rgba(value))
         ax.text(column, row, text, ha="center", va="center", color=colour, size=size)
 
 
@@ -238,7 +263,7 @@ def confusion_matrix(
     ax = axes_or_new(ax)
     image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=matrix.max() or 1)
     if len(matrix) <= MAX_WRITTEN_CLASSES:
-        _write_cells(ax, matrix)
+        _write_cells(ax, image, matrix)
     else:
         ax.figure.colorbar(image, ax=ax)
     _name_classes(ax, confusion.classes)

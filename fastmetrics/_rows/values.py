@@ -18,7 +18,7 @@ from .._inputs.values import as_numbers, as_weight, numbers_of, require_distinct
 from .._summaries import needs
 from .._summaries.ordering import midranks
 from .._summaries.passes import Reduction, centred_totals, unguarded_pass
-from .._summaries.quantiles import Column, quantile
+from .._summaries.quantiles import SAMPLE_ROWS, Column, quantile, quantiles_of_short_columns
 from .._summaries.sums import Moments, Sums, check_totals, checked_sums, sum_cells
 from .rows import Rows, merged
 from .scores import refuse_negative
@@ -145,6 +145,9 @@ def _quantiles(source: Any, q: float, of_error: bool) -> Array:
 
     if source.task.columns > 1:
         source.summarize([_CHECK])  # names a bad value by its place in the whole matrix
+        is_plain = isinstance(source, Values) and source.weight is None and not source.true.backend.is_async
+        if is_plain and source.n_rows <= SAMPLE_ROWS:
+            return quantiles_of_short_columns(source.true, source.predicted, q, of_error)[None]
     return np.array([[of_column(index) for index in range(source.task.columns)]])
 
 

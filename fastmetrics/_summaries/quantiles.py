@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.cpu.threads import run_tasks
 from .._backends.protocol import Groups, Params
 from .._backends.view import Array, View
 from .._errors import input_changed
@@ -17,6 +18,7 @@ from .problems import group_sizes
 from .sums import Sums, sum_cells
 
 SAMPLE_ROWS = 1 << 15
+SLAB_CELLS = 1 << 16
 MARGIN = 2.5  # half the bracket, over the root of the sample size: at least five standard errors
 TIE_TOLERANCE = 2.0**-45  # a weight that is this near to a quantile's, relative to its size, counts as equal
 
@@ -114,6 +116,32 @@ def quantile(reduce: Reduce, rows: int, q: float, of_error: bool) -> float:
     return answer
 
 
+def _ranks_at(q: float, sizes: Array) -> tuple[Array, Array]:
+    """The two ranks whose midpoint `_pick` would give among so many unweighted values. They are often the same."""
+    goals = q * sizes
+    slack = TIE_TOLERANCE * min(q, 1 - q) * sizes
+    first = np.clip(np.ceil(goals - slack) - 1, 0, sizes - 1).astype(np.int64)
+    return first, first + ((first + 1 <= goals + slack) & (first < sizes - 1))
+
+
+def quantiles_of_short_columns(true: View, predicted: View, q: float, of_error: bool) -> Array:
+    """What `quantile` gives for each column of checked, unweighted host matrices. Columns are sorted many at a time."""
+    rows, columns = true.shape
+    first, second = _ranks_at(q, np.array(rows))
+    step = max(1, SLAB_CELLS // rows)
+
+    def of_slab(start: int) -> Array:
+        targets, predictions = (
+            view.holding(view.whole()[:, start : start + step]).values() for view in (true, predicted)
+        )
+        values = np.abs(np.subtract(targets, predictions, dtype=np.float64)) if of_error else targets
+        ordered = np.array(values.T, np.float64, order="C")
+        ordered.sort()
+        return ordered[:, first] if first == second else ordered[:, first] / 2 + ordered[:, second] / 2
+
+    return np.concatenate(run_tasks(of_slab, range(0, columns, step)))
+
+
 def quantiles_by_group(column: Column, groups: Groups, q: float, of_error: bool) -> Array:
     """What `quantile` gives in each group, on the host. It is NaN for a group with no weight."""
     true, predicted, weight = column
@@ -126,9 +154,6 @@ def quantiles_by_group(column: Column, groups: Groups, q: float, of_error: bool)
         values, weights = (backend.to_host(array[order]) for array in (values, weight.float64()))
         parts = zip(np.split(values, starts[1:]), np.split(weights, starts[1:]), strict=True)
         return np.array([_pick(values, weights, q) if weights.any() else np.nan for values, weights in parts])
-    goals = q * sizes
-    slack = TIE_TOLERANCE * min(q, 1 - q) * sizes
-    first = np.clip(np.ceil(goals - slack) - 1, 0, sizes - 1).astype(np.int64)
-    second = first + ((first + 1 <= goals + slack) & (first < sizes - 1))
+    first, second = _ranks_at(q, sizes)
     low, high = (backend.to_host(values[order[backend.from_host(starts + place)]]) for place in (first, second))
     return np.where(sizes == 0, np.nan, np.where(first == second, low, low / 2 + high / 2))

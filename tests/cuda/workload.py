@@ -64,6 +64,8 @@ WORKLOAD = {
     "group areas": lambda put: fm.group_roc_auc_score(put(BINARY), put(SCORES), put(CLASSES)),
     "bins": lambda put: fm.calibration_curve(put(BINARY), put(SCORES)),
     "top classes": lambda put: fm.expected_calibration_error(put(np.arange(45) % 37), put(PROBABILITIES)),
+    "queries": lambda put: fm.ndcg_at_k(put(CLASSES), put(SCORES), k=10, queries=put(np.arange(ROWS) % 70)),
+    "query matrices": lambda put: fm.average_precision_at_k(put(MARKS[:, :9]), put(MATRIX[:, :9]), k=3),
     "binary batches": lambda put: _streamed(fm.BinaryEvaluator(), put(BINARY[:700]), put(SCORES[:700])),
     "class batches": lambda put: _streamed(_classifier(), put(np.arange(45) % 37), put(MATRIX)),
     "pixel batches": lambda put: _streamed(_classifier(), put(MARKS[:2, :3]), put(MATRIX[:6].reshape(2, 37, 3))),

@@ -84,6 +84,44 @@ def test_confusion_matrix(fm, ax, normalize):
     assert [text.get_text() for text in ax.get_xticklabels()] == ["2", "0", "1"]
 
 
+def test_a_calibration_plot_shows_the_share_of_each_bin(ax):
+    scores = np.repeat([0.001, 0.55], [9990, 10])
+    fastmetrics.plot.calibration(np.arange(10_000) >= 9995, scores, ax=ax, color="red")
+    assert [text.get_text() for text in ax.texts] == ["100%", "0.1%"]
+    crowded, sparse = ax.collections[0].get_sizes()
+    assert crowded > 50 * sparse and ax.lines[0].get_color() == "red"
+    y, logits, _ = naive.problem(500)
+    options = {"n_bins": 4, "strategy": "quantile"}
+    drawn = fastmetrics.plot.calibration(y, naive.sigmoid(logits), **options, ax=ax).lines[-1].get_data()
+    np.testing.assert_allclose(drawn[::-1], calibration_curve(y, naive.sigmoid(logits), **options), rtol=1e-12)
+    assert not ax.texts
+
+
+@pytest.mark.parametrize("is_set_first", [False, True])
+def test_a_roc_curve_on_a_logarithmic_axis(ax, is_set_first):
+    y, scores, _ = naive.problem(100_000)
+    if is_set_first:
+        ax.set_xscale("log")
+    fastmetrics.plot.roc(y, scores, ax=ax, linestyle=":").set_xscale("log")
+    ax.figure.draw_without_rendering()
+    box, (low, high) = ax.get_window_extent(), ax.get_xlim()
+    assert box.width == pytest.approx(box.height) and 1e-6 < low < 1e-4 and 1 <= high < 2
+    rates = np.unique(ax.lines[0].get_xdata())[1:]
+    np.testing.assert_allclose(rates[:20], np.arange(1, 21) / (y == 0).sum())
+
+
+def test_the_numbers_of_a_confusion_plot_stand_out(ax):
+    def luminance(colour):
+        linear = [x / 12.92 if x <= 0.04045 else ((x + 0.055) / 1.055) ** 2.4 for x in matplotlib.colors.to_rgb(colour)]
+        return np.dot(linear, [0.2126, 0.7152, 0.0722]) + 0.05
+
+    cells = np.arange(100)
+    fastmetrics.plot.confusion_matrix(cells // 10, cells % 10, sample_weight=cells + 1, ax=ax)
+    for text, weight in zip(ax.texts, cells + 1, strict=True):
+        darker, lighter = sorted([luminance(text.get_color()), luminance(ax.images[0].to_rgba(weight))])
+        assert lighter / darker >= 4.5
+
+
 def test_residuals(fm, ax, monkeypatch):
     monkeypatch.setattr(density, "CHUNK_ROWS", 1000)
     _, true, predicted = naive.problem(2500)

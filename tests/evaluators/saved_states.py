@@ -10,7 +10,7 @@ import numpy as np
 import fastmetrics as fm
 from fastmetrics._evaluators.saving import FORMAT
 
-from ..metrics.catalogue import CORRELATIONS, FORECAST_ERRORS
+from ..metrics.catalogue import CORRELATIONS, FORECAST_ERRORS, make_data
 from .setups import SETUPS, computed, named, weights_for
 
 FOLDER = Path(__file__).parent / "saved"
@@ -48,6 +48,11 @@ def _evaluators():
     for setup in SETUPS.values():
         evaluator = setup.evaluator()
         evaluator.update(*setup.data(), groups=keys)
+        yield evaluator
+    relevances, scores = make_data("relevances")
+    for rows, queries in (((relevances, scores), None), ((relevances[:, 0], scores[:, 0]), keys)):
+        evaluator = fm.RankingEvaluator()
+        evaluator.update(*rows, queries=queries)
         yield evaluator
     for name, metrics in ADDED_IN_FORMAT_2.items():
         evaluator = SETUPS[name].evaluator(metrics)

@@ -98,7 +98,7 @@ def test_copies_are_independent_and_batches_are_not_referenced(setup):
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_states_saved_by_earlier_releases(version):
     entries = pickle.loads(gzip.decompress((FOLDER / f"format-{version}.pickle.gz").read_bytes()))
-    assert len({type(pickle.loads(pickled)) for pickled, _, _ in entries}) == 4
+    assert len({type(pickle.loads(pickled)) for pickled, _, _ in entries}) == (4 if version == 1 else 5)
     for pickled, saved, report in entries:
         evaluator = pickle.loads(pickled)
         assert_report(computed(evaluator), report)

@@ -123,6 +123,12 @@ def test_scores_do_not_depend_on_the_scale_of_the_values(fm, name, options, scal
     )
 
 
+@pytest.mark.parametrize("name", ["r2_score", "explained_variance_score"])
+@pytest.mark.parametrize("true", [[0, 0, 0], [0, 1e-200, 0]])
+def test_errors_that_dwarf_the_target(fm, name, true):
+    assert getattr(fm, name)(true, [2, 1, 1], force_finite=False) == -np.inf
+
+
 @pytest.mark.parametrize("scale", [1e-170, 1e170])
 def test_a_root_mean_square_whose_square_is_out_of_range(fm, scale):
     assert_close(fm.root_mean_squared_error([0, 0], [scale, 7 * scale]) / scale, 5.0)
@@ -138,9 +144,9 @@ def test_scores_that_float64_would_tie_are_refused():
         fastmetrics.ks_statistic,
         fastmetrics.spearman_corrcoef,
     ):
-        with pytest.raises(ValueError, match="longdouble|float128"):
+        with pytest.raises(ValueError, match=r"longdouble|float128"):
             metric(true, scores)
-    with pytest.raises(ValueError, match="longdouble|float128"):
+    with pytest.raises(ValueError, match=r"longdouble|float128"):
         fastmetrics.BinaryEvaluator([fastmetrics.roc_auc_score]).update(true, scores)
     assert fastmetrics.roc_auc_score(true, np.array(SCORES, np.longdouble)) == 0.75
 
@@ -159,7 +165,7 @@ def test_an_ignored_class_leaves_the_averages(device):
 
 def test_an_output_without_weight_is_named(device):
     values, weights = device.put(np.array([[1.0, 2], [3, 5]])), device.put(np.array([[1.0, 0], [1, 0]]))
-    with pytest.raises(ValueError, match="[Oo]utput 1"):
+    with pytest.raises(ValueError, match=r"[Oo]utput 1"):
         fastmetrics.RegressionEvaluator().evaluate(values, values, sample_weight=weights)
 
 

@@ -82,6 +82,14 @@ def test_an_odd_label_in_the_last_row(fm, label):
     assert_like_sklearn(fm, "log_loss", true, scores)
 
 
+@pytest.mark.parametrize("shape", [(1, 5), (100, 700), (101, 3), (quantiles.SAMPLE_ROWS + 1, 2)], ids=str)
+def test_quantiles_of_many_outputs(fm, shape):
+    true, predicted = np.random.default_rng(0).integers(50, size=(2, *shape)).astype("f4")
+    assert_like_sklearn(fm, "median_absolute_error", true, predicted, multioutput="raw_values")
+    for alpha in (0, 0.25, 1):
+        assert_like_sklearn(fm, "d2_pinball_score", true.astype(float), predicted.astype(float), alpha=alpha)
+
+
 @pytest.mark.parametrize("n", around(2 * quantiles.SAMPLE_ROWS))
 @pytest.mark.parametrize("shape", ["spread", "ties", "two values", "one heavy row"])
 def test_quantiles(fm, shape, n):

@@ -174,7 +174,7 @@ def store_spaced(_: Any, array: Any, index: Any, spacing: Any, values: Any) -> A
 def fold_spaced(
     _: Any, totals: Any, place: Any, source: Any, index: Any, spacing: Any, weight: Any, sums: Any, terms: Any
 ) -> Any:
-    """Fold terms that `store_spaced` wrote into adjacent totals, with one vector for the sums and one for the maxima."""
+    """Fold terms that `store_spaced` wrote into adjacent totals, as a vector of sums and one of maxima."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         target, first, scratch, start, step, factor = arguments[:6]
