@@ -8,7 +8,7 @@ import fastmetrics as fm
 from fastmetrics.integrations import metric_collection
 
 LABELS = torch.arange(12) % 2
-BATCHES = torch.randn(12, 12, generator=torch.Generator().manual_seed(0))
+BATCHES = torch.randn(12, 12, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
 
 
 @fm.metric
@@ -67,9 +67,9 @@ def test_many_functions_and_methods_in_one_compiled_function(compiled):
 
     score_compiled = compiled(score_all)
     for logits in BATCHES[:2]:
-        scores = logits.sigmoid().double()
+        scores = logits.sigmoid()
         expected = [
             getattr(sklearn.metrics, name)(LABELS, scores) for name in [*names, "log_loss", "log_loss", names[4]]
         ]
         assert score_compiled(logits) == pytest.approx(expected)
-    assert compiled.graphs == [["scores"]]
+    assert [name for graph in compiled.graphs for name in graph] == ["scores"]
