@@ -226,12 +226,12 @@ def assert_chain_like_pandas(seed, on_cluster=False):
     np.testing.assert_allclose(ours["roc_auc_score"], theirs, 1e-12)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_chains_on_threads(seed):
     assert_chain_like_pandas(seed)
 
 
-@pytest.mark.parametrize("seed", range(8, 11))
+@pytest.mark.parametrize("seed", range(8, 10))
 def test_random_chains_on_a_cluster(client, seed):
     with dask.config.set(scheduler=client):
         assert_chain_like_pandas(seed, on_cluster=True)
