@@ -42,7 +42,7 @@ def test_every_metric_by_group(name, weighted):
 
 
 def test_a_median_by_group_is_refused():
-    with pytest.raises(ValueError, match="not taken by group on Dask collections. Leave out median_absolute_error"):
+    with pytest.raises(ValueError, match=r"not taken by group on Dask collections\. Leave out median_absolute_error"):
         fm.RegressionEvaluator([fm.median_absolute_error]).evaluate_by(*[da.ones(4)] * 2, groups=da.ones(4))
 
 
