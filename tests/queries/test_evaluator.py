@@ -70,7 +70,7 @@ def test_a_query_may_be_spread_over_batches(device):
 def test_many_small_batches_of_changing_dtypes():
     log = make_log(80)
     batches = log.batches(300)
-    batches[::2] = [each._replace(scores=each.scores.astype("f8"), queries=each.queries * 1.0) for each in batches[::2]]
+    batches[::2] = [each._replace(scores=each.scores.astype("f2"), queries=each.queries * 1.0) for each in batches[::2]]
     evaluator = streamed(batches)
     assert evaluator.compute() == close(report_of(log, weighted=True))
     assert_table(evaluator.compute_by(), log, weighted=True)
@@ -234,3 +234,12 @@ def test_a_query_may_be_spread_over_ranks(tmp_path):
         assert_table(results["by group"], LOG, weighted=True)
         assert results["matrices on one rank"] == close(report_of(make_matrices()[1]))
         assert "the query 'a' has both 1.0 and 2.0" in results["two weights"]
+
+
+def test_the_state_follows_the_first_batch_onto_a_device(gpu):
+    first, second, third = LOG.batches(3)
+    evaluator = pickle.loads(pickle.dumps(streamed([first])))
+    evaluator.update(*map(gpu.put, second[:2]), second.weights, queries=second.queries, groups=second.groups)
+    evaluator.update(*third[:2], third.weights, queries=third.queries, groups=third.groups)
+    assert evaluator.compute() == close(report_of(LOG, weighted=True))
+    assert isinstance(evaluator.compute_by()["ndcg"], gpu.array_type)
