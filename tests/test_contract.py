@@ -22,6 +22,7 @@ from .metrics.catalogue import make_data
 from .metrics.compare import quietly
 
 ROWS, EDGES = 120, (1, 1, 4, 61)  # the batches are uneven: one is empty, and one has a single row
+QUERIES = 10
 METRICS = REGISTRY | {
     **{f"own {name}": fm.metric(function) for name, function in OF_ROWS.items()},
     **{f"own {name}": fm.count_metric(function) for name, function in OF_COUNTS.items()},
@@ -43,7 +44,14 @@ TASKS = {
     "multilabel": Task("multilabel", "label_scores", partial(fm.MultilabelEvaluator, n_labels=3)),
     "regression": Task("regression", "values", fm.RegressionEvaluator),
     "outputs": Task("regression", "outputs", fm.RegressionEvaluator),
+    "ranking": Task("ranking", "binary_scores", fm.RankingEvaluator),
 }
+
+
+@pytest.fixture(autouse=True)
+def not_for_nvrtc(monkeypatch):
+    """A kernel that holds every metric at once may spill registers. Other tests give NVRTC the usual ones."""
+    monkeypatch.delenv("FASTMETRICS_KERNEL_SOURCES", raising=False)
 
 
 def declaration_of(name):
@@ -61,7 +69,11 @@ def with_options(name):
 
 def rows_of(task, weighted):
     rows = dict(zip(("y_true", "y_pred"), make_data(task.data, ROWS), strict=True))
-    return rows | ({"sample_weight": np.random.default_rng(1).integers(0, 8, ROWS) / 4} if weighted else {})
+    weights = np.random.default_rng(1).integers(0, 8, ROWS) / 4
+    if task.kind == "ranking":  # each query is spread over the batches, and has one weight
+        rows["queries"] = np.arange(ROWS) % QUERIES
+        weights = weights[rows["queries"]]
+    return rows | ({"sample_weight": weights} if weighted else {})
 
 
 def each_array(change, rows):
@@ -78,6 +90,8 @@ def called(name, task, rows, place=lambda array: array):
     true, predicted = rows.pop("y_true"), rows.pop("y_pred")
     if list(parameters)[1] in ("y_pred", "y2") and "regression" not in declaration.tasks:
         predicted = predicted.argmax(axis=1) if task.kind == "multiclass" else (predicted >= 0.5).astype(int)
+    if "groups" in parameters:
+        rows["groups"] = rows.pop("queries")
     known = {} if task.kind == "binary" else {**declaration.defaults_for_many, "multi_class": "ovr"}
     known |= {"labels": list(range(task.classes))} if task.classes else {}
     options = {key: value for key, value in known.items() if key in parameters}
@@ -183,10 +197,17 @@ class Case(NamedTuple):
     def expected(self, index=slice(None)):
         return {name: called(name, self.task, taken(self.rows, index)) for name in self.names}
 
+    def drawn(self, first, second):
+        """Two sets of rows together. A query that is in both counts as two queries."""
+        rows = taken(self.rows, np.append(first, second))
+        if "queries" in rows:
+            rows["queries"][len(first) :] += QUERIES
+        return self._replace(rows=rows)
+
     def for_dask(self):
         return self._replace(names=[name for name in self.names if not declaration_of(name).not_on_dask])
 
-    def expected_numbers(self, index):
+    def expected_numbers(self, index=slice(None)):
         """Without curves and text, which no table holds."""
         values = self.expected(index).items()
         return {
@@ -222,7 +243,7 @@ def test_in_one_call(case, device):
     report = quietly(case.evaluator().evaluate, **each_array(device.put, case.rows))
     assert_all_same(report, case.expected())
     flat = {name: tuple(own) for name, own in by_metric(report.flatten(), case.names).items()}
-    assert_all_same(flat, case.expected_numbers(slice(None)))
+    assert_all_same(flat, case.expected_numbers())
 
 
 @pytest.mark.parametrize("stream", STREAMS)
@@ -246,7 +267,7 @@ def test_in_the_bootstrap(case, device):
     """Two groups can be drawn in only three ways, so a wide interval runs from the least of those to the greatest."""
     halves = np.arange(ROWS) % 2
     first, second = np.flatnonzero(halves == 0), np.flatnonzero(halves == 1)
-    draws = [case.expected_numbers(np.append(*pair)) for pair in [(first, second), (first, first), (second, second)]]
+    draws = [case.drawn(*pair).expected_numbers() for pair in [(first, second), (first, first), (second, second)]]
     expected = {}
     for name, estimates in draws[0].items():
         values = [draw[name] for draw in draws]

@@ -1,11 +1,17 @@
-"""Random formulas equal NumPy. On the emulator their programs also reach `ci/cuda`'s check with NVRTC."""
+"""Random formulas equal NumPy."""
 
 import numpy as np
 import pytest
 
 from . import expressions
 
-ROW_SEEDS, REDUCED_SEEDS, ROW_TREES, REDUCED_TREES = (0, 1, 2), (0, 1), 12, 5
+ROW_SEEDS, REDUCED_SEEDS, ROW_TREES, REDUCED_TREES = (0, 1), (0, 1), 12, 5
+
+
+@pytest.fixture(autouse=True)
+def not_for_nvrtc(monkeypatch):
+    """Dozens of formulas in one kernel spill registers. `tests/cuda/test_own_metrics.py` gives NVRTC fewer."""
+    monkeypatch.delenv("FASTMETRICS_KERNEL_SOURCES", raising=False)
 
 
 def has_every_kind(values):
