@@ -16,6 +16,7 @@ import sklearn.metrics
 
 import fastmetrics as fm
 from fastmetrics import __main__ as demo
+from fastmetrics import integrations
 from fastmetrics._metrics.entry import REGISTRY
 
 ROOT = Path(__file__).parents[1]
@@ -34,6 +35,11 @@ def run_examples(text, name):
 )
 def test_docstring(name):
     run_examples(getattr(fm, name).__doc__, name)
+
+
+@pytest.mark.parametrize("name", integrations.__all__)
+def test_docstring_of_an_integration(name):
+    run_examples(getattr(integrations, name).__doc__, name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
