@@ -13,6 +13,7 @@ Axes = Any  # matplotlib's
 AS_TEXT = {"parse_math": False, "usetex": False}
 GUIDE_POINTS = 100
 MARGIN = 0.02
+REPEATED_STYLES = (":", "-.", "--")
 MAX_ENTRIES_INSIDE = 8  # a longer legend would hide the curves
 SMALLEST_DOT, LARGEST_DOT = 4.0, 400.0  # areas, in square points
 MAX_WRITTEN_SHARES = 20
@@ -62,6 +63,10 @@ def draw_guide(ax: Axes, heights: tuple[float, float], name: str) -> None:
 def draw_curve(ax: Axes, x: Array, y: Array, label: str | None, figure: str, style: dict[str, Any]) -> Any:
     """Draw a model's line in the unit square, labelled with its name and a figure of merit."""
     (line,) = ax.plot(x, y, label=f"{label} ({figure})" if label else figure, **style)
+    same_color = matplotlib_module("colors").same_color
+    repeats = sum(hasattr(each, _CURVE) and same_color(each.get_color(), line.get_color()) for each in ax.lines)
+    if repeats and not style.keys() & {"c", "color", "ls", "linestyle"}:  # matplotlib has run out of colours
+        line.set_linestyle(REPEATED_STYLES[(repeats - 1) % len(REPEATED_STYLES)])
     setattr(line, _CURVE, True)
     # Limits and an aspect that are left to matplotlib still suit the axes if their scale is or becomes logarithmic.
     ax.update_datalim([(0, 0), (1, 1)])

@@ -110,6 +110,12 @@ def test_a_roc_curve_on_a_logarithmic_axis(ax, is_set_first):
     np.testing.assert_allclose(rates[:20], np.arange(1, 21) / (y == 0).sum())
 
 
+def test_twenty_models_can_be_told_apart(ax):
+    for _ in range(20):
+        fastmetrics.plot.roc([0, 1], [0.1, 0.9], ax=ax)
+    assert len({(line.get_color(), line.get_linestyle()) for line in ax.lines}) == 21  # with the line of chance
+
+
 def test_the_numbers_of_a_confusion_plot_stand_out(ax):
     def luminance(colour):
         linear = [x / 12.92 if x <= 0.04045 else ((x + 0.055) / 1.055) ** 2.4 for x in matplotlib.colors.to_rgb(colour)]
