@@ -37,6 +37,7 @@ def reference():
 def test_ndcg(benchmark, record, order):
     ours, usual = ndcg_of(*log(order)), partial(fm.roc_auc_score, *data.made(data.scores))
     assert agree(ours(), reference(), TOLERANCE)
+    usual()  # so that it is compiled before the clock starts
     measure(benchmark, record, f"NDCG@{K}, {QUERIES:,} queries of {LENGTH} rows, {order}", ours, "one ROC AUC", usual)
 
 
