@@ -193,6 +193,9 @@ class ndarray:
         _MACHINE.record.bytes_to_host += self._array.nbytes
         return self._array.copy()
 
+    def tolist(self):
+        return self.get().tolist()
+
     def view(self, dtype=None):
         return self._part(self._array.view(dtype))
 
