@@ -58,4 +58,4 @@ class NotTraceable(TypeError):
 
 
 class NoSuchAttribute(NotTraceable, AttributeError):
-    """For an attribute that NumPy's arrays lack too, so that ``hasattr(y_true, "values")`` is false as it is for them."""
+    """For an attribute that arrays lack too, so that ``hasattr(y_true, "values")`` is false as it is for them."""
