@@ -31,7 +31,8 @@ def _of_evaluator(evaluator: fm.Evaluator, true: Any, predicted: Any) -> Iterato
             evaluator.update(true, predicted)
         evaluator.compute()
 
-    yield from _named([evaluator.evaluate, stream], true, predicted)
+    methods: list[Callable[..., Any]] = [evaluator.evaluate, stream]
+    yield from _named(methods, true, predicted)
     for count in (FEW_GROUPS, len(true) // ROWS_PER_SMALL_GROUP):
         yield from _named([evaluator.evaluate_by], true, predicted, groups=np.arange(len(true)) % count)
 
@@ -41,7 +42,7 @@ def _binary_calls(rng: np.random.Generator, rows: int) -> Iterator[Call]:
     of_scores: list[Any] = [fm.roc_auc_score, fm.average_precision_score, fm.roc_curve, fm.precision_recall_curve]
     of_scores += [fm.log_loss, fm.brier_score_loss, fm.calibration_curve, fm.operating_point]
     for label_type, score_type in product(LABELS, FLOATS):
-        arrays = true.astype(label_type), scores.astype(score_type)
+        arrays: tuple[Any, Any] = true.astype(label_type), scores.astype(score_type)
         yield from _named(of_scores, *arrays)
         yield from _of_evaluator(fm.BinaryEvaluator(), *arrays)
     for true_type, predicted_type in product(LABELS, LABELS):

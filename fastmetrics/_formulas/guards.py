@@ -24,7 +24,7 @@ def _is_bad_weight(weight: Value) -> Value:
 def _guarded(
     arity: int, counts: Value, weight: Value, faults: Terms, terms: tuple[Terms, Terms], last: Terms
 ) -> Formula:
-    """The weight and the row, the sums; then the faults of the target, prediction and weight, the maxima, and `last`."""
+    """The weight, the row and the sums; the faults of the target, prediction and weight; the maxima; and `last`."""
     sums, maxima = terms
     flags = tuple(counts & fault for fault in (*faults, _is_bad_weight(weight)))
     all_sums = weighed((weight, 1.0), counts, 1.0) + weighed(sums, counts, weight)

@@ -106,7 +106,7 @@ def _of_program(program: Program) -> Metric:
 
 
 def stored_metric(identity: dict[str, Any]) -> Callable[..., Any]:
-    """The metric that an unpickled evaluator has in place of a user's function, of which only the program was stored."""
+    """What an unpickled evaluator has in place of a user's function, of which only the program was stored."""
     require_program(identity["program"])
     declaration = Declaration(lambda task: _of_program(identity["program"]), _OF_CELLS, _NEEDS_CELLS)
 

@@ -149,7 +149,9 @@ def _client() -> Any:
     return getattr(dask.base.get_scheduler(), "__self__", None)
 
 
-def _wave_bytes(client: Any) -> float:
+def wave_bytes() -> float:
+    """The room for the rows of one wave."""
+    client = _client()
     workers = client.scheduler_info()["workers"].values() if client else ()
     limit = min((worker["memory_limit"] or 0 for worker in workers), default=0)
     return MEMORY_SHARE * limit * len(client.nthreads()) if limit else LOCAL_WAVE_BYTES
@@ -184,7 +186,7 @@ class PartitionRanker:
     def _waves(self) -> Iterator[list[_Job]]:
         samples = self._survey.samples.values()
         row_bytes = max(sample.scores.itemsize + 8 * sample.weighted for sample in samples) + 4 * (self._size > 1)
-        room = max(1, int(_wave_bytes(_client()) / ranges.RANGE_ROWS / row_bytes))
+        room = max(1, int(wave_bytes() / ranges.RANGE_ROWS / row_bytes))
         wave, filled = list[_Job](), 0.0
         for problem in self._survey.samples:
             for job, size in self._jobs_of(problem, room):

@@ -18,7 +18,7 @@ from .._backends.dask.graphs import Graph
 from .._backends.view import Array, View
 from .._errors import NoRows, OptionError
 from .._inputs.arrays import any_view
-from .._partitions.ranking import _client, _wave_bytes
+from .._partitions.ranking import wave_bytes
 from .._partitions.table import Place, Table, in_partition
 from .joining import joined
 from .needs import Needs
@@ -31,11 +31,6 @@ BUCKET_ROWS = 1 << 21
 KEY_BYTES = 32  # a row's share of the codes and the keys that travel with it, when most queries are spread thinly
 
 Read = Callable[..., QueryRows]
-
-
-def wave_bytes() -> float:
-    """The room for the rows of one wave."""
-    return _wave_bytes(_client())
 
 
 def _read(name: str, place: Place, **blocks: Any) -> QueryRows:
