@@ -68,6 +68,10 @@ def undefined(stand_in: float) -> float:
     return nan if is_undefined_nan() else stand_in
 
 
+#: The second is the wrapper that keeps ``torch.compile`` out of a call.
+_OWN_FRAMES = ("fastmetrics.", "torch._dynamo.eval_frame")
+
+
 def warn(message: str, category: type[Warning] = UserWarning, *, is_advice: bool = False) -> None:
     """Issue a warning that points at the first caller outside this package."""
     held = _held_advice.get()
@@ -76,7 +80,7 @@ def warn(message: str, category: type[Warning] = UserWarning, *, is_advice: bool
         return
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("fastmetrics."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_OWN_FRAMES):
         frame = frame.f_back
         level += 1
     warnings.warn(message, category, stacklevel=level)

@@ -118,7 +118,7 @@ def test_a_damaged_cache_is_compiled_again(tmp_path):
 def test_kernels_run_uncached_if_numba_has_moved_its_cache(tmp_path):
     code = """
 import numba.core.caching
-del numba.core.caching.FunctionCache
+numba.core.caching.FunctionCache.__init__ = lambda self, function, a_new_argument: None
 import fastmetrics as fm
 print(fm.mean_squared_error([1.0], [3.0]))
 """

@@ -22,10 +22,9 @@ from .._partitions.ranking import wave_bytes
 from .._partitions.table import Place, Table, in_partition
 from .joining import joined
 from .needs import Needs
-from .rows import MATRICES, Keyed, Outline, QueryRows, read_rows
+from .rows import EMPTY, MATRICES, Keyed, Outline, QueryRows, not_empty, read_rows
 from .shortlist import Shortlist, depth_of, shortlist
 from .totals import Totals, merged, totals_of
-from .whole import EMPTY, not_empty
 
 BUCKET_ROWS = 1 << 21
 KEY_BYTES = 32  # a row's share of the codes and the keys that travel with it, when most queries are spread thinly

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._backends.protocol import Backend, Groups
 from .._backends.view import Array, View, moved_array
+from .._errors import NoRows
 from .._inputs.arrays import ArrayLike, any_view, moved
 from .._inputs.checks import FINITE, NOT_NEGATIVE, Rule, require
 from .._inputs.shapes import require_alike, reshaped, without_ones
@@ -19,6 +20,8 @@ RELEVANCE = Rule(
 SCORE = Rule(lambda x: x < inf, "hold scores that are finite or -inf", " Give -inf to what was not retrieved.")
 
 MATRICES, LONG_FORMAT, ONE_QUERY = "matrices", "vectors with queries", "vectors without queries"
+
+EMPTY = "y_true is empty, so there is no query to score."
 
 
 class Keyed(NamedTuple):
@@ -202,3 +205,10 @@ class Outline(NamedTuple):
         for own, theirs in ((self.queries, other.queries), (self.groups, other.groups)):
             if own is not None and theirs is not None:
                 require_compatible(own, theirs)
+
+
+def not_empty(rows: QueryRows | None) -> QueryRows:
+    """Some rows that were read, unless there were none."""
+    if rows is None:
+        raise NoRows(EMPTY)
+    return rows

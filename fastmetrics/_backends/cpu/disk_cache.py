@@ -57,6 +57,8 @@ class _Files:
         try:
             unfinished.write_bytes(_checksum(content) + content)
             os.replace(unfinished, path)
+            if numba.config.DEBUG_CACHE:
+                print(f"[cache] data saved to {str(path)!r}")
         finally:
             unfinished.unlink(missing_ok=True)
 

@@ -51,8 +51,11 @@ class Stage:
         self._accepted, self._dtypes = tuple(map(float, accepted)), (targets.data.dtype, scores.data.dtype)
         self._row_shape = scores.shape[1:]
         self._capacity = CELLS // prod(self._row_shape)
+        has_small_labels = targets.kind in "iu" and all(abs(label) <= 127 for label in accepted[:3])
+        target_dtype = np.int8 if has_small_labels and not self._row_shape else targets.data.dtype
         self._views = [
-            view.holding(np.empty((self._capacity, *view.shape[1:]), view.data.dtype)) for view in (targets, scores)
+            targets.holding(np.empty(self._capacity, target_dtype)),
+            scores.holding(np.empty((self._capacity, *self._row_shape), scores.data.dtype)),
         ]
         self._room = [view.data.view(readable(view, view.data).dtype).ravel() for view in self._views]
         self.size = 0

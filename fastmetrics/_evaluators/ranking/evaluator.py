@@ -11,9 +11,9 @@ from ..._inputs.arrays import ArrayLike, any_view, is_dask
 from ..._inputs.compiled_graphs import outside_compiled_graphs
 from ..._inputs.placement import run_where
 from ..._metrics.queries import average_precision_at_k, ndcg_at_k, recall_at_k, reciprocal_rank_at_k
-from ..._queries.rows import read_rows, with_scores
+from ..._queries.rows import not_empty, read_rows, with_scores
 from ..._queries.totals import Totals
-from ..._queries.whole import not_empty, totals_of_input
+from ..._queries.whole import totals_of_input
 from ..binding import Metrics, bind
 from ..bootstrap import bootstrap
 from ..devices import device_marker, run_batch, run_on_device
