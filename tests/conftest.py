@@ -1,6 +1,7 @@
 """The `fm` and `gpu` fixtures, through which a test runs on the back ends named by ``--backend``."""
 
 import functools
+import gc
 import inspect
 import re
 import types
@@ -39,6 +40,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000, 20, 20)  # Numba's compiler would otherwise have every library's objects scanned constantly
     config.addinivalue_line("markers", "large: millions of rows, which the emulator is too slow for")
     config.addinivalue_line("markers", "huge: on a real GPU, needs most of its memory")
     config.addinivalue_line("markers", "tensors: only for the back ends whose arrays are PyTorch's")

@@ -58,11 +58,17 @@ def main(folder):
     paths = sorted(Path(folder).glob("*.cu"))
     used = {name for path in paths for name in _files_of(path.read_text())}
     faults = [f"no test ran {path.name}" for path in KERNEL_FILES if path.suffix == ".cu" and path.name not in used]
+    # Programs of the same files differ only in their formulas and dtypes, so one of each serves the older processor.
+    oldest, *newer = ARCHITECTURES
+    one_of_each = {tuple(_files_of(path.read_text())): path for path in paths}.values()
+    jobs = [*product(one_of_each, [oldest]), *product(paths, newer)]
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for found in pool.map(lambda job: _check(*job), product(paths, ARCHITECTURES)):
+        for found in pool.map(lambda job: _check(*job), jobs):
             faults += found
-    print(*faults, f"NVRTC: {len(paths)} programs for {' and '.join(ARCHITECTURES)}, {len(faults)} faults", sep="\n")
+    print(
+        *faults, f"NVRTC: {len(paths)} programs, {len(one_of_each)} also for {oldest}, {len(faults)} faults", sep="\n"
+    )
     return bool(faults)
 
 

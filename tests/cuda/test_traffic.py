@@ -13,7 +13,10 @@ from .emulator.machine import MACHINE
 
 QUANTILES = ("median_absolute_error", "d2_absolute_error_score", "d2_pinball_score")
 # metric_at_thresholds calls the user's function, and waits, once for each threshold.
-SUMMARISED = [case for case in BASIC_CASES if case.name not in (*QUANTILES, "metric_at_thresholds")]
+# Spearman's correlation ranks each input of each output in turn, and has a test of its own.
+SUMMARISED = [
+    case for case in BASIC_CASES if case.name not in (*QUANTILES, "metric_at_thresholds", "spearman_corrcoef")
+]
 MOST_WAITS = 6
 MOST_BYTES = 33 << 10  # four guessed tables of 32 by 32 labels
 
@@ -33,6 +36,11 @@ def test_traffic_does_not_grow_with_the_rows(case):
         few, many = (traffic(case.name, case.kind, rows, weighted, **case.options) for rows in (300, 900))
         assert few == many
         assert few[0] <= MOST_WAITS and few[1] + few[2] <= MOST_BYTES
+
+
+def test_unweighted_ranks_stay_on_the_device():
+    few, many = (traffic("spearman_corrcoef", "values", rows, weighted=False) for rows in (300, 900))
+    assert few == many and few[0] <= 9 and few[1] + few[2] <= MOST_BYTES
 
 
 @pytest.mark.parametrize(

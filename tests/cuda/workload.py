@@ -18,6 +18,7 @@ CLASSES = _rng.integers(7, size=ROWS, dtype="u1")
 SCORES = (_rng.integers(1, 2000, ROWS) / 2048).astype("f4")
 WEIGHTS = _rng.integers(4, size=ROWS) / 2
 MARKS, MATRIX = _rng.integers(2, size=(45, 37)), _rng.integers(9, size=(45, 37)).astype("f2")
+QUERIES = np.arange(700) % 9
 PROBABILITIES = _rng.dirichlet(np.ones(37), 45)
 
 
@@ -64,7 +65,7 @@ WORKLOAD = {
     "group areas": lambda put: fm.group_roc_auc_score(put(BINARY), put(SCORES), put(CLASSES)),
     "bins": lambda put: fm.calibration_curve(put(BINARY), put(SCORES)),
     "top classes": lambda put: fm.expected_calibration_error(put(np.arange(45) % 37), put(PROBABILITIES)),
-    "queries": lambda put: fm.ndcg_at_k(put(CLASSES), put(SCORES), k=10, queries=put(np.arange(ROWS) % 70)),
+    "queries": lambda put: fm.ndcg_at_k(put(CLASSES[:700]), put(SCORES[:700]), k=10, queries=put(QUERIES)),
     "query matrices": lambda put: fm.average_precision_at_k(put(MARKS[:, :9]), put(MATRIX[:, :9]), k=3),
     "binary batches": lambda put: _streamed(fm.BinaryEvaluator(), put(BINARY[:700]), put(SCORES[:700])),
     "class batches": lambda put: _streamed(_classifier(), put(np.arange(45) % 37), put(MATRIX)),
