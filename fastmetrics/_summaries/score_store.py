@@ -98,8 +98,7 @@ class ScoreStore(NamedTuple):
         if size <= room and (dtype, bfloat16, has_tags) == _form_of(buffers[-1]):
             buffers, buffer = buffers[:-1], buffers[-1]
         else:
-            if room and room * SPARE_SHARE > buffers[-1].scores.shape[1]:
-                buffers = (*buffers[:-1], _trimmed(buffers[-1], room, self.backend))
+            buffers = self._without_room().buffers
             wanted = MAX_BUFFER_ROWS if self.bins else max(MIN_BUFFER_CELLS // self.columns, self.rows // SPARE_SHARE)
             room = size * max(1, min(wanted, MAX_BUFFER_ROWS) // size)  # equal batches then fill it exactly
             xp, shape = self.backend.xp, (self.columns, room)
@@ -210,9 +209,15 @@ class ScoreStore(NamedTuple):
             runs=tuple(ranks.moved(backend) for ranks in self.runs),
         )
 
+    def _without_room(self) -> "ScoreStore":
+        """Without the free room of its last buffer, which would add up over many small stores."""
+        if not self.room or self.room * SPARE_SHARE <= self.buffers[-1].scores.shape[1]:
+            return self
+        return self._replace(buffers=(*self.buffers[:-1], _trimmed(self.buffers[-1], self.room, self.backend)), room=0)
+
     def merge(self, other: "ScoreStore") -> "ScoreStore":
         """The scores of both."""
-        other, bins = other.moved(self.backend), dict(self.bins)
+        other, bins = other._without_room().moved(self.backend), dict(self.bins)
         for bfloat16, counted in other.bins:
             bins[bfloat16] = bins.get(bfloat16, 0.0) + counted
         merged = tuple(ours.merge(theirs) for ours, theirs in zip(self.runs, other.runs, strict=False))

@@ -214,6 +214,16 @@ def test_batches_of_uneven_sizes_waste_no_room(device, weighted):
     assert sum(buffer.scores.shape[1] for buffer in evaluator._state.scores.buffers[:-1]) <= ends[-2] * 17 / 16
 
 
+def test_a_merged_state_is_in_proportion_to_its_rows():
+    total, (true, scores) = fm.BinaryEvaluator([fm.roc_auc_score]), BINARY.data(400)
+    for batch in zip(np.split(true, 50), np.split(scores, 50), strict=True):
+        part = fm.BinaryEvaluator([fm.roc_auc_score])
+        part.update(*batch)
+        total.merge(part)
+    assert sum(buffer.scores.shape[1] for buffer in total._state.scores.buffers) <= 400 + score_store.MIN_BUFFER_CELLS
+    assert total.compute()["roc_auc_score"] == fm.roc_auc_score(true, scores)
+
+
 def test_a_saved_state_of_repeated_scores_is_small():
     evaluator = fm.BinaryEvaluator([fm.roc_auc_score])
     evaluator.update(*BINARY.data(100_000))
