@@ -8,6 +8,7 @@ Primitives that return arrays leave them on the back end and do not wait for a d
 return Python values have to.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from .._formulas.language import NAN, Formula, RowFormula
@@ -57,6 +58,15 @@ class Groups(NamedTuple):
 
     codes: View
     size: int
+
+
+class Centring(NamedTuple):
+    """Where a formula's moments are among its totals, of which the weight is number 0."""
+
+    weight: int  #: the place of the weight that the moments have
+    offsets: tuple[int, ...]  #: for each centre, the place of the sum of the offsets from it
+    squares: tuple[int, ...]  #: and of the sum of their squares
+    max_cancellation: int  #: a sum of squares may be this many times the spread about the mean
 
 
 class Batch(NamedTuple):
@@ -274,4 +284,37 @@ class Backend(Reductions, Protocol):
 
         A row's bin is the number of `edges`, a sorted float64 host array, that are below its score.
         The result has a row for each bin. None as for `rank_areas`, or if a score is outside [0, 1].
+        """
+
+
+class DeviceStage(Protocol):
+    """Room on a device for the arrays of some batches, end to end."""
+
+    batches: int  #: so far
+
+    def copy(self, addresses: Sequence[int], rows: int) -> bool:
+        """Queue a copy of a batch whose arrays are laid out as the first ones were. False if it does not fit."""
+
+    def contents(self) -> tuple[list[View | None], Groups]:
+        """The arrays of the batches so far, and the batch of each row of the first array."""
+
+
+class DeviceBackend(Backend, Protocol):
+    """What a back end adds if its work is queued, so that the host need not wait to decide the next step."""
+
+    def stage(self, views: Sequence[View | None], rows: int, batches: int) -> DeviceStage:
+        """Room for some batches like one of so many `rows`, whose arrays are vectors or else contiguous."""
+
+    def sum_moments(
+        self,
+        formula: Formula,
+        inputs: tuple[View, ...],
+        weight: View | None,
+        params: Params,
+        centring: Centring,
+        earlier: Array | None = None,
+    ) -> Array:
+        """Like `sum_cells`, about each column's first row. The centres follow a column's totals.
+
+        Given an `earlier` result, it keeps the columns that cancel little, and takes the rest about their means.
         """

@@ -7,11 +7,10 @@ from reprlib import repr as brief
 from typing import Any, ClassVar, Self
 
 from .._backends.cpu.backend import CPU
-from .._backends.cpu.staging import Stage
 from .._backends.protocol import Backend
 from .._distributed.exchange import on_every_rank
 from .._errors import NoRows, OptionError
-from .._inputs.arrays import ArrayLike, any_view, is_dask, plain_view
+from .._inputs.arrays import ArrayLike, any_view, is_dask
 from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.devices import device_of
 from .._inputs.placement import computed, run_where
@@ -26,6 +25,7 @@ from .packing import Saved
 from .parts import without_groups
 from .plan import Plan
 from .report import Report, report_of
+from .stages import Stage, stage_after
 from .state import Grouping, State
 from .summaries import Summaries
 from .tasks.reading import ParsedBatch, batch_weights, with_an_axis
@@ -139,10 +139,8 @@ class Evaluator:
         groups : array, dict of arrays or table, optional
             Each row's key or keys, for `compute_by`. They must be given in every batch or in none.
         """
-        if self._stage is not None and sample_weight is None and groups is None:
-            true, predicted = plain_view(y_true, "y_true"), plain_view(y_pred, "y_pred")
-            if true and predicted and self._stage.take(true, predicted):
-                return
+        if self._stage is not None and groups is None and self._stage.take(y_true, y_pred, sample_weight):
+            return
         if is_dask(y_pred):
             raise OptionError("update takes a batch that is in memory. Pass a Dask collection to evaluate instead.")
         y_pred = with_an_axis(y_pred)
@@ -159,29 +157,39 @@ class Evaluator:
     ) -> None:
         parsed, grouping = self._read_batch(y_true, placed, weights, groups, backend, is_update=True)
         if parsed is None:
-            self._state = self._state._replace(batches=self._state.batches + 1)
+            self._count_empty_batch()
             return
         device = device_marker(y_pred, backend) if self._device is None else self._device
-        state, stage = self._with_stage().moved(self._plan, backend).added(self._plan, parsed, grouping), None
-        if backend is CPU and grouping is None and device_of(device) is None:
-            stage = self._task.stage_after(parsed, state.negative, bool(self._plan.demands))
+        state, stage = self._state_on(backend).added(self._plan, parsed, grouping), None
+        has_fallen_back = backend is CPU and device_of(device) is not None
+        if grouping is None and not has_fallen_back:
+            stage = stage_after((y_true, y_pred, weights), parsed, state, self._plan)
         self._state, self._device, self._stage = state, device, stage
 
-    def _with_stage(self) -> State:
-        """The state with any rows that are waiting in the stage."""
-        if self._stage is None or not self._stage.size:
-            return self._state
-        labels, scores = self._stage.rows()
-        return self._state.added(self._plan, self._task.read(labels, scores, None, CPU))
+    def _count_empty_batch(self) -> None:
+        """It takes a number, which must follow those of the batches in the stage."""
+        if self._stage is not None:
+            self._state, self._stage = self._on_own_device(self._state_on), None
+        self._state = self._state._replace(batches=self._state.batches + 1)
+
+    def _state_on(self, backend: Backend) -> State:
+        """The state on a given back end, with any batches that are waiting in the stage."""
+        if self._stage is None:
+            return self._state.moved(self._plan, backend)
+        return self._stage.added_to(self._state, self._plan, backend)
+
+    def _on_own_device(self, make: Callable[[Backend], State]) -> State:
+        """A state that is made where this one is, or on the host if the device has no room."""
+        state: State = run_on_device(self._device, self._state.backend, lambda backend: [make(backend)])[0]
+        return state
 
     def _checked(self) -> State:
         """The state, once any queued batches have been found good. It may take less room than it did."""
         if self._state.backend.is_async:
-            state, plan = self._state, self._plan
-            self._state = run_on_device(self._device, None, lambda backend: [state.moved(plan, backend).checked(plan)])[
-                0
-            ]
-        self._state, self._stage = self._with_stage(), None
+            self._state = self._on_own_device(lambda backend: self._state_on(backend).checked(self._plan))
+        else:
+            self._state = self._state_on(CPU)
+        self._stage = None
         return self._state.checked(self._plan)
 
     def _values(self, source: GroupedSource | None) -> tuple[Any, ...]:

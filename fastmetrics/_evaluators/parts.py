@@ -59,13 +59,21 @@ def rows_of(plan: Plan, batch: Batch, groups: Groups | None) -> tuple[KeptRows, 
     return KeptRows(batch, codes), KeptRows(Batch(labels.view, probabilities, weight, labels.positive), codes)
 
 
-def _first_reached(largest: Array, parts: Sequence[Part], plan: Plan, backend: Backend) -> Array:
-    """See `Part.reached`, given the largest of each term in each part. Only the first part can be several batches."""
-    xp, checked = backend.xp, largest[:, backend.from_host(np.array(plan.checked_terms))]
+def first_reached(largest: Array, plan: Plan, backend: Backend) -> Array:
+    """For each term of the first pass, the first row in which it is largest. The spare sum's row is the first NaN."""
+    checked = largest[:, backend.from_host(np.array(plan.checked_terms))]
     has_nan = (checked != checked).max(axis=1)
-    firsts = xp.concatenate([has_nan[:, None], largest[:, 1:]], axis=1).argmax(axis=0)
+    return backend.xp.concatenate([has_nan[:, None], largest[:, 1:]], axis=1).argmax(axis=0)
+
+
+def _batches_reached(largest: Array, parts: Sequence[Part], plan: Plan, backend: Backend) -> Array:
+    """See `Part.reached`, given the largest of each term in each part."""
+    firsts = first_reached(largest, plan, backend)
     batches = backend.from_host(np.array([part.batch for part in parts]))[firsts]
-    return batches if parts[0].reached is None else xp.where(firsts == 0, parts[0].reached, batches)
+    for place, part in enumerate(parts):
+        if part.reached is not None:
+            batches = backend.xp.where(firsts == place, part.reached, batches)
+    return batches
 
 
 def _merged_whole(parts: Sequence[Part], plan: Plan, backend: Backend, is_unchecked: bool) -> Part:
@@ -76,7 +84,7 @@ def _merged_whole(parts: Sequence[Part], plan: Plan, backend: Backend, is_unchec
     tables = [part.table for part in parts if part.table]
     weights = [table.weights for table in tables]
     table = tables[0]._replace(weights=sum(weights[1:], weights[0])) if tables else None
-    reached = _first_reached(stacks[0].max(axis=1), parts, plan, backend) if is_unchecked else None
+    reached = _batches_reached(stacks[0].max(axis=1), parts, plan, backend) if is_unchecked else None
     rows, top_rows = (
         tidied(list(chain(*kept))) for kept in zip(*((part.rows, part.top_rows) for part in parts), strict=True)
     )
@@ -94,7 +102,9 @@ def _merged_by_group(parts: Sequence[Part], plan: Plan, backend: Backend, is_unc
     )
     tables = [part.table for part in parts if part.table]
     table = merge_tables_by_group(tables, numbers, backend) if tables else None
-    reached = _first_reached(np.array(list(map(largest_terms, entries[0]))), parts, plan, CPU) if is_unchecked else None
+    reached = (
+        _batches_reached(np.array(list(map(largest_terms, entries[0]))), parts, plan, CPU) if is_unchecked else None
+    )
 
     def renumbered(kept: Sequence[tuple[KeptRows, ...]]) -> tuple[KeptRows, ...]:
         return tidied([rows.renumbered(own) for each, own in zip(kept, numbers, strict=True) for rows in each])

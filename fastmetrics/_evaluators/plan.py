@@ -114,6 +114,11 @@ class Plan:
         totals, table = self.passes[0].run(batch, groups)
         return (totals, *[each.run(batch, groups)[0] for each in self.passes[1:]]), table
 
+    def checks_by_group(self, batch: Batch, groups: Groups) -> Array:
+        """The first pass's totals for each group, which are good only for finding bad rows. This never waits."""
+        first = self.passes[0]
+        return (first.run_roughly or first.run)(batch, groups)[0]
+
     def check(self, totals: Array, negative: Label | None) -> Label | None:
         """Raise a `Fault` if the first pass's host totals show a bad row.
 

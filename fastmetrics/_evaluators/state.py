@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from .._backends.cpu.backend import CPU
-from .._backends.protocol import Backend, Groups
+from .._backends.protocol import Backend, Batch, Groups
 from .._backends.view import on_host
 from .._keys import Keys, require_compatible
 from .._summaries.needs import Label
 from .._summaries.score_store import ScoreStore
 from .kept_rows import joined
-from .parts import Part, merge_parts, rows_of
+from .parts import Part, first_reached, merge_parts, rows_of
 from .plan import Plan
 from .rankers import tags_of
 from .tasks.reading import ParsedBatch
@@ -74,7 +74,24 @@ class State(NamedTuple):
         totals, table = plan.summarize(batch, groups)
         if not self.backend.is_async:
             negative = plan.check_now(parsed, totals[0], negative)
-        part, scores = Part(totals, table, keys, batch=self.batches), self.scores
+        part = Part(totals, table, keys, batch=self.batches)
+        return self._with_part(plan, part, batch, groups, keeps_rows)._replace(negative=negative)
+
+    def added_together(self, plan: Plan, batch: Batch, numbers: Groups) -> "State":
+        """With some unchecked batches from a device, which lie end to end. `numbers` says which each position is of."""
+        part, negative = Part(*plan.summarize(batch), batch=self.batches), self.negative
+        if numbers.size > 1:
+            largest = plan.checks_by_group(batch, numbers).max(axis=1)
+            part = part._replace(reached=self.batches + first_reached(largest, plan, self.backend))
+        if not self.backend.is_async:  # the device ran out of memory, and no later step checks what is on the host
+            negative = self._replace(parts=(part,), scores=None).checked(plan, was_async=True).negative
+        return self._with_part(plan, part, batch)._replace(batches=self.batches + numbers.size, negative=negative)
+
+    def _with_part(
+        self, plan: Plan, part: Part, batch: Batch, groups: Groups | None = None, keeps_rows: bool = True
+    ) -> "State":
+        """With a batch's summaries, and whatever must be kept of its rows."""
+        scores = self.scores
         for earlier in self.parts[:1] + self.parts[1:][-1:]:
             _require_alike(earlier, part)
         if keeps_rows and (plan.keeps_rows or plan.ranks_top_class or (plan.ranks_scores and groups)):
@@ -86,13 +103,10 @@ class State(NamedTuple):
             scores = scores.added(batch, tags_of(batch, plan.ranks_pairs))
         weight_kind = self.weight_kind if batch.weight is None else _either_kind(self.weight_kind, batch.weight.kind)
         waiting = self.waiting_cells + part.cells if self.parts else 0
-        state = State(self.backend, self.batches + 1, (*self.parts, part), waiting, scores, negative, weight_kind)
-        room = MAX_CELLS if keys is None else max(MAX_GROUP_CELLS, state.parts[0].cells)
-        return (
-            state._with_one_part(plan, self.backend.is_async)
-            if len(state.parts) >= MAX_PARTS or waiting >= room
-            else state
-        )
+        state = State(self.backend, self.batches + 1, (*self.parts, part), waiting, scores, self.negative, weight_kind)
+        room = MAX_CELLS if part.keys is None else max(MAX_GROUP_CELLS, state.parts[0].cells)
+        is_due = len(state.parts) >= MAX_PARTS or waiting >= room
+        return state._with_one_part(plan, self.backend.is_async) if is_due else state
 
     def _with_one_part(self, plan: Plan, is_unchecked: bool) -> "State":
         parts = (merge_parts(self.parts, plan, self.backend, is_unchecked),) if self.parts else ()

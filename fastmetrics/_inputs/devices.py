@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._backends.protocol import Backend
 from .._backends.view import View
@@ -46,7 +48,9 @@ class _Visit(NamedTuple):
 
     backend: Backend
     cuda_index: int
+    stream: Any  #: on which the work is queued
     cupy_stream: Any
+    torch_stream: Any  #: as CuPy's, if the predictions are a tensor
     lenders: dict[int, Any]  #: by address, the other streams whose arrays were read
 
 
@@ -75,16 +79,26 @@ def is_tensor(data: Any) -> bool:
     return isinstance(data, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def is_plain_tensor(tensor: Any) -> bool:
+    """Whether a tensor has memory of its own that holds its values as they are. An empty one or a wrapper has none."""
+    return tensor.layout is sys.modules["torch"].strided and not tensor.is_neg() and tensor.data_ptr() != 0
+
+
 def is_cupy_array(data: Any) -> bool:
     """Whether data is a CuPy array."""
     return isinstance(data, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
-def _device_of_tensor(tensor: Any) -> Device | None:
-    device = tensor.device
+@cache
+def _cuda_device(index: int) -> Device:
+    return Device(f"the device cuda:{index}", index)
+
+
+@cache
+def _device_of_torch(device: Any, is_rocm: bool) -> Device | None:
     if device.type == "cpu":
         return None
-    if device.type == "cuda" and sys.modules["torch"].version.hip is not None:
+    if device.type == "cuda" and is_rocm:
         return Device("a ROCm device")
     return Device(f"the device {device}", device.index if device.type == "cuda" else None)
 
@@ -97,7 +111,7 @@ def _device_of_interface(interface: dict[str, Any]) -> Device:
         index = runtime.pointerGetAttributes(address).device if address else runtime.getDevice()
     except (CannotServe, RuntimeError):
         return Device("a CUDA device", 0)  # a visit will then say what is wrong with CuPy or the driver
-    return Device(f"the device cuda:{index}", index) if index >= 0 else Device("a device that CUDA does not know")
+    return _cuda_device(index) if index >= 0 else Device("a device that CUDA does not know")
 
 
 def device_of(data: Any) -> Device | None:
@@ -106,7 +120,7 @@ def device_of(data: Any) -> Device | None:
         interface = getattr(data, "__cuda_array_interface__", None)
         return None if interface is None else _device_of_interface(interface)
     if is_tensor(data):
-        return _device_of_tensor(data)
+        return _device_of_torch(data.device, sys.modules["torch"].version.hip is not None)
     try:
         kind, index = data.__dlpack_device__()
     except BufferError:  # JAX's answer for an array that is sharded, or on a TPU
@@ -117,8 +131,7 @@ def device_of(data: Any) -> Device | None:
         return None
     if kind not in CUDA_MEMORY:
         return Device(f"a device of DLPack type {int(kind)}")
-    index = data.device.id if is_cupy_array(data) else int(index)  # DLPack gives 0 for all managed memory
-    return Device(f"the device cuda:{index}", index)
+    return _cuda_device(data.data.device_id if is_cupy_array(data) else int(index))  # DLPack gives 0 if it is managed
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -146,10 +159,14 @@ def _cupy() -> Any:
     return cupy
 
 
+@cache
+def _backends_module() -> Any:
+    """Most programs never need it."""
+    return import_module("fastmetrics._backends.cuda.backend")
+
+
 def _backend(index: int | None) -> Backend:
     """The back end of a device, or of the current one."""
-    from .._backends.cuda.backend import backend_on  # most programs never need it
-
     cupy = _cupy()
     try:
         current = cupy.cuda.runtime.getDevice()
@@ -157,7 +174,7 @@ def _backend(index: int | None) -> Backend:
         cure = "install an NVIDIA driver that is recent enough for CuPy's CUDA version, and make the GPU visible"
         raise CannotServe(f"CuPy finds no usable CUDA driver and device ({_summary(error)})", cure) from error
     try:
-        return backend_on(cupy, current if index is None else index)
+        return _backends_module().backend_on(cupy, current if index is None else index)
     except Exception as error:  # a missing compiler, missing headers and an unknown GPU each raise their own class
         if is_out_of_memory(error):
             raise
@@ -180,9 +197,9 @@ def _stream_at(cuda: Any, address: int) -> Any:
     return cuda.Stream.null if address in (0, LEGACY_STREAM) else cuda.Stream.from_external(_ForeignStream(address))
 
 
-def _stream_of_torch(cuda: Any) -> Any:
-    """PyTorch's current stream on its current device, as CuPy's."""
-    return _stream_at(cuda, sys.modules["torch"].cuda.current_stream().cuda_stream)
+def _stream_of_torch(cuda: Any, index: int) -> Any:
+    """PyTorch's current stream on a device, as CuPy's. That device must be CuPy's current one."""
+    return _stream_at(cuda, sys.modules["torch"].cuda.current_stream(index).cuda_stream)
 
 
 def _refuse_capture(is_capturing: bool) -> None:
@@ -197,47 +214,86 @@ def _refuse_capture(is_capturing: bool) -> None:
 def _give_back(visit: _Visit) -> None:
     """Make the lenders wait for us: their next work may overwrite or reuse memory that a kernel has yet to read."""
     for stream in visit.lenders.values():
-        ours = visit.backend.xp.cuda.get_current_stream()
         if stream is None:
-            ours.synchronize()
+            visit.stream.synchronize()
         else:
-            stream.wait_event(ours.record())
+            stream.wait_event(visit.stream.record())
+
+
+def _stay(visit: _Visit) -> Iterator[Backend]:
+    token = _visit.set(visit)
+    try:
+        yield visit.backend
+    finally:
+        _visit.reset(token)
+        _give_back(visit)
 
 
 @contextmanager
-def visiting(device: Device, predictions: Any) -> Iterator[Backend]:
+def _visiting_for_cupy(index: int) -> Iterator[Backend]:
+    backend = _backend(index)
+    with backend.xp.cuda.Device(index):
+        stream = backend.xp.cuda.get_current_stream()
+        _refuse_capture(stream.is_capturing())
+        yield from _stay(_Visit(backend, index, stream, stream, None, {}))
+
+
+@contextmanager
+def _visiting_for_torch(index: int) -> Iterator[Backend]:
+    torch = sys.modules["torch"]
+    with torch.cuda.device(index):
+        # PyTorch is asked first, so that a capture is refused even where CuPy cannot serve.
+        _refuse_capture(torch.cuda.is_current_stream_capturing())
+        backend = _backend(index)
+        cuda = backend.xp.cuda
+        with cuda.Device(index):
+            stream, cupy_stream = _stream_of_torch(cuda, index), cuda.get_current_stream()
+            torch_memory.share_blocks(index, stream.ptr)
+            try:
+                with stream, cuda.using_allocator(partial(torch_memory.allocate, cuda, index, stream.ptr)):
+                    yield from _stay(_Visit(backend, index, stream, cupy_stream, stream, {}))
+            finally:
+                cupy_stream.use()  # leaving any `with stream` makes CuPy forget the caller's `use`
+
+
+def visiting(device: Device, predictions: Any) -> AbstractContextManager[Backend]:
     """Make a device current, with the stream and memory of the predictions' library, for `device_view` to find."""
     if device.cuda_index is None:
         raise CannotServe("the only accelerators with a back end are single NVIDIA GPUs", _MOVE)
-    index, for_torch = device.cuda_index, is_tensor(predictions)
-    with ExitStack() as stack:
-        if for_torch:  # PyTorch is asked first, so that a capture is refused even where CuPy cannot serve
-            stack.enter_context(sys.modules["torch"].cuda.device(index))
-            _refuse_capture(sys.modules["torch"].cuda.is_current_stream_capturing())
-        backend = _backend(index)
-        cuda = backend.xp.cuda
-        stack.enter_context(cuda.Device(index))
-        visit = _Visit(backend, index, cuda.get_current_stream(), {})
-        stack.callback(_visit.reset, _visit.set(visit))
-        stack.callback(visit.cupy_stream.use)  # leaving any `with stream` makes CuPy forget the caller's `use`
-        if for_torch:
-            stream = stack.enter_context(_stream_of_torch(cuda))
-            stack.enter_context(cuda.using_allocator(partial(torch_memory.allocate, cuda)))
-            torch_memory.share_blocks(index, stream.ptr)
-        else:
-            _refuse_capture(visit.cupy_stream.is_capturing())
-        stack.callback(_give_back, visit)
-        yield backend
+    return (_visiting_for_torch if is_tensor(predictions) else _visiting_for_cupy)(device.cuda_index)
 
 
-def _from_tensor(tensor: Any, name: str, backend: Backend) -> View:
-    torch = sys.modules["torch"]
-    tensor = tensor.detach().to_dense().resolve_conj().resolve_neg()  # DLPack cannot carry any of these states
-    if tensor.dtype == torch.bfloat16:
-        return View(_imported(tensor.view(torch.int16), backend), name, backend, bfloat16=True)
-    if tensor.is_floating_point() and tensor.element_size() == 1:
-        tensor = tensor.float()
-    return View(_imported(tensor, backend), name, backend)
+@cache
+def _plain_dtypes(torch: Any) -> dict[Any, np.dtype[Any]]:
+    """NumPy's dtype for each of PyTorch's that the kernels read. They take bfloat16 as its bits."""
+    names = "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"
+    return {getattr(torch, name): np.dtype(name) for name in names} | {torch.bfloat16: np.dtype(np.int16)}
+
+
+def _from_plain_tensor(tensor: Any, dtype: np.dtype[Any], visit: _Visit) -> Any:
+    """CuPy's array over a tensor's memory. DLPack would do the same, in several times as long."""
+    xp, shape = visit.backend.xp, tuple(tensor.shape)
+    strides = tuple([step * dtype.itemsize for step in tensor.stride()])
+    extent = dtype.itemsize + sum([(length - 1) * step for length, step in zip(shape, strides, strict=True)])
+    memory = xp.cuda.UnownedMemory(tensor.data_ptr(), extent, tensor, visit.cuda_index)
+    return xp.ndarray(shape, dtype, xp.cuda.MemoryPointer(memory, 0), strides)
+
+
+def _from_tensor(tensor: Any, name: str, visit: _Visit) -> View:
+    torch, backend = sys.modules["torch"], visit.backend
+    stream = visit.torch_stream or _stream_of_torch(backend.xp.cuda, visit.cuda_index)
+    dtype, bfloat16 = _plain_dtypes(torch).get(tensor.dtype), tensor.dtype is torch.bfloat16
+    if dtype is not None and is_plain_tensor(tensor):
+        _wait_for(stream, visit)
+        return View(_from_plain_tensor(tensor.detach(), dtype, visit), name, backend, bfloat16)
+    _borrow_from(stream, visit)
+    with torch.cuda.device(visit.cuda_index):  # PyTorch exports only from its current device
+        tensor = tensor.detach().to_dense().resolve_conj().resolve_neg()  # DLPack cannot carry any of these states
+        if bfloat16:
+            tensor = tensor.view(torch.int16)
+        elif tensor.is_floating_point() and tensor.element_size() == 1:
+            tensor = tensor.float()
+        return View(_imported(tensor, backend), name, backend, bfloat16)
 
 
 def _imported(data: Any, backend: Backend) -> Any:
@@ -250,7 +306,7 @@ def _imported(data: Any, backend: Backend) -> Any:
 
 def _borrow_from(stream: Any, visit: _Visit) -> bool:
     """Note the stream that an argument belongs to, and say whether it is another than ours."""
-    if stream.ptr == visit.backend.xp.cuda.get_current_stream().ptr:
+    if stream.ptr == visit.stream.ptr:
         return False
     _refuse_capture(stream.is_capturing())  # waiting for it would draw our stream into the capture
     visit.lenders[stream.ptr] = stream
@@ -260,7 +316,7 @@ def _borrow_from(stream: Any, visit: _Visit) -> bool:
 def _wait_for(stream: Any, visit: _Visit) -> None:
     """Order our work after what has been queued on an argument's stream."""
     if _borrow_from(stream, visit):
-        visit.backend.xp.cuda.get_current_stream().wait_event(stream.record())
+        visit.stream.wait_event(stream.record())
 
 
 def _from_interface(data: Any, visit: _Visit) -> Any:
@@ -283,11 +339,8 @@ def device_view(data: Any, name: str) -> View | None:
     device = None if visit is None else device_of(data)
     if visit is None or device is None or device.cuda_index != visit.cuda_index:
         return None
-    cuda = visit.backend.xp.cuda
     if is_tensor(data):
-        with sys.modules["torch"].cuda.device(visit.cuda_index):  # PyTorch exports only from its current device
-            _borrow_from(_stream_of_torch(cuda), visit)
-            return _from_tensor(data, name, visit.backend)
+        return _from_tensor(data, name, visit)
     if is_cupy_array(data):
         _wait_for(visit.cupy_stream, visit)
     elif hasattr(type(data), "__dlpack_device__"):

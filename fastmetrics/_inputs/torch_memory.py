@@ -12,15 +12,15 @@ from typing import Any
 _blocks: dict[int, dict[int, set[weakref.ref[Any]]]] = {}
 
 
-def allocate(cuda: Any, size: int) -> Any:
+def allocate(cuda: Any, index: int, stream: int, size: int) -> Any:
     """CuPy's pointer to a new block on the current device and stream. A tensor owns it, and frees it in time."""
-    torch, index = sys.modules["torch"], cuda.runtime.getDevice()
+    torch = sys.modules["torch"]
     try:
         block = torch.empty(size, dtype=torch.uint8, device=torch.device("cuda", index))
     except torch.cuda.OutOfMemoryError as error:
         # CuPy's sorts pass on only a MemoryError. They would swallow PyTorch's, which is a RuntimeError.
         raise MemoryError(str(error)) from None
-    in_use = _blocks.setdefault(index, {}).setdefault(cuda.get_current_stream().ptr, set())
+    in_use = _blocks.setdefault(index, {}).setdefault(stream, set())
     in_use.add(weakref.ref(block, in_use.discard))
     return cuda.MemoryPointer(cuda.UnownedMemory(block.data_ptr(), size, block, index), 0)
 

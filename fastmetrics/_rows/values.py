@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.protocol import Groups
-from .._backends.view import Array
+from .._backends.view import Array, on_host
 from .._formulas import regression
 from .._formulas.guards import unweighted
 from .._inputs.arrays import ArrayLike, any_view, moved
@@ -106,7 +106,7 @@ class Values(Rows):
             reduction = Reduction(joined.formula, (*inputs, weights), self.weight, params, groups)
         else:
             reduction = Reduction(unweighted(joined.formula), inputs, self.weight, params, groups)
-        totals = self.true.backend.to_host(centred_totals(reduction, joined.layout))
+        totals = on_host(centred_totals(reduction, joined.layout), self.true.backend)
         if groups is None:
             check_totals(totals, inputs, self.weight, *(need.domain for need in wanted))
         return {need: joined.selections[need].of(totals) for need in wanted}

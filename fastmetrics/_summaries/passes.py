@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backends.protocol import Groups, Params
+from .._backends.protocol import Centring, Groups, Params
 from .._backends.view import Array, View
 from .._formulas.expressions import arguments
 from .._formulas.joining import Places, join_terms, share_out
@@ -16,7 +16,7 @@ from . import needs
 from .sums import MOMENT_LAYOUTS, Moments, Sums
 from .totals import Layout, shifted_means
 
-MAX_CANCELLATION = 2.0**10  # moments about a centre lose this factor of their precision at most
+MAX_CANCELLATION = 1 << 10  # moments about a centre lose this factor of their precision at most
 MAX_RECENTRINGS = 3
 
 
@@ -171,8 +171,24 @@ def _recentre_groups(reduction: Reduction, layout: Layout, totals: Array, centre
         each[groups] = own
 
 
+def _moments_on_device(reduction: Reduction, layout: Layout, may_wait: bool, may_cancel: bool) -> Array:
+    """A device chooses the centres itself, and reads a column again only if it has to."""
+    backend = reduction.inputs[0].backend
+    squares = tuple([place for place, i, j in layout.products if i == j])
+    centring = Centring(layout.weight, layout.offsets, squares, MAX_CANCELLATION)
+    totals = backend.sum_moments(*reduction[:4], centring)
+    for _ in range(MAX_RECENTRINGS if may_cancel else 0):
+        if may_wait:
+            fetched = backend.to_host(totals)[None]
+            with np.errstate(all="ignore"):
+                if not _cancels(fetched, layout)[0]:
+                    return fetched
+        totals = backend.sum_moments(*reduction[:4], centring, totals)
+    return totals[None]
+
+
 def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, may_cancel: bool = True) -> Array:
-    """A reduction's totals on its back end, followed by the centres of any moments.
+    """A reduction's totals, on its back end unless the host has fetched them, followed by the centres of any moments.
 
     Moments are taken about the first row's values, and again about the means if too much cancels. One pass nearly
     always does. A constant ends as its own centre, so its spread is exactly 0. If the host may not wait for a device,
@@ -181,6 +197,8 @@ def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, 
     if not layout.offsets:
         return reduction.run()
     backend, columns = reduction.inputs[0].backend, (*reduction.inputs[0].shape, 1)[1]
+    if backend.is_async and not reduction.groups:
+        return _moments_on_device(reduction, layout, may_wait, may_cancel)
     xp = backend.xp
     with np.errstate(all="ignore"):
         zeros = [xp.zeros((1, columns))] * len(layout.offsets)

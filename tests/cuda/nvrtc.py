@@ -28,16 +28,28 @@ def _faults_in(log, ptx):
         yield "cvt.ftz.f64.f32 turns float32 subnormals into zero"
 
 
-def faults_of(source, architecture):
-    """What is wrong with a program, as a list of sentences."""
+def _compiled(source, architecture):
+    """The log, and the PTX or None if it does not compile."""
     program = nvrtc.createProgram(source, "program.cu", [], [])
     try:
         nvrtc.compileProgram(program, [*OPTIONS, *ADDED_BY_CUPY, f"-arch={architecture}", "--ptxas-options=-v"])
-        return list(_faults_in(nvrtc.getProgramLog(program), nvrtc.getPTX(program).decode()))
+        return nvrtc.getProgramLog(program), nvrtc.getPTX(program).decode()
     except nvrtc.NVRTCError:
-        return [f"it does not compile:\n{nvrtc.getProgramLog(program)}"]
+        return nvrtc.getProgramLog(program), None
     finally:
         nvrtc.destroyProgram(program)
+
+
+def registers_of(source, architecture):
+    """How many each kernel of a program uses."""
+    log, _ = _compiled(source, architecture)
+    return {name: int(used) for name, used in re.findall(r"properties for (\w+)\n.*\n.*Used (\d+) registers", log)}
+
+
+def faults_of(source, architecture):
+    """What is wrong with a program, as a list of sentences."""
+    log, ptx = _compiled(source, architecture)
+    return [f"it does not compile:\n{log}"] if ptx is None else list(_faults_in(log, ptx))
 
 
 def _files_of(source):

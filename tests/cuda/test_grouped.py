@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from fastmetrics._backends.cuda import groups, sums
+from fastmetrics._backends.cuda import groups
+from fastmetrics._backends.cuda.programs import GROUP_CELLS
 from fastmetrics._backends.protocol import Groups
 from fastmetrics._backends.view import View
 from fastmetrics._formulas.regression import largest_error, squared_error
@@ -45,7 +46,7 @@ def test_rounding_never_makes_a_total_fall_or_a_zero_count(cuda):
 
 @pytest.mark.parametrize("is_sorted", [False, True])
 @pytest.mark.parametrize(
-    ("size", "columns"), [(1, 1), (7, 3), (sums.SHARED_CELLS // 2, 1), (sums.SHARED_CELLS // 2 + 1, 1), (900, 3)]
+    ("size", "columns"), [(1, 1), (7, 3), (GROUP_CELLS // 2, 1), (GROUP_CELLS // 2 + 1, 1), (900, 3)]
 )
 def test_sums_and_maxima_of_few_and_many_groups(cuda, size, columns, is_sorted):
     rng, rows = np.random.default_rng(0), 20_003

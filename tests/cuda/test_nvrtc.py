@@ -1,10 +1,14 @@
-"""Planted faults that show the NVRTC check can fail. `ci/cuda` runs that check on every program."""
+"""The budget of registers, and planted faults that show the check which `ci/cuda` makes of every program can fail."""
 
+import numpy as np
 import pytest
 
+import fastmetrics as fm
+from fastmetrics._backends.cuda.backend import backend_on
 from fastmetrics._backends.cuda.programs import program
 
 from . import nvrtc
+from .devices import activated
 
 WIDENS = "KERNEL widen(const float* given, double* wide) { *wide = %s; }"
 HOARDS = """extern "C" __global__ void __launch_bounds__(1024, 2) hoard(volatile double* values) {
@@ -12,6 +16,27 @@ HOARDS = """extern "C" __global__ void __launch_bounds__(1024, 2) hoard(volatile
     UNROLL for (int i = 0; i < 64; i++) held[i] = values[i];
     UNROLL for (int i = 0; i < 64; i++) values[i] = held[63 - i];
 }"""
+
+
+@pytest.mark.parametrize(
+    ("metric", "dtypes", "kernel"),
+    [
+        (fm.mean_squared_error, "ff", "sum_cells"),
+        (fm.r2_score, "ff", "sum_moments"),
+        (fm.accuracy_score, "qq", "sum_cells"),
+        (fm.f1_score, "qq", "count_labels"),
+        (fm.log_loss, "qf", "sum_cells"),
+        (fm.roc_auc_score, "qf", "split_keys"),
+    ],
+)
+def test_the_core_reductions_use_few_registers(tmp_path, monkeypatch, metric, dtypes, kernel):
+    """With more than 64, a multiprocessor would hold too few threads to keep its memory busy."""
+    monkeypatch.setenv("FASTMETRICS_KERNEL_SOURCES", str(tmp_path))
+    with activated("emulated") as device:
+        backend_on.cache_clear()  # a kernel's source is written when it is first compiled
+        metric(*(device.put((np.arange(50_000) % 2).astype(dtype)) for dtype in dtypes))
+    (source,) = (text for path in tmp_path.iterdir() if (text := path.read_text()).startswith("#define FIXED_TYPES"))
+    assert 0 < nvrtc.registers_of(source, "sm_90")[kernel] <= 64
 
 
 def test_our_widening_keeps_subnormals():

@@ -48,7 +48,7 @@ def test_unweighted_ranks_stay_on_the_device():
     [
         ("mean_squared_error", "values", 1, 1),
         ("root_mean_squared_log_error", "outputs", 1, 1),
-        ("r2_score", "values", 2, 2),
+        ("r2_score", "values", 1, 1),
         ("accuracy_score", "multiclass", 1, 1),
         ("f1_score", "binary", 1, 2),
         ("confusion_matrix", "multiclass", 1, 2),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import fastmetrics as fm
 from fastmetrics._backends.cuda.backend import backend_on
 from fastmetrics._backends.protocol import BinaryLabels, Groups
 from fastmetrics._backends.view import View
@@ -55,6 +56,31 @@ def test_few_groups_are_totalled_in_each_block_first():
 def test_runs_of_one_group_are_merged_before_any_global_atomic():
     scattered, runs = (summed(codes, ROWS)["sum_groups"] for codes in (np.arange(ROWS), np.arange(ROWS) // 100))
     assert 0 < runs.global_atomics < scattered.global_atomics / 10
+
+
+@pytest.mark.parametrize(
+    ("kernel", "evaluator", "columns"),
+    [
+        ("classify", fm.MulticlassEvaluator([fm.log_loss], labels=3, from_logits=True), ()),
+        ("sum_rows", fm.MultilabelEvaluator([fm.accuracy_score], n_labels=3), (3,)),
+    ],
+    ids=["classes", "rows"],
+)
+def test_few_groups_of_whole_rows_are_totalled_in_each_block_first(kernel, evaluator, columns):
+    true, scores, codes = _rng.integers(2, size=(ROWS, *columns)), _rng.random((ROWS, 3)), _rng.integers(5, size=ROWS)
+    work = work_of(lambda *_: evaluator.evaluate_by(*map(cupy.asarray, (true, scores)), groups=cupy.asarray(codes)))
+    assert 0 < work[kernel].global_atomics < ROWS / 20
+
+
+@pytest.mark.parametrize(("outlier", "passes"), [(0.5, 1), (1e9, 2)])
+def test_moments_read_a_batch_again_only_if_its_first_row_is_far_from_the_rest(outlier, passes):
+    true = np.append(outlier, SCORES[1:])
+    with emulated(sanitizer="work") as machine:
+        evaluator = fm.RegressionEvaluator([fm.r2_score])
+        evaluator.update(cupy.asarray(true), cupy.asarray(WEIGHTS))
+        steps = [work.steps for name, work in machine.record.work if name == "sum_moments"]
+        assert evaluator.compute()["r2_score"] == pytest.approx(fm.r2_score(true, WEIGHTS), rel=1e-13)
+    assert sum(each > steps[0] / 2 for each in steps) == passes
 
 
 def test_the_lanes_of_a_warp_do_not_queue_at_ten_bins():

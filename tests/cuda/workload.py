@@ -23,7 +23,7 @@ PROBABILITIES = _rng.dirichlet(np.ones(37), 45)
 
 
 def _streamed(evaluator, *batch):
-    for _ in range(2):
+    for _ in range(4):  # the last two are staged, if they are plain
         evaluator.update(*batch)
     return tuple(evaluator.compute().values())
 

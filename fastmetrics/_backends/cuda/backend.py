@@ -1,10 +1,11 @@
 """The CUDA back end's primitives, gathered into one object for each device."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from ..protocol import Backend
-from ..view import Array
+from ..protocol import DeviceBackend
+from ..view import Array, View
 from . import (
     batches,
     bins,
@@ -18,6 +19,7 @@ from . import (
     resampling,
     rows,
     selecting,
+    staging,
     sums,
 )
 from .launching import Gpu, partials_program
@@ -26,6 +28,7 @@ from .launching import Gpu, partials_program
 class _CudaBackend(Gpu):
     is_async = True
     sum_cells = sums.sum_cells
+    sum_moments = sums.sum_moments
     sum_rows = rows.sum_rows
     select = selecting.select
     count_pairs = counts.count_pairs
@@ -48,12 +51,15 @@ class _CudaBackend(Gpu):
     sweep_curve = resampling.sweep_curve
     from_host = Gpu.upload
 
+    def stage(self, views: Sequence[View | None], rows: int, batches: int) -> staging.Stage:
+        return staging.Stage(self, views, rows, batches)
+
     def to_host(self, array: Array) -> Array:
         return array.get()
 
 
 @cache
-def backend_on(cupy: Any, device: int) -> Backend:
+def backend_on(cupy: Any, device: int) -> DeviceBackend:
     """The back end of a device. Raises whatever CuPy does if it cannot compile and load a kernel there."""
     with cupy.cuda.Device(device):
         backend = _CudaBackend(cupy, device)

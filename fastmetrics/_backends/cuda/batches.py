@@ -20,12 +20,13 @@ LAYOUT = ("WEIGHT", "COUNTED", "LEADING_SUMS", "BAD_TARGET", "BAD_PREDICTION", "
 
 
 @cache
-def _classify_program(formula: RowFormula | None, params: int) -> str:
+def _classify_program(formula: RowFormula | None, params: int, grouped: bool) -> str:
     functions, constants = (
         traced_rows(formula, params) if formula else ("", {"PARAMS": 0, "ROW_SUMS": 0, "ROW_TERMS": 0})
     )
     constants |= {name: getattr(protocol, name) for name in LAYOUT}
-    return program("class_scores.cuh", "classify.cu", generated=functions, SHARED_CELLS=SHARED_CELLS, **constants)
+    constants |= {"SHARED_CELLS": SHARED_CELLS, "GROUPED": grouped}
+    return program("tables.cuh", "class_scores.cuh", "classify.cu", generated=functions, **constants)
 
 
 @cache
@@ -75,10 +76,11 @@ def classify(
     sums, terms = (formula.row.sums, formula.row.terms) if formula else (0, 0)
     lanes = _lanes_for(batch.predictions)
     blocks = gpu.blocks_for(batch.target.shape[0], BLOCK // lanes)
-    table = gpu.xp.zeros((groups.size if groups else 1, classes * (classes if paired else 3)), np.float64)
+    source, (codes, n_groups) = _classify_program(formula, len(params), groups is not None), groups or (None, 1)
+    table = gpu.xp.zeros((n_groups, classes * (classes if paired else 3)), np.float64)
     partials = gpu.partials_for(blocks, groups, LEADING_SUMS + LEADING_MAXIMA + terms)
-    others = groups and groups.codes, params, classes, paired, lanes, table, partials
-    gpu.launch(_classify_program(formula, len(params)), "classify", blocks, *_operands(batch, batch.weight), *others)
+    arguments = *_operands(batch, batch.weight), codes, n_groups, params, classes, paired, lanes, table, partials
+    gpu.launch(source, "classify", blocks, *arguments, cells=batch.predictions.data.size)
     return partials if groups else gpu.merge_partials(partials, LEADING_SUMS + sums), table
 
 
@@ -92,7 +94,8 @@ def _softmaxes(gpu: Gpu, batch: Batch) -> Array:
     positions, classes = batch.target.shape[0], batch.predictions.shape[1]
     softmaxes, lanes = gpu.xp.empty((positions, 2), np.float64), WARP if classes > MAX_UNSHARED_CLASSES else 1
     blocks = gpu.blocks_for(positions, BLOCK // lanes)
-    gpu.launch(_append_program(), "find_softmax", blocks, *_operands(batch, None), classes, lanes, softmaxes)
+    arguments = *_operands(batch, None), classes, lanes, softmaxes
+    gpu.launch(_append_program(), "find_softmax", blocks, *arguments, cells=positions * classes)
     return softmaxes
 
 
@@ -108,7 +111,9 @@ def append_scores(gpu: Gpu, batch: Batch, tags: View | None, buffer: ScoreBuffer
     )
     tiles = ceiling_ratio(batch.target.shape[0], BLOCK) * ceiling_ratio(buffer.scores.shape[0], TILE_COLUMNS)
     arguments = *_operands(batch, tags), _softmaxes(gpu, batch), *room
-    gpu.launch(_append_program(), "append_scores", gpu.blocks_for(tiles, 1), *arguments)
+    gpu.launch(
+        _append_program(), "append_scores", gpu.blocks_for(tiles, 1), *arguments, cells=batch.predictions.data.size
+    )
     return counts
 
 
@@ -118,5 +123,6 @@ def top_class(gpu: Gpu, batch: Batch) -> tuple[Array, Array]:
     columns, probabilities = gpu.xp.empty(positions, np.int32), gpu.xp.empty(positions, np.float64)
     lanes = _lanes_for(batch.predictions)
     arguments = *_operands(batch, None), classes, lanes, columns, probabilities
-    gpu.launch(_top_class_program(), "top_class", gpu.blocks_for(positions, BLOCK // lanes), *arguments)
+    blocks = gpu.blocks_for(positions, BLOCK // lanes)
+    gpu.launch(_top_class_program(), "top_class", blocks, *arguments, cells=positions * classes)
     return columns, probabilities

@@ -22,5 +22,6 @@ def sum_bins(gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None, 
     rows, bins = scores.shape[0], len(edges) + 1
     totals, invalid = gpu.xp.zeros((bins, 3), np.float64), gpu.xp.zeros(1, np.uint64)
     inputs = labels.view, scores, weight, rows, labels.positive, labels.negative or 0, labels.negative is not None
-    gpu.launch(_program(), "sum_bins", gpu.blocks_for(rows), *inputs, gpu.upload(edges), bins, totals, invalid)
+    table = gpu.upload(edges), bins, totals, invalid
+    gpu.launch(_program(), "sum_bins", gpu.blocks_for(rows), *inputs, *table, cells=rows)
     return None if invalid.get()[0] else totals

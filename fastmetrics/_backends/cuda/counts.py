@@ -26,7 +26,7 @@ def _count(
     blocks = max(gpu.blocks_for(rows), ceiling_ratio(rows, MAX_BLOCK_ROWS))
     counts = gpu.xp.zeros(cells + 1, np.uint64)  # CUDA has no signed 64-bit atomic addition
     weights = gpu.xp.zeros(cells + 1, np.float64) if weighted else gpu.xp.empty(0, np.float64)
-    gpu.launch(_program(by_class, weighted), "count_labels", blocks, *views, rows, *window, counts, weights)
+    gpu.launch(_program(by_class, weighted), "count_labels", blocks, *views, rows, *window, counts, weights, cells=rows)
     return counts.view(np.int64), weights if weighted else None
 
 

@@ -1,5 +1,6 @@
 """Runs kernels on one device. CuPy checks nothing about their arguments, so `Gpu.launch` does."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..protocol import Groups
 from ..view import Array, View
-from .programs import BLOCK, BRAIN_FLOAT, FLOAT, OPTIONS, PACK, SIGNED, UNSIGNED, program
+from .programs import BLOCK, BRAIN_FLOAT, FLOAT, OPTIONS, PACK, SIGNED, UNSIGNED, list_macro, program
 
 # Whole waves, whether a multiprocessor has room for 1, 2, 3, 4 or 6 blocks at once.
 BLOCKS_PER_MULTIPROCESSOR = 12
@@ -15,7 +16,8 @@ BLOCK_ROWS = 4 * BLOCK * PACK  # fewer rows than this are not worth another bloc
 
 _KINDS = {"b": UNSIGNED, "u": UNSIGNED, "i": SIGNED, "f": FLOAT}
 _INTEGERS = (int, np.integer)
-_ABSENT = (0, 0, 0, 0)
+_ABSENT = (0, 0, 0, 0)  # the fields of an `Input`: its address, its two steps and its type
+_TYPE_FIELDS = slice(len(_ABSENT) - 1, None, len(_ABSENT))
 
 
 def ceiling_ratio(a: int, b: int) -> int:
@@ -44,7 +46,12 @@ def _struct(size: int) -> np.dtype[Any]:
     return np.dtype((np.void, size))
 
 
-_NO_INPUT = np.array(_ABSENT, np.int64).view(_struct(8 * len(_ABSENT)))
+def as_struct(fields: Sequence[float], dtype: type = np.int64) -> Array:
+    """Some 8-byte numbers, as a kernel's struct."""
+    return np.array(fields, dtype).view(_struct(8 * len(fields)))
+
+
+_NO_INPUT = as_struct(_ABSENT)
 
 
 @cache
@@ -59,45 +66,52 @@ class Gpu:
     def __init__(self, cupy: Any, device: int) -> None:
         self.xp, self.device = cupy, device
         self.max_blocks = int(cupy.cuda.Device(device).attributes["MultiProcessorCount"]) * BLOCKS_PER_MULTIPROCESSOR
-        self._kernels: dict[tuple[str, str], Any] = {}
+        self._kernels: dict[tuple[str, str, tuple[int, ...]], Any] = {}
 
-    def kernel(self, source: str, name: str) -> Any:
-        """A kernel, which CuPy compiles on first use."""
-        if (source, name) not in self._kernels:
-            self._kernels[source, name] = self.xp.RawKernel(source, name, options=OPTIONS)
-        return self._kernels[source, name]
+    def kernel(self, source: str, name: str, types: tuple[int, ...] = ()) -> Any:
+        """A kernel, which CuPy compiles on first use. With `types` it takes only inputs of those, and is quicker."""
+        kernel = self._kernels.get((source, name, types))
+        if kernel is None:
+            fixed = list_macro("FIXED_TYPES", types) if types else ""
+            kernel = self._kernels[source, name, types] = self.xp.RawKernel(fixed + source, name, options=OPTIONS)
+        return kernel
 
     def blocks_for(self, items: int, per_block: int = BLOCK_ROWS) -> int:
         """How many blocks to share some items between."""
         return max(1, min(ceiling_ratio(items, per_block), self.max_blocks))
 
-    def launch(self, source: str, name: str, blocks: int, *arguments: Any) -> None:
+    def launch(self, source: str, name: str, blocks: int, *arguments: Any, cells: int = 0) -> None:
         """Queue a kernel. Each argument's Python type decides its C++ type.
 
         - An int or a bool is an `i64`, and a contiguous array is a pointer.
         - A view is an `Input`, None is an absent one, and a list of either is a struct of them.
         - A tuple of floats is `Params`, which has a spare entry because no struct may be empty.
+
+        A kernel that calls `fix_types` says how many `cells` it reads. If they fill the device, it is compiled for
+        these dtypes. Fewer take less time than the launch does. Either way the results have the same bits.
         """
         converted: list[Any] = []
+        types: list[int] = []
         for argument in arguments:  # a small batch's time goes on the host, so this calls little Python
             if isinstance(argument, _INTEGERS):
                 converted.append(np.int64(argument))
             elif isinstance(argument, tuple):
-                params = np.array([*argument, 0.0], np.float64)
-                converted.append(params.view(_struct(params.nbytes)))
-            elif isinstance(argument, list):
-                converted.append(self._inputs(argument))
+                converted.append(as_struct((*argument, 0.0), np.float64))
             elif argument is None:
                 converted.append(_NO_INPUT)
-            elif isinstance(argument, View):
-                converted.append(self._inputs([argument]))
+                types += _ABSENT[_TYPE_FIELDS]
+            elif isinstance(argument, (View, list)):
+                fields = self._fields(argument if isinstance(argument, list) else [argument])
+                converted.append(as_struct(fields))
+                types += fields[_TYPE_FIELDS]
             elif self._own(argument).flags.c_contiguous:
                 converted.append(argument)
             else:
                 raise ValueError("A kernel's buffer must be contiguous.")
-        self.kernel(source, name)((blocks,), (BLOCK,), tuple(converted))
+        fixed_types = tuple(types) if cells >= self.max_blocks * BLOCK_ROWS else ()
+        self.kernel(source, name, fixed_types)((blocks,), (BLOCK,), tuple(converted))
 
-    def _inputs(self, views: list[View | None]) -> Array:
+    def _fields(self, views: list[View | None]) -> list[int]:
         fields: list[int] = []
         for view in views:
             if view is None:
@@ -106,8 +120,7 @@ class Gpu:
             data = self._own(view.data)
             row_step, column_step = (*data.strides, 0)[:2]
             fields += data.data.ptr, row_step, column_step, _type_code(data.dtype, view.bfloat16)
-        packed = np.array(fields, np.int64)
-        return packed.view(_struct(packed.nbytes))
+        return fields
 
     def _own(self, array: Array) -> Array:
         if not isinstance(array, self.xp.ndarray) or array.data.device_id != self.device:
@@ -131,15 +144,16 @@ class Gpu:
         """Room for each block's totals of one column, or zeroed totals for each group."""
         return self.xp.zeros((groups.size, terms)) if groups else self.xp.empty((blocks, 1, terms))
 
-    def merge_partials(self, partials: Array, sums: int) -> Array:
-        """Reduce an array of (blocks, columns, terms) over its blocks. The first `sums` terms are sums."""
+    def merge_partials(self, partials: Array, sums: int, trailing_sums: int = 0) -> Array:
+        """Reduce an array of (blocks, columns, terms) over its blocks. The terms between the sums are maxima."""
         parts, columns, terms = partials.shape
         if parts == 1:
             return partials[0]
         totals, entries = self.xp.empty((columns, terms), np.float64), columns * terms
         width = BLOCK // power_of_two(parts, BLOCK)
         blocks = ceiling_ratio(entries, width)
-        self.launch(partials_program(), "merge_partials", blocks, partials, parts, entries, terms, sums, width, totals)
+        shape = parts, entries, terms, sums, terms - trailing_sums, width
+        self.launch(partials_program(), "merge_partials", blocks, partials, *shape, totals)
         return totals
 
     def chain_partials(self, partials: Array) -> Array:

@@ -18,7 +18,6 @@ from .programs import BLOCK, key_type, program
 from .sums import sum_cells
 from .tracer import trace
 
-STRETCH = 16  # sorted positives that a thread takes at a time
 LEADING_ENTRIES = 2  # of a curve: the padding and the origin
 
 
@@ -34,7 +33,7 @@ class Swept(NamedTuple):
 @cache
 def _areas_program(key_size: int) -> str:
     rules = trace(run_discordance, "run_discordance", 3) + trace(precision_at, "precision_at", 2)
-    return program("binary.cuh", "areas.cu", generated=key_type(key_size) + rules, STRETCH=STRETCH)
+    return program("binary.cuh", "areas.cu", generated=key_type(key_size) + rules)
 
 
 @cache
@@ -51,14 +50,15 @@ def _expected(labels: BinaryLabels) -> tuple[int, int, bool]:
 def _counted_areas(gpu: Gpu, labels: BinaryLabels, scores: View) -> Areas | None:
     rows, source = scores.shape[0], _areas_program(scores.data.dtype.itemsize)
     keys, tallies = gpu.xp.empty(rows, key_dtype(scores.data)), gpu.xp.zeros(3, np.uint64)
-    gpu.launch(source, "split_keys", gpu.blocks_for(rows), labels.view, scores, rows, *_expected(labels), keys, tallies)
+    arguments = labels.view, scores, rows, *_expected(labels), keys, tallies
+    gpu.launch(source, "split_keys", gpu.blocks_for(rows), *arguments, cells=rows)
     positives, negatives, invalid = tallies.get().tolist()
     if invalid:
         return None
     for part in (keys[:positives], keys[positives:]):
         if part.size > 1:
             part.sort()
-    blocks = gpu.blocks_for(positives, BLOCK * STRETCH)
+    blocks = gpu.blocks_for(positives, BLOCK)
     partials = gpu.xp.empty((blocks, 1, 4), np.float64)
     gpu.launch(source, "add_areas", blocks, keys, positives, negatives, partials)
     discordance, precision_sum, low, high = gpu.merge_partials(partials, sums=4).get()[0].tolist()
@@ -72,7 +72,8 @@ def _sorted_rows(
     """The members of a kernel's `SortedRows`, their length, and whether any weight is negative."""
     xp, rows = gpu.xp, scores.shape[0]
     keys, tallies, blocks = xp.empty(rows, key_dtype(scores.data)), xp.zeros(4, np.uint64), gpu.blocks_for(rows)
-    gpu.launch(source, "checked_keys", blocks, labels.view, scores, weight, rows, *_expected(labels), keys, tallies)
+    arguments = labels.view, scores, weight, rows, *_expected(labels), keys, tallies
+    gpu.launch(source, "checked_keys", blocks, *arguments, cells=rows)
     invalid, negative_weights, weightless, weighted_with_last_key = tallies.get().tolist()
     if invalid:
         return None

@@ -34,9 +34,10 @@ def traced_rows(formula: RowFormula, params: int) -> tuple[str, dict[str, int]]:
 
 
 @cache
-def _program(formula: RowFormula, params: int) -> str:
+def _program(formula: RowFormula, params: int, grouped: bool) -> str:
     functions, constants = traced_rows(formula, params)
-    return program("sum_rows.cu", generated=f"#define READS_{formula.reads.upper()}\n{functions}", **constants)
+    generated = f"#define READS_{formula.reads.upper()}\n{functions}"
+    return program("tables.cuh", "sum_rows.cu", generated=generated, GROUPED=grouped, **constants)
 
 
 def _ranking(gpu: Gpu, values: View, marks: View | None = None) -> list[View | None]:
@@ -71,7 +72,8 @@ def sum_rows(
     blocks = gpu.blocks_for(rows, BLOCK // lanes)
     discount_sums = None if discounts is None else View(discounts, "the discounts", scores.backend)
     matrices = [target, scores, *_rankings(gpu, formula, target, scores), discount_sums]
-    partials, source = gpu.partials_for(blocks, groups, 1 + formula.row.terms), _program(formula, len(params))
-    shape = rows, columns, lanes, bool(break_ties)
-    gpu.launch(source, "sum_rows", blocks, matrices, weight, groups and groups.codes, params, *shape, partials)
+    partials = gpu.partials_for(blocks, groups, 1 + formula.row.terms)
+    source, (codes, n_groups) = _program(formula, len(params), groups is not None), groups or (None, 1)
+    shape = rows, columns, lanes, bool(break_ties), n_groups
+    gpu.launch(source, "sum_rows", blocks, matrices, weight, codes, params, *shape, partials, cells=rows * columns)
     return partials if groups else gpu.merge_partials(partials, 1 + formula.row.sums)

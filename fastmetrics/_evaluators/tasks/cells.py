@@ -1,6 +1,7 @@
 """The first pass of the tasks that have a prediction for each cell of the target."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ..._backends.protocol import Batch, Groups, Params
 from ..._backends.view import Array
@@ -20,7 +21,7 @@ def guarded_pass(joined: CellPass, guard: Callable[[Formula], Formula], guard_pa
     with_weights = guard(joined.formula)
     without_weights = unweighted(with_weights)
 
-    def run(batch: Batch, groups: Groups | None) -> tuple[Array, None]:
+    def run(batch: Batch, groups: Groups | None, is_rough: bool = False) -> tuple[Array, None]:
         target, predictions, weight = batch[:3]
         params = needs.resolved(joined.params, predictions) + guard_params
         if weight is None:
@@ -29,6 +30,6 @@ def guarded_pass(joined: CellPass, guard: Callable[[Formula], Formula], guard_pa
             inputs = target, predictions, for_each_cell(weight, target.shape)
             reduction = Reduction(with_weights, inputs, None, params, groups)
         is_safe = weight is None and groups is None and not ignoring and target.shape[0] <= MAX_UNCHECKED_ROWS
-        return centred_totals(reduction, joined.layout, may_wait=False, may_cancel=not is_safe), None
+        return centred_totals(reduction, joined.layout, may_wait=False, may_cancel=not (is_safe or is_rough)), None
 
-    return Pass(run, joined.layout, joined.width, joined.selections)
+    return Pass(run, joined.layout, joined.width, joined.selections, partial(run, is_rough=True))

@@ -35,6 +35,8 @@ class Pass(NamedTuple):
     layout: Layout
     width: int
     selections: dict[Any, Selection]
+    #: A quicker `run`, whose moments may have lost their precision.
+    run_roughly: Callable[[Batch, Groups | None], tuple[Array, ClassTable | None]] | None = None
 
 
 class Fault(Exception):

@@ -114,6 +114,12 @@ def _elementwise(function, swapped=False):
 class ndarray:
     __array_ufunc__ = None
 
+    def __init__(self, shape, dtype=float, memptr=None, strides=None):
+        """Only over memory that exists. NumPy refuses a shape and strides that reach past its stated size."""
+        memory = (_ctypes.c_char * memptr.mem.size).from_address(memptr.ptr)
+        memory.owner = memptr
+        self._array, self._device = _np.ndarray(shape, dtype, memory, strides=strides), memptr.mem.device_id
+
     @classmethod
     def _holding(cls, array, device):
         self = cls.__new__(cls)
@@ -126,6 +132,7 @@ class ndarray:
     shape = property(lambda self: self._array.shape)
     ndim = property(lambda self: self._array.ndim)
     size = property(lambda self: self._array.size)
+    nbytes = property(lambda self: self._array.nbytes)
     dtype = property(lambda self: self._array.dtype)
     strides = property(lambda self: self._array.strides)
     flags = property(lambda self: self._array.flags)

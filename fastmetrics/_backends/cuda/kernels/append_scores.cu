@@ -3,21 +3,16 @@
 
 #define NEGATIVE (1 << 16)  // a block's positives and negatives are counted side by side in one integer
 
-INLINE void store_bits(u8* address, int size, u64 bits) {
-    if (size == 2) *(u16*)address = (u16)bits;
-    else if (size == 4) *(u32*)address = (u32)bits;
-    else *(u64*)address = bits;
-}
-
 // Find each position's `Softmax` once, for all the tiles that need it.
 KERNEL find_softmax(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 pixel_step, i64 first_label,
                     i64 from_logits, i64 classes, i64 lane_count, double* softmaxes) {
+    fix_types(given);
     const int depth = BLOCK / (int)lane_count, lane = threadIdx.x % (int)lane_count;
     for (i64 first = (i64)blockIdx.x * depth; first < positions; first += (i64)gridDim.x * depth) {
         const i64 wanted = first + threadIdx.x / (int)lane_count, position = smaller(wanted, positions - 1);
         const bool counts = wanted < positions && read<AsNumber>(column_of(given.target), position) != ignored.target;
         const Line scores = scores_at(given.predictions, position, pixels, pixel_step);
-        const Lanes lanes = {counts ? classes : 0, lane, (int)lane_count};
+        const Lanes lanes = {counts ? (int)classes : 0, lane, (int)lane_count};
         const Softmax softmax = softmax_of(scores, lanes, best_of(scores, lanes));
         if (counts && lane == 0) softmaxes[2 * position] = softmax.top, softmaxes[2 * position + 1] = softmax.log_total;
     }
@@ -27,6 +22,7 @@ KERNEL find_softmax(Operands given, Ignored ignored, i64 positions, i64 pixels, 
 KERNEL append_scores(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 pixel_step, i64 first_label,
                      i64 from_logits, const double* softmaxes, i64 columns, i64 capacity, i64 type, u8* kept,
                      double* tags, u64* counts) {
+    fix_types(given);
     __shared__ u64 reserved[2];
     const i64 tiles_across = ceiling_ratio(columns, TILE_COLUMNS);
     for (i64 tile = blockIdx.x; tile < ceiling_ratio(positions, BLOCK) * tiles_across; tile += gridDim.x) {

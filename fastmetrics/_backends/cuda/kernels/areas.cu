@@ -4,6 +4,7 @@ enum Tally { POSITIVES, NEGATIVES, INVALID };
 
 // Positives fill `keys` from the front and negatives from the back, each in no particular order.
 KERNEL split_keys(Input labels, Input scores, i64 rows, i64 positive, i64 negative, i64 strict, Key* keys, u64* tallies) {
+    fix_types(labels, scores);
     __shared__ u64 reserved[2];
     bool is_invalid = false;
     for (i64 first = (i64)blockIdx.x * BLOCK * PACK; first < rows; first += threads_in_grid() * PACK) {
@@ -31,36 +32,31 @@ KERNEL split_keys(Input labels, Input scores, i64 rows, i64 positive, i64 negati
 // The exact discordance, modulo 2**64, goes in two halves, which float64 adds up without rounding.
 enum Total { DISCORDANCE, PRECISION_SUM, EXACT_LOW, EXACT_HIGH, TOTALS };
 
-// A thread takes the runs of tied positives that start in its stretch. It searches all the
-// negatives once, and then only moves on from where it was.
+// Each positive is looked up among the sorted keys of both classes. A warp takes a stretch of the positives, and its
+// lanes take neighbouring ones, so that their searches read the same few lines of memory. Each search moves on from
+// where the lane's last one ended.
 KERNEL add_areas(const Key* __restrict__ keys, i64 positives, i64 negatives, double* partials) {
     const Key* others = keys + positives;
+    const i64 stretch = ceiling_ratio(positives, threads_in_grid()) * WARP, start = thread_in_grid() / WARP * stretch;
     double totals[TOTALS] = {};
     u64 exact = 0;
-    for (i64 first = thread_in_grid() * STRETCH; first < positives; first += threads_in_grid() * STRETCH) {
-        const i64 stop = smaller(first + STRETCH, positives);
-        i64 start = first == 0 ? 0 : gallop(first, stop, [=](i64 i) { return keys[i] == keys[first - 1]; });
-        if (start == stop) continue;
-        const Key first_key = keys[start];
-        i64 fp = bisect(0, negatives, [=](i64 i) { return others[i] < first_key; });
-        while (start < stop) {
-            const Key key = keys[start];
-            const i64 tp = gallop(start + 1, positives, [=](i64 i) { return keys[i] == key; });
-            const i64 above = gallop(fp, negatives, [=](i64 i) { return others[i] < key; });
+    i64 above = 0, fp = 0, tp = 0;
+    for (i64 place = start + threadIdx.x % WARP; place < smaller(start + stretch, positives); place += WARP) {
+        const Key key = keys[place];
+        if (place >= tp) {  // otherwise it ties with the lane's last one
+            tp = gallop(place + 1, positives, [=](i64 i) { return keys[i] == key; });
+            above = gallop(fp, negatives, [=](i64 i) { return others[i] < key; });
             fp = gallop(above, negatives, [=](i64 i) { return others[i] == key; });
-
-            const u64 run[] = {(u64)(tp - start), (u64)above, (u64)fp};
-            const double real_run[] = {(double)run[0], (double)above, (double)fp}, point[] = {(double)tp, (double)fp};
-            u64 exact_part;
-            double discordance, precision;
-            run_discordance(run, &exact_part);
-            run_discordance(real_run, &discordance);
-            precision_at(point, &precision);
-            exact += exact_part;
-            totals[DISCORDANCE] += discordance;
-            totals[PRECISION_SUM] += real_run[0] * precision;
-            start = tp;
         }
+        const u64 run[] = {1, (u64)above, (u64)fp};
+        const double point[] = {(double)tp, (double)fp};
+        u64 discordance;
+        double precision;
+        run_discordance(run, &discordance);
+        precision_at(point, &precision);
+        exact += discordance;
+        totals[DISCORDANCE] += (double)discordance;
+        totals[PRECISION_SUM] += precision;
     }
     totals[EXACT_LOW] = (double)(u32)exact;
     totals[EXACT_HIGH] = (double)(exact >> 32);

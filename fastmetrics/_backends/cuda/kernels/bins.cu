@@ -4,6 +4,7 @@ enum Column { WEIGHT, POSITIVES, PROBABILITIES, COLUMNS };
 
 KERNEL sum_bins(Input labels, Input scores, Input weight, i64 rows, i64 positive, i64 negative, i64 strict,
                 const double* __restrict__ edges, i64 bins, double* totals, u64* invalid) {
+    fix_types(labels, scores, weight);
     __shared__ double memory[SHARED_BINS * COLUMNS];
     const BlockTable block_table = table_in(memory, bins * COLUMNS);
     double* table = block_table.own_or(totals);

@@ -6,11 +6,11 @@
 struct Params { double at[PARAMS + 1]; };
 
 // A block's own table. Without weights it counts in integers, because a shared float64 atomic is a spin loop.
-union BlockTable { double weights[SHARED_CELLS]; u32 counts[SHARED_CELLS]; };
+union BlockCounts { double weights[SHARED_CELLS]; u32 counts[SHARED_CELLS]; };
 
 // Where a thread's weights go: to its block's table if that has any cells, and otherwise to the whole one.
 struct Tables {
-    BlockTable& block;
+    BlockCounts& block;
     int block_cells;
     bool is_weighted;
     double* whole;
@@ -61,7 +61,7 @@ INLINE void apply_formula(const Line& scores, const Lanes& lanes, const Softmax&
 #if CELL_TERMS > 0
     double cells[CELL_TERMS] = {}, results[CELL_TERMS];
     UNROLL for (int i = 0; i < PARAMS; i++) arguments[3 + i] = params.at[i];
-    for (i64 column = lanes.lane; column < lanes.columns; column += lanes.count) {
+    UNROLL_LOADS for (int column = lanes.lane; column < lanes.columns; column += lanes.count) {
         arguments[0] = softmax.of(read<AsNumber>(scores, column)), arguments[1] = own;
         arguments[2] = (double)(column - label);
         cell_formula(arguments, results);
@@ -77,19 +77,24 @@ INLINE void apply_formula(const Line& scores, const Lanes& lanes, const Softmax&
 #endif
 }
 
-// With groups, `partials` has a row for each group instead of each block.
+// If it is GROUPED, `partials` has a row for each group instead of each block.
 KERNEL classify(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 pixel_step, i64 first_label,
-                i64 from_logits, Input groups, Params params, i64 classes, i64 paired, i64 lane_count, double* table,
-                double* partials) {
-    __shared__ BlockTable block_table;
+                i64 from_logits, Input groups, i64 n_groups, Params params, i64 classes, i64 paired, i64 lane_count,
+                double* table, double* partials) {
+    fix_types(given, groups);
+    __shared__ BlockCounts block_counts;
+    __shared__ double memory[GROUPED ? GROUP_CELLS : 1];
     const i64 cells = classes * (paired ? classes : 3);
-    const int shared_cells = cells <= SHARED_CELLS && groups.type == ABSENT ? (int)cells : 0;
-    const Tables tables = {block_table, shared_cells, given.weight.type != ABSENT, table};
+    const int shared_cells = n_groups * cells <= SHARED_CELLS ? (int)(n_groups * cells) : 0;
+    const Tables tables = {block_counts, shared_cells, given.weight.type != ABSENT, table};
+    const BlockTable block_totals = table_in(memory, n_groups * TERMS);
+    double* group_totals = block_totals.own_or(partials);
     tables.clear_block();
+    if (GROUPED) block_totals.clear();
     __syncthreads();
 
     const int depth = BLOCK / (int)lane_count, lane = threadIdx.x % (int)lane_count;
-    double totals[TERMS] = {};
+    RunTotals<TERMS, SUMS> run = {};
     Run by_true = {}, by_predicted = {};
     for (i64 first = (i64)blockIdx.x * depth; first < positions; first += (i64)gridDim.x * depth) {
         const i64 wanted = first + threadIdx.x / (int)lane_count, position = smaller(wanted, positions - 1);
@@ -102,7 +107,7 @@ KERNEL classify(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 
         if (pixels == 0) {
             b = index_of(read<AsLabel>(scores, 0), first_label, classes);
         } else {
-            const Lanes lanes = {counts && a < classes ? classes : 0, lane, (int)lane_count};
+            const Lanes lanes = {counts && a < classes ? (int)classes : 0, lane, (int)lane_count};
             const Best best = best_of(scores, lanes);
             b = best.is_valid ? best.column : classes;
             const Softmax softmax = ROW_TERMS > 0 && from_logits ? softmax_of(scores, lanes, best) : Softmax{};
@@ -111,26 +116,25 @@ KERNEL classify(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 
         }
         if (!counts || lane != 0) continue;
 
-        const i64 group = groups.type == ABSENT ? 0 : read<AsLabel>(column_of(groups), position);
+        const i64 group = GROUPED ? read<AsLabel>(column_of(groups), position) : 0;
+        if (GROUPED) run.move_to(group_totals, group);
         terms[WEIGHT] = 1.0;
         terms[SUMS + BAD_TARGET] = a == classes;
         terms[SUMS + BAD_PREDICTION] = b == classes;
         terms[SUMS + BAD_WEIGHT] = !(weight >= 0.0 && is_finite(weight));
-        accumulate(totals, terms, SUMS, weight);
-        totals[COUNTED] += 1.0;
+        accumulate(run.totals, terms, SUMS, weight);
+        run.totals[COUNTED] += 1.0;
         if (a < classes && b < classes) {
             by_true.add(tables, group * cells + (paired ? a * classes + b : 3 * a + (a != b)), weight);
             if (!paired && a != b) by_predicted.add(tables, group * cells + 3 * b + 2, weight);
         }
-        if (groups.type != ABSENT) {
-            add_to_group(partials + group * TERMS, totals, SUMS);
-            UNROLL for (int i = 0; i < TERMS; i++) totals[i] = 0.0;
-        }
     }
     by_true.add(tables, NO_CELL, 0.0);
     by_predicted.add(tables, NO_CELL, 0.0);
+    if (GROUPED) run.flush(group_totals);
     __syncthreads();
 
     tables.add_block_to_whole();
-    if (groups.type == ABSENT) write_partials(totals, SUMS, partials);
+    if (GROUPED) block_totals.add_to(partials, TERMS, SUMS);
+    else write_partials(run.totals, SUMS, partials);
 }

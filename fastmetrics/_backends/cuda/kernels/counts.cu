@@ -45,6 +45,7 @@ struct Corner {
 
 KERNEL count_labels(Input first, Input second, Input weight, i64 rows, i64 first_low, i64 second_low, i64 height,
                     i64 width, u64* counts, double* weights) {
+    fix_types(first, second, weight);
     __shared__ u32 block_counts[SHARED_CELLS];
     __shared__ double memory[WEIGHTED ? SHARED_CELLS : 1];
     const i64 cells = height * (BY_CLASS ? 3 : width);

@@ -6,6 +6,7 @@ enum Tally { INVALID, NEGATIVE_WEIGHTS, WEIGHTLESS, WEIGHTED_WITH_LAST_KEY };
 // Rows of zero weight get the last key, so that they sort to the end.
 KERNEL checked_keys(Input labels, Input scores, Input weight, i64 rows, i64 positive, i64 negative, i64 strict,
                     Key* keys, u64* tallies) {
+    fix_types(labels, scores, weight);
     u64 own[WEIGHTED_WITH_LAST_KEY + 1] = {};
     for (i64 row = thread_in_grid() * PACK; row < rows; row += threads_in_grid() * PACK) {
         const int count = pack_size(row, rows);

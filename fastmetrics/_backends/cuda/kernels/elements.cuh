@@ -1,7 +1,8 @@
 // Reads arrays of any dtype and strides.
 //
-// The dtype is a run-time value, so each formula is compiled once. Every thread takes the same side
-// of those branches, and takes it once for a pack of elements.
+// The dtype is a run-time value, so that one program serves every small input. Every thread takes the same side
+// of those branches, and takes it once for a pack of elements. Large inputs get a program of their own, in which
+// `fix_types` lets the compiler drop the other sides, and with them about half of the registers.
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -13,6 +14,7 @@ typedef long long i64;
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, 1)
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define UNROLL_LOADS _Pragma("unroll 4")  // of a long loop, so that several of its loads are in flight at once
 
 // A type is its kind plus its size in bytes. An absent array, such as no weights, reads as ones.
 enum Type {
@@ -31,6 +33,16 @@ INLINE i64 ceiling_ratio(i64 a, i64 b) { return (a + b - 1) / b; }
 struct Input { const char* data; i64 row_step, column_step, type; };
 // One row or column of an input.
 struct Line { const char* data; i64 step; int type; };
+
+// Takes a kernel's `Input`s, and its structs of nothing else, in the order of its parameters.
+template <int PLACE = 0, class Given, class... Others>
+INLINE void fix_types(Given& given, Others&... others) {
+#ifdef FIXED_TYPES
+    constexpr int types[] = {FIXED_TYPES}, count = sizeof(Given) / sizeof(Input);
+    UNROLL for (int i = 0; i < count; i++) ((Input*)&given)[i].type = types[PLACE + i];
+    if constexpr (sizeof...(others) > 0) fix_types<PLACE + count>(others...);
+#endif
+}
 
 INLINE Line column_of(const Input& input, i64 column = 0) {
     return {input.data + column * input.column_step, input.row_step, (int)input.type};
@@ -104,6 +116,13 @@ INLINE u64 load_bits(const char* address, int size) {
         case 8: return *(const u64*)address;
         default: return 0;
     }
+}
+
+INLINE void store_bits(u8* address, int size, u64 bits) {
+    if (size == 1) *address = (u8)bits;
+    else if (size == 2) *(u16*)address = (u16)bits;
+    else if (size == 4) *(u32*)address = (u32)bits;
+    else *(u64*)address = bits;
 }
 
 template <class As>

@@ -6,25 +6,16 @@
 struct Inputs { Input at[INPUTS + CENTRES]; };
 struct Params { double at[PARAMS + 1]; };
 
-struct Run {
-    i64 entry;  // of the table, which has one for each group and column
-    double totals[1 + TERMS];
-
-    INLINE void restart(double* table, i64 next_entry) {
-        add_to_group(table + entry * (1 + TERMS), totals, 1 + SUMS);
-        *this = {next_entry};
-    }
-};
-
 KERNEL sum_groups(Inputs inputs, Input weight, Input groups, Params params, i64 rows, i64 columns, i64 n_groups,
                   double* totals) {
-    __shared__ double memory[SHARED_CELLS];
+    fix_types(inputs, weight, groups);
+    __shared__ double memory[GROUP_CELLS];
     const BlockTable block_table = table_in(memory, n_groups * columns * (1 + TERMS));
     double* table = block_table.own_or(totals);
     block_table.clear();
     __syncthreads();
 
-    Run run = {};
+    RunTotals<1 + TERMS, 1 + SUMS> run = {};
     double arguments[INPUTS + CENTRES + PARAMS];
     UNROLL for (int i = 0; i < PARAMS; i++) arguments[INPUTS + CENTRES + i] = params.at[i];
     for (i64 task = thread_in_grid(); task < ceiling_ratio(rows, STRETCH) * columns; task += threads_in_grid()) {
@@ -45,8 +36,7 @@ KERNEL sum_groups(Inputs inputs, Input weight, Input groups, Params params, i64 
             decode<AsLabel>(group_pack, groups.type, codes);
             UNROLL for (int item = 0; item < PACK; item++) {
                 if (item >= count) continue;
-                const i64 entry = codes[item] * columns + column;
-                if (entry != run.entry) run.restart(table, entry);
+                run.move_to(table, codes[item] * columns + column);
                 UNROLL for (int i = 0; i < INPUTS; i++) arguments[i] = values[i][item];
                 double terms[1 + TERMS] = {1.0};
                 formula(arguments, terms + 1);
@@ -54,12 +44,7 @@ KERNEL sum_groups(Inputs inputs, Input weight, Input groups, Params params, i64 
             }
         }
     }
-    run.restart(table, 0);
+    run.flush(table);
     __syncthreads();
-
-    for (int cell = threadIdx.x; cell < block_table.cells; cell += BLOCK) {
-        const bool is_sum = cell % (1 + TERMS) < 1 + SUMS;
-        const double total[] = {block_table.total(cell, is_sum)};
-        add_to_group(totals + cell, total, is_sum);
-    }
+    block_table.add_to(totals, 1 + TERMS, 1 + SUMS);
 }

@@ -113,11 +113,20 @@ INLINE void reduce_row(const Matrices& given, const Share& share, const Params& 
 
 #endif
 
-// With groups, `partials` has a row for each group instead of each block.
+// If it is GROUPED, `partials` has a row for each group instead of each block.
 KERNEL sum_rows(Matrices given, Input weight, Input groups, Params params, i64 rows, i64 columns, i64 lanes,
-                i64 break_ties, double* partials) {
+                i64 break_ties, i64 n_groups, double* partials) {
+    fix_types(given, weight, groups);
+    __shared__ double memory[GROUPED ? GROUP_CELLS : 1];
+    const BlockTable block_table = table_in(memory, n_groups * (1 + ROW_TERMS));
+    double* table = block_table.own_or(partials);
+    if (GROUPED) {
+        block_table.clear();
+        __syncthreads();
+    }
+
     const int depth = BLOCK / (int)lanes, lane = threadIdx.x % (int)lanes;
-    double totals[1 + ROW_TERMS] = {};
+    RunTotals<1 + ROW_TERMS, 1 + ROW_SUMS> run = {};
     for (i64 first = (i64)blockIdx.x * depth; first < rows; first += (i64)gridDim.x * depth) {
         // Threads past the last row get no columns, but stay in the loop because their warp shuffles.
         const i64 row = first + threadIdx.x / (int)lanes;
@@ -130,12 +139,12 @@ KERNEL sum_rows(Matrices given, Input weight, Input groups, Params params, i64 r
             UNROLL for (int i = 0; i < CELL_TERMS; i++) arguments[OWN_SCORES + i] = cells[i];
             UNROLL for (int i = 0; i < PARAMS; i++) arguments[OWN_SCORES + CELL_TERMS + i] = params.at[i];
             row_formula(arguments, terms + 1);
-            accumulate(totals, terms, 1 + ROW_SUMS, read<AsNumber>(column_of(weight), row));
-            if (groups.type != ABSENT) {
-                add_to_group(partials + read<AsLabel>(column_of(groups), row) * (1 + ROW_TERMS), totals, 1 + ROW_SUMS);
-                UNROLL for (int i = 0; i <= ROW_TERMS; i++) totals[i] = 0.0;
-            }
+            if (GROUPED) run.move_to(table, read<AsLabel>(column_of(groups), row));
+            accumulate(run.totals, terms, 1 + ROW_SUMS, read<AsNumber>(column_of(weight), row));
         }
     }
-    if (groups.type == ABSENT) write_partials(totals, 1 + ROW_SUMS, partials);
+    if (!GROUPED) return write_partials(run.totals, 1 + ROW_SUMS, partials);
+    run.flush(table);
+    __syncthreads();
+    block_table.add_to(partials, 1 + ROW_TERMS, 1 + ROW_SUMS);
 }
