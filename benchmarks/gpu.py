@@ -1,7 +1,8 @@
 """Times metrics on data that is already on a GPU: ``python benchmarks/gpu.py --help``.
 
 Sums and counts are set against a bare read of their inputs, and ranking against one sort of as many
-uint32 keys. Each time is the best of several interleaved calls after a warm-up, with validation on.
+uint32 keys. A run takes the best of several interleaved calls after a warm-up, with validation on, and each time is
+the median of three runs.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import traceback
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from statistics import median
 from typing import NamedTuple
 
 import cupy
@@ -22,12 +24,13 @@ import fastmetrics as fm
 from fastmetrics._backends.cuda.backend import backend_on
 from fastmetrics._backends.cuda.programs import program
 
-ROWS, ROUNDS = 100_000_000, 5
-BATCH_ROWS, BATCHES = 4096, 100  # few enough launches that the driver's queue never fills
+ROWS, ROUNDS, RUNS = 100_000_000, 5, 3
+BATCH_ROWS, BATCHES = 4096, 520  # enough that the time includes emptying the evaluator's stage
+VOCABULARY = 50_257
 MOST_READS, MOST_SORTS, LEAST_RANKING_LEAD, MOST_UPDATE_SECONDS = 1.3, 1.5, 4, 40e-6
 PEER_TOLERANCE = 1e-3  # peers work in float32
 HEADING = ("Workload", "Time", "Against floor", "Lead over best peer", "Target")
-WIDTHS = (22, 12, 14, 22, 6)
+WIDTHS = (30, 12, 14, 22, 6)
 
 READ = """
 KERNEL read_all(const u8* first, i64 first_bytes, const u8* second, i64 second_bytes, u32* unlikely) {
@@ -95,10 +98,18 @@ PLAIN = {
 }
 
 
+def has_tensors():
+    return bool(find_spec("torch")) and import_module("torch").cuda.is_available()
+
+
+def as_tensor(array):
+    return import_module("torch").from_numpy(array).to("cuda")
+
+
 def peers_of(metric, on_host, on_device):
     """A ready call for each installed peer that offers the metric, handed its own kind of array."""
     calls = {"cupy": partial(PLAIN[metric], cupy, *on_device)}
-    if find_spec("torch") and import_module("torch").cuda.is_available():
+    if has_tensors():
         for name, call in peer_calls(["torchmetrics", "torcheval"], metric, *on_host, {}).items():
             calls[name] = partial(call.func, *(tensor.to("cuda") for tensor in call.args), **call.keywords)
     if find_spec("cuml") and hasattr(module := import_module("cuml.metrics"), metric):
@@ -147,6 +158,11 @@ def best_times(calls, rounds, wait=True):
     return {name: min(taken[1:]) for name, taken in times.items()}
 
 
+def median_times(calls, rounds, wait=True):
+    runs = [best_times(calls, rounds, wait) for _ in range(RUNS)]
+    return {name: median(run[name] for run in runs) for name in calls}
+
+
 def _verdict(met):
     return "met" if met else "MISSED"
 
@@ -160,7 +176,7 @@ def metric_row(workload, rows, rounds):
     peers = peers_of(workload.metric, on_host, on_device)
     peers = {name: call for name, call in peers.items() if gives_answer(f"{name}'s {workload.title}", call, expected)}
     floor = bare_sort(rows) if workload.ranks else bare_read(*on_device)
-    times = best_times({"ours": partial(metric, *on_device), "floor": floor, **peers}, rounds)
+    times = median_times({"ours": partial(metric, *on_device), "floor": floor, **peers}, rounds)
     ratio, peer = times["ours"] / times["floor"], min(peers, key=times.get, default=None)
     lead = times[peer] / times["ours"] if peer else float("nan")
     met = ratio <= MOST_SORTS and lead >= LEAST_RANKING_LEAD if workload.ranks else ratio <= MOST_READS
@@ -168,11 +184,50 @@ def metric_row(workload, rows, rounds):
     return workload.title, f"{1e3 * times['ours']:.3f} ms", against, f"{lead:.1f}x {peer}", _verdict(met)
 
 
-def update_row(rounds):
-    evaluator, batch = fm.BinaryEvaluator(), [cupy.asarray(array) for array in data.scores(BATCH_ROWS)]
-    times = best_times({"updates": lambda: [evaluator.update(*batch) for _ in range(BATCHES)]}, rounds, wait=False)
-    each = times["updates"] / BATCHES
-    return f"update, {BATCH_ROWS:,} rows", f"{1e6 * each:.1f} us", "host time", "", _verdict(each < MOST_UPDATE_SECONDS)
+def update_row(title, evaluator, arrays, put, batches, rounds):
+    """The host's time for one update of a long stream."""
+    batch = list(map(put, arrays))
+
+    def updates():
+        for _ in range(batches):
+            evaluator.update(*batch)
+
+    each = median_times({"updates": updates}, rounds, wait=False)["updates"] / batches
+    return title, f"{1e6 * each:.1f} us", "host time", "", _verdict(each < MOST_UPDATE_SECONDS)
+
+
+def update_measures(batches):
+    libraries = {"CuPy": cupy.asarray} | ({"PyTorch": as_tensor} if has_tensors() else {})
+    tasks = {
+        "Binary": (fm.BinaryEvaluator, data.scores(BATCH_ROWS)),
+        "Regression": (fm.RegressionEvaluator, data.values(BATCH_ROWS)),
+        "10-class": (partial(fm.MulticlassEvaluator, labels=10), data.class_scores(BATCH_ROWS, 10)),
+    }
+    return [
+        partial(update_row, f"{task} update, {library}", build(), arrays, put, batches)
+        for task, (build, arrays) in tasks.items()
+        for library, put in libraries.items()
+    ]
+
+
+def logits_row(rows, rounds):
+    """A language model's loss from bfloat16 logits, with four times as many cells as the other rows have."""
+    torch, tokens = import_module("torch"), max(1, 4 * rows // VOCABULARY)
+    torch.manual_seed(0)
+    logits = torch.randn(tokens, VOCABULARY, device="cuda", dtype=torch.bfloat16)
+    labels = torch.randint(VOCABULARY, (tokens,), device="cuda")
+    evaluator = fm.MulticlassEvaluator([fm.log_loss], labels=VOCABULARY, from_logits=True)
+    loss = torch.nn.functional.cross_entropy
+    exact = loss(logits.double(), labels).item()
+    np.testing.assert_allclose(evaluator.evaluate(labels, logits)["log_loss"], exact, rtol=1e-12)
+    calls = {
+        "ours": partial(evaluator.evaluate, labels, logits),
+        "floor": bare_read(cupy.from_dlpack(labels), cupy.from_dlpack(logits.view(torch.int16)).ravel()),
+        "peer": lambda: loss(logits.float(), labels).item(),  # in bfloat16 the loss has only three digits
+    }
+    ours, floor, peer = median_times(calls, rounds).values()
+    against, lead = f"{ours / floor:.2f} reads", f"{peer / ours:.1f}x torch"
+    return f"Logits, {tokens:,} x {VOCABULARY:,}", f"{1e3 * ours:.3f} ms", against, lead, ""
 
 
 def show(row):
@@ -184,14 +239,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=ROWS)
     parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--batches", type=int, default=BATCHES)
     parser.add_argument("--no-times", action="store_true", help="make every call, but print no time or verdict")
     options = parser.parse_args()
     card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
     print(f"{card}, CuPy {cupy.__version__}, {options.rows:,} rows")
     show(HEADING)
     measures = [partial(metric_row, workload, options.rows) for workload in WORKLOADS]
+    measures += [partial(logits_row, options.rows)] * has_tensors()
     status = 0
-    for measure in [update_row, *measures]:  # the quickest first
+    for measure in [*update_measures(options.batches), *measures]:  # the quickest first
         try:
             with fm.config_context(fallback="raise"):
                 row = measure(options.rounds)

@@ -1,6 +1,6 @@
 """Turns an evaluator's `metrics` argument into named metrics that have declared their needs."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
@@ -15,7 +15,8 @@ from .._summaries.needs import TaskInfo
 from .plan import sums_for
 from .tasks.task import Task
 
-Metrics = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
+# A dict is an Iterable too, so with that here mypy would not know which type to expect of its values, and refuse them.
+Metrics = Sequence[Callable[..., Any]] | Iterator[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 
 _SET_BY_EVALUATOR = {"pos_label": "the evaluator's pos_label", "sample_weight": "each batch's sample_weight"}
 _FORMULA, _COUNT_FORMULA = "metric", "count_metric"  # what saved states call a user's metric, in place of its name

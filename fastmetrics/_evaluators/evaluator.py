@@ -234,7 +234,7 @@ class Evaluator:
         sync : bool, default False
             Whether to include the batches of every ``torch.distributed`` rank. All must then call
             this, and all get the same report or the same exception. With no process group it is local.
-        process_group : optional
+        process_group : ProcessGroup, optional
             The ranks that take part. By default, all.
         """
         report: Report = self._finished(self._report_of, sync, process_group)
@@ -246,8 +246,10 @@ class Evaluator:
 
         Parameters
         ----------
-        sync, process_group
+        sync : bool, default False
             As in `compute`. The ranks may have seen different keys.
+        process_group : ProcessGroup, optional
+            The ranks that take part. By default, all.
         expand : bool, default False
             As in `evaluate_by`.
         """
@@ -287,7 +289,15 @@ class Evaluator:
 
     @outside_compiled_graphs
     def evaluate(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> Report:
-        """Return the metrics of these rows alone, which may be Dask collections. The state is left as it is."""
+        """Return the metrics of these rows alone, which may be Dask collections. The state is left as it is.
+
+        Parameters
+        ----------
+        y_true, y_pred : arrays
+            The target and the predictions, as in `update`.
+        sample_weight : array, optional
+            The weights, as in `update`.
+        """
         return self._report(self._on_rows(self._values, y_true, y_pred, sample_weight, None))
 
     @outside_compiled_graphs
@@ -304,8 +314,12 @@ class Evaluator:
 
         Parameters
         ----------
+        y_true, y_pred : arrays
+            The target and the predictions, as in `update`.
         groups : array, dict of arrays or table
             Each row's key. Several keys come as a dict of columns, or as a table.
+        sample_weight : array, optional
+            The weights, as in `update`.
         expand : bool, default False
             Whether to add the values that are not single numbers, named as by `Report.flatten`.
 
@@ -346,6 +360,10 @@ class Evaluator:
 
         Parameters
         ----------
+        y_true, y_pred : arrays
+            The target and the predictions, as in `update`.
+        sample_weight : array, optional
+            The weights, as in `update`.
         baseline : array, optional
             Another model's predictions. The intervals are then of the paired difference, `y_pred` minus this.
         groups : array, optional
@@ -391,7 +409,13 @@ class Evaluator:
 
     @outside_compiled_graphs
     def merge(self, other: "Evaluator") -> Self:
-        """Add another evaluator's batches to this one, and return it. The other is left as it was."""
+        """Add another evaluator's batches to this one, and return it. The other is left as it was.
+
+        Parameters
+        ----------
+        other : Evaluator
+            One with the same metrics and options.
+        """
         if not isinstance(other, Evaluator):
             raise OptionError(f"merge takes an evaluator, not {type(other).__name__}.")
         self._require_same(other._configuration(), "the other")
@@ -424,7 +448,13 @@ class Evaluator:
 
     @outside_compiled_graphs
     def load_state_dict(self, d: dict[str, Any]) -> None:
-        """Replace the state by one saved from an evaluator that is configured alike. It follows the next batch."""
+        """Replace the state by one saved from an evaluator that is configured alike. It follows the next batch.
+
+        Parameters
+        ----------
+        d : dict
+            What `state_dict` returned.
+        """
         self._state, self._device, self._stage = self._loaded(d), None, None
 
     def __getstate__(self) -> dict[str, Any]:

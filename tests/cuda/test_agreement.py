@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._backends.cuda import launching
 
 from .workload import BINARY, SCORES, WORKLOAD, agrees_with_cpu
 
@@ -33,6 +34,31 @@ def test_device_inputs_are_not_changed(gpu, name):
     WORKLOAD[name](put)
     for on_device, on_host in pairs:
         np.testing.assert_array_equal(gpu.get(on_device), on_host)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["sums", "column sums", "pairs", "curve", "bins", "top classes", "pixel batches", "group sums", "group rows"],
+)
+def test_kernels_that_are_compiled_for_their_dtypes(gpu, monkeypatch, name):
+    monkeypatch.setattr(launching, "FIXED_TYPE_CELLS", 0)
+    assert agrees_with_cpu(WORKLOAD[name], gpu)
+
+
+@pytest.mark.parametrize("name", ["sums", "column sums", "pixel batches"])
+def test_compiling_for_the_dtypes_changes_no_bit(gpu, monkeypatch, name):
+    for_any_dtype = gpu.get(WORKLOAD[name](gpu.put))
+    monkeypatch.setattr(launching, "FIXED_TYPE_CELLS", 0)
+    np.testing.assert_array_equal(gpu.get(WORKLOAD[name](gpu.put)), for_any_dtype)
+
+
+def test_a_softmax_keeps_its_digits_at_every_distance(gpu):
+    """Each row is its own group. The loss is exp(-lead), down to the subnormal numbers and past them."""
+    leads = np.append(np.linspace(0, 708, 1500), [720, 744, 746, 1e300])
+    logits, rows = np.stack([np.zeros_like(leads), -leads], axis=1), np.arange(len(leads))
+    evaluator = fm.MulticlassEvaluator([fm.log_loss], labels=2, from_logits=True)
+    losses = gpu.get(evaluator.evaluate_by(gpu.put(0 * rows), gpu.put(logits), groups=gpu.put(rows))["log_loss"])
+    np.testing.assert_array_max_ulp(losses, np.log1p(np.exp(-leads)), 4)
 
 
 @each_float

@@ -24,7 +24,7 @@ def script(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     with activated("emulated"):
         names = runpy.run_path(str(ROOT / "benchmarks/gpu.py"))["main"].__globals__
-        names.update(BATCHES=2)
+        names.update(RUNS=1)
         names["peers_of"] = lambda metric, on_host, _: {
             "plain": lambda: names["PLAIN"][metric](np, *on_host),
             "wrong": lambda: -1.0,
@@ -43,11 +43,11 @@ def test_the_benchmark_races_only_peers_that_are_right(script, capsys):
 def test_an_interrupted_benchmark_has_printed_its_rows(script, capsys, monkeypatch):
     metric_row = mock.Mock(side_effect=[ValueError("a bad row"), ("A good row", "1 ms"), KeyboardInterrupt])
     monkeypatch.setitem(script.main.__globals__, "metric_row", metric_row)
-    monkeypatch.setattr(sys, "argv", ["gpu.py", "--rounds", "1"])
+    monkeypatch.setattr(sys, "argv", ["gpu.py", "--rounds", "1", "--batches", "2"])
     with pytest.raises(KeyboardInterrupt):
         script.main()
     printed = capsys.readouterr()
-    assert "update, 4,096 rows" in printed.out and "A good row" in printed.out and "a bad row" in printed.err
+    assert "Binary update, CuPy" in printed.out and "A good row" in printed.out and "a bad row" in printed.err
 
 
 def test_only_what_needs_an_absent_optional_package_is_skipped(tmp_path):

@@ -8,16 +8,16 @@ import numpy as np
 
 from ..protocol import Groups
 from ..view import Array, View
-from .programs import BLOCK, BRAIN_FLOAT, FLOAT, OPTIONS, PACK, SIGNED, UNSIGNED, list_macro, program
+from .programs import BLOCK, BRAIN_FLOAT, FLOAT, KIND_STEP, OPTIONS, PACK, SIGNED, UNSIGNED, list_macro, program
 
 # Whole waves, whether a multiprocessor has room for 1, 2, 3, 4 or 6 blocks at once.
 BLOCKS_PER_MULTIPROCESSOR = 12
 BLOCK_ROWS = 4 * BLOCK * PACK  # fewer rows than this are not worth another block
+FIXED_TYPE_CELLS = BLOCK_ROWS  # for each block of a full grid, from which a kernel is compiled for its inputs' dtypes
 
 _KINDS = {"b": UNSIGNED, "u": UNSIGNED, "i": SIGNED, "f": FLOAT}
 _INTEGERS = (int, np.integer)
 _ABSENT = (0, 0, 0, 0)  # the fields of an `Input`: its address, its two steps and its type
-_TYPE_FIELDS = slice(len(_ABSENT) - 1, None, len(_ABSENT))
 
 
 def ceiling_ratio(a: int, b: int) -> int:
@@ -52,6 +52,16 @@ def as_struct(fields: Sequence[float], dtype: type = np.int64) -> Array:
 
 
 _NO_INPUT = as_struct(_ABSENT)
+
+
+def _fixed_types(inputs: list[int]) -> tuple[int, ...]:
+    """The fields of a kernel's `Fixed` for each `Input`, given the fields of those."""
+    fixed: list[int] = []
+    for start in range(0, len(inputs), len(_ABSENT)):
+        _, row_step, column_step, code = inputs[start : start + len(_ABSENT)]
+        size = code % KIND_STEP
+        fixed += code, int(row_step == size), int(column_step == size)
+    return tuple(fixed)
 
 
 @cache
@@ -91,7 +101,7 @@ class Gpu:
         these dtypes. Fewer take less time than the launch does. Either way the results have the same bits.
         """
         converted: list[Any] = []
-        types: list[int] = []
+        inputs: list[int] = []
         for argument in arguments:  # a small batch's time goes on the host, so this calls little Python
             if isinstance(argument, _INTEGERS):
                 converted.append(np.int64(argument))
@@ -99,16 +109,16 @@ class Gpu:
                 converted.append(as_struct((*argument, 0.0), np.float64))
             elif argument is None:
                 converted.append(_NO_INPUT)
-                types += _ABSENT[_TYPE_FIELDS]
+                inputs += _ABSENT
             elif isinstance(argument, (View, list)):
                 fields = self._fields(argument if isinstance(argument, list) else [argument])
                 converted.append(as_struct(fields))
-                types += fields[_TYPE_FIELDS]
+                inputs += fields
             elif self._own(argument).flags.c_contiguous:
                 converted.append(argument)
             else:
                 raise ValueError("A kernel's buffer must be contiguous.")
-        fixed_types = tuple(types) if cells >= self.max_blocks * BLOCK_ROWS else ()
+        fixed_types = _fixed_types(inputs) if cells > self.max_blocks * FIXED_TYPE_CELLS else ()
         self.kernel(source, name, fixed_types)((blocks,), (BLOCK,), tuple(converted))
 
     def _fields(self, views: list[View | None]) -> list[int]:

@@ -165,7 +165,17 @@ class RankingEvaluator(Evaluator):
         *,
         queries: ArrayLike | None = None,
     ) -> Report:
-        """Return the metrics of these rows alone, which may be Dask collections. The state is left as it is."""
+        """Return the metrics of these rows alone, which may be Dask collections. The state is left as it is.
+
+        Parameters
+        ----------
+        y_true, y_pred : arrays
+            The target and the predictions, as in `update`.
+        sample_weight : array, optional
+            The weights, as in `update`.
+        queries : array, dict of arrays or table, optional
+            The key or keys of each row's query.
+        """
 
         def values(scores: ArrayLike) -> tuple[Any, ...]:
             return self._values(self._totals(y_true, scores, sample_weight=sample_weight, queries=queries))
@@ -186,6 +196,19 @@ class RankingEvaluator(Evaluator):
         """Return each metric within each group of these rows, as `Evaluator.evaluate_by` does.
 
         A query's rows in each group are ranked apart. The column "n" counts the group's queries.
+
+        Parameters
+        ----------
+        y_true, y_pred : arrays
+            The target and the predictions, as in `update`.
+        groups : array, dict of arrays or table
+            The key or keys of each row's group.
+        queries : array, dict of arrays or table, optional
+            The key or keys of each row's query.
+        sample_weight : array, optional
+            The weights, as in `update`.
+        expand : bool, default False
+            Whether to add the values that are not single numbers, named as by `Report.flatten`.
         """
         if groups is None:
             raise OptionError("groups must be an array, a dict of them or a table, not None.")
@@ -216,6 +239,29 @@ class RankingEvaluator(Evaluator):
         """Return a percentile `Interval` for each metric of these rows, as `Evaluator.bootstrap` does.
 
         Whole queries are drawn, or whole `groups` if given. A query's rows in each group are then ranked apart.
+
+        Parameters
+        ----------
+        y_true, y_pred : arrays
+            The target and the predictions, as in `update`.
+        queries : array, dict of arrays or table, optional
+            The key or keys of each row's query.
+        sample_weight : array, optional
+            The weights, as in `update`.
+        baseline : array, optional
+            Another model's scores. The intervals are then of the paired difference, `y_pred` minus this.
+        groups : array, dict of arrays or table, optional
+            The key or keys of each row's group, such as its user.
+        n_resamples : int, default 1000
+            How many resamples are drawn, with replacement.
+        confidence_level : float, default 0.95
+            The share of the resamples that each interval holds.
+        random_state : int, numpy.random.Generator or numpy.random.RandomState, optional
+            Fixes the draws.
+        progress : bool, default False
+            Whether to show a tqdm bar.
+        expand : bool, default False
+            Whether to add the values that are not single numbers, named as by `Report.flatten`.
         """
         if is_dask(y_pred):
             raise OptionError("bootstrap does not take Dask collections. Compute them first, if they fit in memory.")

@@ -61,12 +61,12 @@ INLINE void apply_formula(const Line& scores, const Lanes& lanes, const Softmax&
 #if CELL_TERMS > 0
     double cells[CELL_TERMS] = {}, results[CELL_TERMS];
     UNROLL for (int i = 0; i < PARAMS; i++) arguments[3 + i] = params.at[i];
-    UNROLL_LOADS for (int column = lanes.lane; column < lanes.columns; column += lanes.count) {
-        arguments[0] = softmax.of(read<AsNumber>(scores, column)), arguments[1] = own;
+    for_each_score(scores, lanes, [&](int column, double score) {
+        arguments[0] = softmax.of(score), arguments[1] = own;
         arguments[2] = (double)(column - label);
         cell_formula(arguments, results);
         accumulate(cells, results, CELL_SUMS, 1.0);
-    }
+    });
     merge_lanes(cells, CELL_SUMS, lanes.count);
     UNROLL for (int i = 0; i < CELL_TERMS; i++) arguments[1 + i] = cells[i];
 #endif

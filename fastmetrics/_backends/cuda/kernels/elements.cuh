@@ -2,7 +2,7 @@
 //
 // The dtype is a run-time value, so that one program serves every small input. Every thread takes the same side
 // of those branches, and takes it once for a pack of elements. Large inputs get a program of their own, in which
-// `fix_types` lets the compiler drop the other sides, and with them about half of the registers.
+// `fix_types` lets the compiler drop the other sides, and with them many of the registers.
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -14,7 +14,6 @@ typedef long long i64;
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, 1)
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
-#define UNROLL_LOADS _Pragma("unroll 4")  // of a long loop, so that several of its loads are in flight at once
 
 // A type is its kind plus its size in bytes. An absent array, such as no weights, reads as ones.
 enum Type {
@@ -34,12 +33,22 @@ struct Input { const char* data; i64 row_step, column_step, type; };
 // One row or column of an input.
 struct Line { const char* data; i64 step; int type; };
 
+// What a program of its own knows of an input: its type, and along which axes its elements touch.
+struct Fixed { int type; bool has_dense_columns, has_dense_rows; };
+
 // Takes a kernel's `Input`s, and its structs of nothing else, in the order of its parameters.
 template <int PLACE = 0, class Given, class... Others>
 INLINE void fix_types(Given& given, Others&... others) {
 #ifdef FIXED_TYPES
-    constexpr int types[] = {FIXED_TYPES}, count = sizeof(Given) / sizeof(Input);
-    UNROLL for (int i = 0; i < count; i++) ((Input*)&given)[i].type = types[PLACE + i];
+    constexpr Fixed all[] = {FIXED_TYPES};
+    constexpr int count = sizeof(Given) / sizeof(Input);
+    UNROLL for (int i = 0; i < count; i++) {
+        Input& input = ((Input*)&given)[i];
+        const Fixed fixed = all[PLACE + i];
+        input.type = fixed.type;
+        if (fixed.has_dense_columns) input.row_step = size_of(fixed.type);
+        if (fixed.has_dense_rows) input.column_step = size_of(fixed.type);
+    }
     if constexpr (sizeof...(others) > 0) fix_types<PLACE + count>(others...);
 #endif
 }

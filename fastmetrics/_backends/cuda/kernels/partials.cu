@@ -1,5 +1,7 @@
 // Combines the rows that blocks have written, in a fixed order, so that runs repeat to the bit.
 
+#define UNROLL_PARTS _Pragma("unroll 8")  // so that several loads are in flight at once
+
 // Merge `parts` rows of `entries` totals. In each run of `terms` entries, those from `sums` up to `maxima_end` are
 // maxima and the others are sums. A block takes `width` entries.
 KERNEL merge_partials(const double* partials, i64 parts, i64 entries, i64 terms, i64 sums, i64 maxima_end, i64 width,
@@ -8,7 +10,7 @@ KERNEL merge_partials(const double* partials, i64 parts, i64 entries, i64 terms,
     const bool is_sum = entry % terms < sums || entry % terms >= maxima_end;
     double total[1] = {};
     if (entry < entries) {
-        UNROLL_LOADS for (i64 part = threadIdx.x / width; part < parts; part += BLOCK / width) {
+        UNROLL_PARTS for (i64 part = threadIdx.x / width; part < parts; part += BLOCK / width) {
             total[0] = merged(total[0], partials[part * entries + entry], is_sum);
         }
     }
@@ -21,7 +23,7 @@ KERNEL chain_partials(const double* __restrict__ partials, i64 parts, i64 entrie
     const i64 entry = threadIdx.x;
     if (entry >= entries) return;
     double total = bases[entry] = 0.0;
-    UNROLL_LOADS for (i64 part = 0; part < parts; part++) {
+    UNROLL_PARTS for (i64 part = 0; part < parts; part++) {
         total += partials[part * entries + entry];
         bases[(part + 1) * entries + entry] = total;
     }
