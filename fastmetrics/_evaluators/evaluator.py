@@ -16,8 +16,9 @@ from .._inputs.devices import device_of
 from .._inputs.placement import computed, run_where
 from .._metrics.entry import not_on_dask
 from . import saving
-from .binding import Metrics, bind, compared, declared, metrics_of
+from .binding import Metrics, bind, declared, metrics_of
 from .bootstrap import bootstrap, resampling_of
+from .configurations import require_alike
 from .devices import device_marker, run_batch, run_on_device
 from .groups import GroupedSource, read_groups, table_by_group, with_numbers
 from .one_shot import summaries_of
@@ -35,13 +36,10 @@ _NO_ROWS = "No row counts: the input is empty, or no batch has been added."
 _NO_GROUPS = "The batches had no groups. Pass groups= to every update, or call compute."
 
 
-def _difference(theirs: Any, own: Any, whose: str, part: str) -> str:
-    """Where two parts of a configuration first differ."""
-    if isinstance(own, dict) and isinstance(theirs, dict) and own.keys() == theirs.keys():
-        theirs, own = list(theirs.items()), [(name, own[name]) for name in theirs]
-    if isinstance(own, list) and isinstance(theirs, list) and len(own) == len(theirs):
-        theirs, own = next(pair for pair in zip(theirs, own, strict=True) if not saving.are_same(*pair))
-    return f"{whose} has {brief(theirs)} in its {part}, and this one {brief(own)}"
+def require_in_memory(batch: ArrayLike) -> None:
+    """Refuse a Dask collection as a batch."""
+    if is_dask(batch):
+        raise OptionError("update takes a batch that is in memory. Pass a Dask collection to evaluate instead.")
 
 
 class Evaluator:
@@ -141,8 +139,7 @@ class Evaluator:
         """
         if self._stage is not None and groups is None and self._stage.take(y_true, y_pred, sample_weight):
             return
-        if is_dask(y_pred):
-            raise OptionError("update takes a batch that is in memory. Pass a Dask collection to evaluate instead.")
+        require_in_memory(y_pred)
         y_pred = with_an_axis(y_pred)
         run_batch(self._device, y_pred, partial(self._add, y_true, y_pred, sample_weight, groups))
 
@@ -287,6 +284,12 @@ class Evaluator:
             raise NoRows(_NO_ROWS)
         return computed(finish(source))
 
+    def _metrics_by(self, groups: ArrayLike, expand: bool) -> Any:
+        """The metrics that have a column in a table by some groups."""
+        if groups is None:
+            raise OptionError("groups must be an array, a dict of them or a table, not None.")
+        return with_numbers(self._metrics, expand)
+
     @outside_compiled_graphs
     def evaluate(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> Report:
         """Return the metrics of these rows alone, which may be Dask collections. The state is left as it is.
@@ -329,9 +332,7 @@ class Evaluator:
             Columns of equal length, sorted by key: "group" or a column for each of several keys, "n" (the group's
             positions that are not ignored), and one for each metric, which is NaN where it is undefined.
         """
-        if groups is None:
-            raise OptionError("groups must be an array, a dict of them or a table, not None.")
-        metrics = with_numbers(self._metrics, expand)
+        metrics = self._metrics_by(groups, expand)
         return dict(
             self._on_rows(
                 lambda source: tuple(table_by_group(metrics, source).items()), y_true, y_pred, sample_weight, groups
@@ -379,20 +380,30 @@ class Evaluator:
         expand : bool, default False
             Whether to add the values that are not single numbers, named as by `Report.flatten`.
         """
-        if is_dask(y_pred):
-            raise OptionError("bootstrap reads the rows once for each resample, so it does not take Dask collections.")
-        metrics = with_numbers(self._metrics, expand)
 
-        def intervals(predictions: ArrayLike) -> Report:
+        def resampling(predictions: ArrayLike) -> Any:
             parsed, grouping = self._read_whole(y_true, predictions, sample_weight, groups)
             models = [parsed]
             if baseline is not None:
                 other = any_view(baseline, "baseline")
                 models.append(self._read_whole(y_true, other, sample_weight, backend=parsed.batch.target.backend)[0])
-            settings = n_resamples, confidence_level, random_state, progress
-            return Report(bootstrap(metrics, resampling_of(self._plan, models, grouping), *settings))
+            return resampling_of(self._plan, models, grouping)
 
-        report: Report = run_where(y_pred, "y_pred", intervals)
+        return self._intervals(y_pred, resampling, expand, n_resamples, confidence_level, random_state, progress)
+
+    def _intervals(
+        self, y_pred: ArrayLike, resampling: Callable[[ArrayLike], Any], expand: bool, *settings: Any
+    ) -> Report:
+        """The bootstrap of what `resampling` makes of the predictions, where those live."""
+        if is_dask(y_pred):
+            raise OptionError(
+                "bootstrap reads the rows once for each resample, so it does not take Dask collections. "
+                "Compute them first, if they fit in memory."
+            )
+        metrics = with_numbers(self._metrics, expand)
+        report: Report = run_where(
+            y_pred, "y_pred", lambda predictions: Report(bootstrap(metrics, resampling(predictions), *settings))
+        )
         return report
 
     # Merging and saving.
@@ -400,12 +411,6 @@ class Evaluator:
     def _configuration(self) -> Saved:
         metrics = [[name, *each.described()] for name, each in self._bound.items()]
         return deepcopy({"task": self._task.KIND, "options": self._task.options, "metrics": metrics})
-
-    def _require_same(self, configuration: Saved, whose: str) -> None:
-        for part, own in self._configuration().items():
-            if not saving.are_same(compared(own, part), compared(configuration[part], part)):
-                found = _difference(compared(configuration[part], part), compared(own, part), whose, part)
-                raise ValueError(f"The evaluators must be configured alike, but {found}.")
 
     @outside_compiled_graphs
     def merge(self, other: "Evaluator") -> Self:
@@ -418,7 +423,7 @@ class Evaluator:
         """
         if not isinstance(other, Evaluator):
             raise OptionError(f"merge takes an evaluator, not {type(other).__name__}.")
-        self._require_same(other._configuration(), "the other")
+        require_alike(self._configuration(), other._configuration(), "the other")
         theirs, own, plan = other._checked(), self._checked(), self._plan
         device = other._device if self._device is None else self._device
         merged = run_on_device(device, None, lambda backend: [own.moved(plan, backend).merge(plan, [theirs])])[0]
@@ -433,7 +438,7 @@ class Evaluator:
         return saving.saved_form(self._configuration(), on_host, plan)
 
     def _loaded(self, saved: Any) -> State:
-        self._require_same(saving.configuration_of(saved), "the one that was saved")
+        require_alike(self._configuration(), saving.configuration_of(saved), "the one that was saved")
         return saving.state_of(saved, self._plan)
 
     def _merged(self, saved_states: list[Saved]) -> State:

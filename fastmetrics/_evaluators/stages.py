@@ -116,4 +116,4 @@ def stage_after(arguments: tuple[Any, Any, Any], parsed: ParsedBatch, state: Sta
     if state.backend.is_async:
         return _gpu_stage(arguments, parsed.batch, state)
     room = plan.task.stage_after(parsed, state.negative, bool(plan.demands))
-    return room and HostStage(room)
+    return None if room is None else HostStage(room)

@@ -6,8 +6,8 @@ from typing import Any
 from ..._backends.cpu.backend import CPU
 from ..._backends.protocol import Backend
 from ..._backends.view import View
-from ..._errors import NoRows, OptionError
-from ..._inputs.arrays import ArrayLike, any_view, is_dask
+from ..._errors import NoRows
+from ..._inputs.arrays import ArrayLike, any_view
 from ..._inputs.compiled_graphs import outside_compiled_graphs
 from ..._inputs.placement import run_where
 from ..._metrics.queries import average_precision_at_k, ndcg_at_k, recall_at_k, reciprocal_rank_at_k
@@ -15,10 +15,10 @@ from ..._queries.rows import not_empty, read_rows, with_scores
 from ..._queries.totals import Totals
 from ..._queries.whole import totals_of_input
 from ..binding import Metrics, bind
-from ..bootstrap import bootstrap
+from ..configurations import require_alike
 from ..devices import device_marker, run_batch, run_on_device
-from ..evaluator import _NO_GROUPS, _NO_ROWS, Evaluator
-from ..groups import table_by_group, with_numbers
+from ..evaluator import _NO_GROUPS, _NO_ROWS, Evaluator, require_in_memory
+from ..groups import table_by_group
 from ..packing import Saved
 from ..report import Report
 from ..saving import configuration_of, sealed
@@ -122,8 +122,7 @@ class RankingEvaluator(Evaluator):
             Each row's key or keys, for `compute_by`, which ranks a query's rows in each group apart. `compute` ranks
             it whole. They must be given in every batch or in none.
         """
-        if is_dask(y_pred):
-            raise OptionError("update takes a batch that is in memory. Pass a Dask collection to evaluate instead.")
+        require_in_memory(y_pred)
         y_pred, others = with_an_axis(y_pred), _with_axes(sample_weight=sample_weight, queries=queries, groups=groups)
 
         def add(placed: ArrayLike, backend: Backend) -> None:
@@ -210,9 +209,7 @@ class RankingEvaluator(Evaluator):
         expand : bool, default False
             Whether to add the values that are not single numbers, named as by `Report.flatten`.
         """
-        if groups is None:
-            raise OptionError("groups must be an array, a dict of them or a table, not None.")
-        metrics = with_numbers(self._metrics, expand)
+        metrics = self._metrics_by(groups, expand)
 
         def columns(scores: ArrayLike) -> tuple[Any, ...]:
             totals = self._totals(y_true, scores, sample_weight=sample_weight, queries=queries, groups=groups)
@@ -263,18 +260,13 @@ class RankingEvaluator(Evaluator):
         expand : bool, default False
             Whether to add the values that are not single numbers, named as by `Report.flatten`.
         """
-        if is_dask(y_pred):
-            raise OptionError("bootstrap does not take Dask collections. Compute them first, if they fit in memory.")
-        metrics = with_numbers(self._metrics, expand)
 
-        def intervals(scores: ArrayLike) -> Report:
+        def resampling(scores: ArrayLike) -> Any:
             rows = not_empty(read_rows(y_true, any_view(scores, "y_pred"), sample_weight, queries, groups))
             models = [rows] if baseline is None else [rows, with_scores(rows, any_view(baseline, "baseline"))]
-            settings = n_resamples, confidence_level, random_state, progress
-            return Report(bootstrap(metrics, resampling_of(self._plan, models), *settings))
+            return resampling_of(self._plan, models)
 
-        report: Report = run_where(y_pred, "y_pred", intervals)
-        return report
+        return self._intervals(y_pred, resampling, expand, n_resamples, confidence_level, random_state, progress)
 
     # Merging and saving.
 
@@ -285,7 +277,7 @@ class RankingEvaluator(Evaluator):
         return sealed(self._configuration(), saving.content_of(on_host))
 
     def _loaded(self, saved: Any) -> Any:
-        self._require_same(configuration_of(saved), "the one that was saved")
+        require_alike(self._configuration(), configuration_of(saved), "the one that was saved")
         return saving.state_of(saved["state"], self._plan)
 
     def _merged(self, saved_states: list[Saved]) -> Any:

@@ -1,0 +1,27 @@
+"""Compares the configurations of two evaluators, which must be alike for their states to be merged or exchanged."""
+
+from reprlib import repr as brief
+from typing import Any
+
+from .binding import compared
+from .packing import Saved
+from .saving import are_same
+
+
+def _first_difference(theirs: Any, own: Any) -> tuple[Any, Any]:
+    """The first entries in which two parts of a configuration differ, or the whole parts if they do not pair up."""
+    if isinstance(own, dict) and isinstance(theirs, dict) and own.keys() == theirs.keys():
+        theirs, own = list(theirs.items()), [(name, own[name]) for name in theirs]
+    if isinstance(own, list) and isinstance(theirs, list) and len(own) == len(theirs):
+        return next(pair for pair in zip(theirs, own, strict=True) if not are_same(*pair))
+    return theirs, own
+
+
+def require_alike(own: Saved, other: Saved, whose: str) -> None:
+    """Refuse another configuration that differs from an evaluator's own. `whose` names its evaluator."""
+    for part in own:
+        theirs, ours = compared(other[part], part), compared(own[part], part)
+        if not are_same(ours, theirs):
+            theirs, ours = _first_difference(theirs, ours)
+            found = f"{whose} has {brief(theirs)} in its {part}, and this one {brief(ours)}"
+            raise ValueError(f"The evaluators must be configured alike, but {found}.")
