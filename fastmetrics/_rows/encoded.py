@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from math import isfinite
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._formulas.scores import ROW_SUM_TOLERANCE, SOFTMAX_16_TOLERANCE, binary_c
 from .._inputs.checks import FINITE, require, require_some_weight
 from .._keys import Coded
 from .._summaries import needs
+from .._summaries.areas import area_totals
 from .._summaries.bins import uniform_edges
 from .._summaries.counts import count_classes
 from .._summaries.problems import (
@@ -30,8 +32,7 @@ from .._summaries.problems import (
     problems_of,
 )
 from .._summaries.ranks import Ranks
-from .._summaries.sums import Sums, are_finite, checked_sums, plain_sums, sum_cells
-from .._summaries.totals import Layout
+from .._summaries.sums import Sums, checked_sums, plain_layout, plain_sums, sum_cells
 from .rows import Rows
 from .scores import Reading, Scores, TargetRule, refuse_negative
 
@@ -43,7 +44,7 @@ _BINARY_CLASSES = needs.Sums(binary_classes)
 
 def largest(value: float) -> Sums:
     """`Sums` of one group that hold a single maximum."""
-    return Sums(np.array([[[0.0, value]]]), Layout(1))
+    return Sums(np.array([[[0.0, value]]]), plain_layout(1))
 
 
 def binary_class_weights(positives: Any, negatives: Any) -> Sums:
@@ -86,7 +87,7 @@ class _EncodedScores(Rows):
             return self._areas_by_group(problem, Groups(self.groups.codes, len(self.groups.keys)))
         rank = self.predicted.backend.rank_areas
         rows, areas = self.attempt(problem, lambda rows: rank(*rows), lambda areas: bool(areas[0] and areas[1]))
-        return rows.areas(problem, areas)
+        return area_totals(areas) if rows.weight is None else rows.areas(problem, areas)
 
     def _areas_by_group(self, problem: Problem, groups: Groups) -> tuple[Any, ...]:
         backend = self.predicted.backend
@@ -113,15 +114,16 @@ class _EncodedScores(Rows):
         return plain_sums(backend.to_host(self.attempt(problem, lambda rows: backend.sum_bins(*rows, edges))[1])[None])
 
     def _summary(self, need: needs.Need) -> Any:
-        match need:
-            case needs.Areas():
-                return areas_in_scope(self, self.task, need.scope)
-            case needs.Curves():
-                return Curves(self, problems_of(self.task, need.scope))
-            case needs.Bins():
-                return self._bins(need)
-            case needs.LightestRow():
-                return largest(1.0) if self.weight is None else sum_cells(reciprocal, (self.weight,))
+        if isinstance(need, needs.Areas):
+            return areas_in_scope(self, self.task, need.scope)
+        if isinstance(need, needs.AtHand):
+            return self
+        if isinstance(need, needs.Curves):
+            return Curves(self, problems_of(self.task, need.scope))
+        if isinstance(need, needs.Bins):
+            return self._bins(need)
+        if isinstance(need, needs.LightestRow):
+            return largest(1.0) if self.weight is None else sum_cells(reciprocal, (self.weight,))
         return super()._summary(need)
 
 
@@ -131,22 +133,22 @@ class BinaryScores(_EncodedScores):
     task = _BINARY
 
     def __init__(self, scores: Scores, positive: TargetRule) -> None:
-        super().__init__(scores.true, scores.scores, scores.weight)
+        self.true, self.predicted, self.weight = scores.true, scores.scores, scores.weight
         self._scores, self._positive, self.groups = scores, positive, scores.groups
 
     def problem(self, problem: Problem = ONLY_COLUMN) -> Labelled:
         """The rows, once the labels have been looked at."""
         return Labelled(self._scores.split(self._positive(self._scores.classes)), self.predicted, self.weight)
 
-    def _guess(self) -> Labelled | None:
-        """The rows if their labels are 0 and 1. A primitive answers None to any other label."""
+    def _guessed_positive(self) -> int | None:
+        """The positive label if the labels are 0 and 1, or None if that cannot be so."""
+        if self.true.categories is not None:
+            return None
         try:
-            positive = self._positive([0, 1]) if self.true.is_numeric else None
+            positive = self._positive([0, 1])
         except ValueError:
             return None
-        if positive not in (0, 1):
-            return None
-        return Labelled(BinaryLabels(self.true, int(positive), 1 - int(positive)), self.predicted, self.weight)
+        return int(positive) if positive in (0, 1) else None
 
     def attempt(
         self,
@@ -155,37 +157,34 @@ class BinaryScores(_EncodedScores):
         has_both: Callable[[Summary], bool] = lambda _: True,
     ) -> tuple[Labelled, Summary]:
         """Summarize on the guess that the labels are 0 and 1, and look at them only if that fails."""
-        rows = self._guess()
-        summary = rows and summarize(rows)
-        if rows is not None and summary is not None and has_both(summary):
-            return rows, summary
+        positive = self._guessed_positive()
+        if positive is not None:
+            rows = Labelled(BinaryLabels(self.true, positive, 1 - positive), self.predicted, self.weight)
+            summary = summarize(rows)  # a primitive answers None to any other label
+            if summary is not None and has_both(summary):
+                return rows, summary
         return super().attempt(problem, summarize, has_both)
 
     def _negative_label(self, labels: BinaryLabels) -> int:
-        if labels.negative is not None:
-            return labels.negative
         others = [label for label in self._scores.classes if label != labels.positive]
         # A recoded target has 0 for its positives and 1 for the rest.
         return int(others[0]) if others and labels.view is self.true else 1 - labels.positive
 
     def _sums(self, need: needs.Sums) -> Sums:
-        formula, backend = label_formulas.on_labels(need.formula), self.predicted.backend
-
-        def add_up(rows: Labelled) -> Sums | None:
-            labels, inputs = rows.labels, (rows.labels.view, rows.scores)
-            params = (
-                float(self._negative_label(labels)),
-                float(labels.positive),
-                *needs.resolved(need.params, rows.scores),
-            )
-            totals = backend.sum_cells(formula, inputs, self.weight, params)
-            if labels.negative is None:
-                return checked_sums(formula, totals, inputs, self.weight, need.domain)
-            totals = backend.to_host(totals)
-            return Sums(totals[None], Layout(1 + formula.sums)) if are_finite(totals) and totals[0, 0] else None
-
-        # The last two terms say whether each label was seen.
-        return self.attempt(ONLY_COLUMN, add_up, lambda sums: all(sums.totals[0, 0, -2:].tolist()))[1]
+        """Like `attempt`, add up on the guess that the labels are 0 and 1, and look at them only if that fails."""
+        formula = label_formulas.on_labels(need.formula)
+        params = needs.resolved(need.params, self.predicted)
+        positive = self._guessed_positive()
+        if positive is not None:
+            backend, guessed = self.predicted.backend, (1.0 - positive, float(positive), *params)
+            totals = backend.to_host(backend.sum_cells(formula, (self.true, self.predicted), self.weight, guessed))
+            (terms,) = totals.tolist()
+            weight, has_negatives, has_positives = terms[0], terms[-2], terms[-1]
+            if weight and has_negatives and has_positives and all(map(isfinite, terms)):
+                return Sums(totals[None], plain_layout(1 + formula.sums))
+        labels = self.problem().labels
+        found = float(self._negative_label(labels)), float(labels.positive), *params
+        return sum_cells(formula, (labels.view, self.predicted), self.weight, found, need.domain)
 
     def _summary(self, need: needs.Need) -> Any:
         if isinstance(need, needs.Sums):

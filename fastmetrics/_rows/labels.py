@@ -13,9 +13,9 @@ from .._inputs.checks import require_same_length, require_same_shape
 from .._inputs.values import as_labels, as_weight
 from .._summaries import needs
 from .._summaries.counts import ClassCounts, Confusion, count_classes, count_confusion
-from .._summaries.sums import Sums, checked_sums, plain_sums, sum_cells
+from .._summaries.sums import Sums, check_totals, checked_sums, plain_sums, sum_cells
 from .indicators import indicator_values
-from .rows import Rows
+from .rows import Rows, plain_vectors
 
 EXACT_TOTALS = 2.0**53  # float64 adds whole numbers without rounding up to here
 DIGIT_BITS = 16
@@ -25,7 +25,8 @@ _ONE_LABEL_A_ROW = needs.TaskInfo("multiclass")
 
 def matches(right: Array, wrong: Array, wrong_per_column: Array) -> Sums:
     """The summary of `needs.Matches`, from numbers for one group or arrays for several."""
-    return plain_sums(np.array([right + wrong, right, wrong, wrong_per_column], np.float64).T.reshape(-1, 1, 4))
+    terms = np.array([right + wrong, right, wrong, wrong_per_column], np.float64)
+    return plain_sums(terms.T.reshape(-1, 1, 4))
 
 
 def matches_of(counts: ClassCounts) -> Sums:
@@ -46,6 +47,8 @@ class PredictedLabels(Rows):
         sparse: bool = True,
     ) -> "PredictedLabels":
         """Read a metric's arguments."""
+        if views := plain_vectors(y_true, y_pred, *names):
+            return PredictedLabels(*views, as_weight(sample_weight, views[0]))
         predicted = as_labels(y_pred, names[1], sparse=sparse)
         true = as_labels(y_true, names[0], predicted.backend, sparse=sparse)
         if true.data.shape != predicted.data.shape:
@@ -66,18 +69,17 @@ class PredictedLabels(Rows):
         return needs.TaskInfo("multilabel", columns) if columns else _ONE_LABEL_A_ROW
 
     def _summary(self, need: needs.Need) -> Any:
-        match need:
-            case needs.ClassCounts():
-                return self.class_counts()
-            case needs.Matches():
-                return self._matches()
-            case needs.Confusion():
-                return self._confusion(need)
-            case needs.LabelRowSums():
-                rows = self.only(need.columns) if need.weighted else self.only(need.columns).with_weight(None)
-                return rows.row_sums(need.formula, need.params)
-            case needs.RowOutcomes():
-                return self.only(need.columns).row_outcomes()[None]
+        if isinstance(need, needs.ClassCounts):
+            return self.class_counts()
+        if isinstance(need, needs.Matches):
+            return self._matches()
+        if isinstance(need, needs.Confusion):
+            return self._confusion(need)
+        if isinstance(need, needs.LabelRowSums):
+            rows = self.only(need.columns) if need.weighted else self.only(need.columns).with_weight(None)
+            return rows.row_sums(need.formula, need.params)
+        if isinstance(need, needs.RowOutcomes):
+            return self.only(need.columns).row_outcomes()[None]
         return super()._summary(need)
 
     def _check_indicators(self, has_odd_cells: Any) -> None:
@@ -96,10 +98,13 @@ class PredictedLabels(Rows):
         if self.n_columns:
             right, wrong, wrong_cells, _ = self.row_sums(formulas.row_matches).terms()
             return matches(right, wrong, wrong_cells / self.n_columns)
-        if self.true.is_numeric and self.predicted.is_numeric:
-            formula = formulas.matches if "f" in (self.true.kind, self.predicted.kind) else formulas.integer_matches
-            _, right, wrong, odd = sum_cells(formula, (self.true, self.predicted), self.weight).totals.ravel().tolist()
-            if not odd:
+        true, predicted = self.true, self.predicted
+        if true.categories is None and predicted.categories is None:
+            formula = formulas.matches if "f" in (true.kind, predicted.kind) else formulas.integer_matches
+            totals = true.backend.to_host(true.backend.sum_cells(formula, (true, predicted), self.weight))
+            check_totals(totals, (true, predicted), self.weight)
+            ((_, right, wrong, has_odd_labels),) = totals.tolist()
+            if not has_odd_labels:
                 return matches(right, wrong, wrong)
         return matches_of(self.class_counts())
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
+import numpy as np
+
 from .._inputs.arrays import ArrayLike, is_dask
 from .._summaries.needs import Label, Source
 from .encoded import encode
@@ -34,7 +36,7 @@ class AnyScores(Protocol):
 
 def read_rows(read: Callable[..., Any], y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> Any:
     """What a function makes of the arguments, or of each partition of them."""
-    if not is_dask(y_pred):
+    if type(y_pred) is np.ndarray or not is_dask(y_pred):
         return read(y_true, y_pred, sample_weight)
     from .partitioned import PartitionedRows  # which imports Dask
 
@@ -70,7 +72,7 @@ def read_scores(
     **options: bool,
 ) -> AnyScores:
     """The arguments of a metric of scores, which `encoded` makes into a source. For the options, see `Scores.read`."""
-    if not is_dask(y_score):
+    if type(y_score) is np.ndarray or not is_dask(y_score):
         return Scores.read(y_true, y_score, sample_weight, groups, name=name, **options)
     from .partitioned import PartitionedScores  # which imports Dask
 

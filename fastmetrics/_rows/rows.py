@@ -5,9 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.cpu.backend import CPU
 from .._backends.view import View
 from .._summaries import needs
 from .._summaries.sums import plain_sums
+
+_PLAIN_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]))
+
+
+def plain_vectors(y_true: Any, y_pred: Any, true_name: str, predicted_name: str) -> tuple[View, View] | None:
+    """View two NumPy vectors of real numbers that have the same, non-zero length. None for any other arguments.
+
+    Every reader would accept these as they are, and a small call notices the steps by which it finds that out.
+    """
+    if type(y_true) is not np.ndarray or type(y_pred) is not np.ndarray:
+        return None
+    are_vectors = y_true.ndim == y_pred.ndim == 1 and y_true.size == y_pred.size > 0
+    if are_vectors and y_true.dtype in _PLAIN_DTYPES and y_pred.dtype in _PLAIN_DTYPES:
+        return View(y_true, true_name, CPU), View(y_pred, predicted_name, CPU)
+    return None
 
 
 class Rows:
@@ -25,13 +41,13 @@ class Rows:
 
     def summarize(self, wanted: Sequence[needs.Need]) -> list[Any]:
         """See `Source`."""
-        return [self._summary(need) for need in wanted]
+        return list(map(self._summary, wanted))
 
     def _summary(self, need: needs.Need) -> Any:
         if isinstance(need, needs.AtHand):
             return self
         if isinstance(need, needs.RowCount):
-            return plain_sums(np.array([[[float(self.n_rows)]]]))
+            return plain_sums(np.array(float(self.true.data.shape[0]), ndmin=3))
         raise NotImplementedError(f"{type(self).__name__} cannot answer {need}.")
 
     def reduce(self, work: Callable[[Any], Any], merge: Callable[[list[Any]], Any]) -> Any:

@@ -17,6 +17,7 @@ from .._summaries.counts import count_classes
 from .._summaries.needs import Label
 from .._summaries.sums import sum_cells
 from .indicators import indicator_values
+from .rows import plain_vectors
 
 #: How a target is read. "binary" and "multiclass" targets have a label for each row, and the others are matrices.
 Reading = Literal["binary", "multiclass", "multilabel", "relevances"]
@@ -38,6 +39,11 @@ class Scores:
 
     def __init__(self, true: View, scores: View, weight: View | None, groups: Coded | None = None) -> None:
         self.true, self.scores, self.weight, self.groups = true, scores, weight, groups
+        target_shape, shape = true.data.shape, scores.data.shape
+        #: The number of scores in each row.
+        self.n_columns: int = 1 if len(shape) == 1 else shape[1]
+        #: The number of columns of an indicator target, or 0 for one class in each row.
+        self.n_labels: int = 0 if len(target_shape) == 1 else target_shape[1]
 
     @classmethod
     def read(
@@ -52,9 +58,12 @@ class Scores:
         negative_weights: bool = True,
     ) -> "Scores":
         """Read a metric's arguments, of which the scores are called `name`."""
-        scores = as_scores(y_score, name)
-        true = as_labels(y_true, "y_true", scores.backend, sparse=sparse)
-        require_same_length(true, scores)
+        if views := plain_vectors(y_true, y_score, "y_true", name):
+            true, scores = views
+        else:
+            scores = as_scores(y_score, name)
+            true = as_labels(y_true, "y_true", scores.backend, sparse=sparse)
+            require_same_length(true, scores)
         weight = as_weight(sample_weight, true)
         if not negative_weights:
             refuse_negative(weight)
@@ -69,18 +78,6 @@ class Scores:
     def is_one_row(self) -> bool:
         """Whether there is known to be a single row."""
         return self.true.shape[0] == 1
-
-    @property
-    def n_columns(self) -> int:
-        """The number of scores in each row."""
-        shape = self.scores.data.shape
-        return 1 if len(shape) == 1 else int(shape[1])
-
-    @property
-    def n_labels(self) -> int:
-        """The number of columns of an indicator target, or 0 for one class in each row."""
-        shape = self.true.data.shape
-        return 0 if len(shape) == 1 else int(shape[1])
 
     @cached_property
     def classes(self) -> list[Label]:

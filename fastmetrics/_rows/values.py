@@ -18,13 +18,14 @@ from .._inputs.values import as_numbers, as_weight, numbers_of, require_distinct
 from .._summaries import needs
 from .._summaries.ordering import midranks
 from .._summaries.passes import Reduction, centred_totals, unguarded_pass
-from .._summaries.quantiles import SAMPLE_ROWS, Column, quantile, quantiles_of_short_columns
+from .._summaries.quantiles import Column, are_short, quantile, quantiles_of_short_columns
 from .._summaries.sums import Moments, Sums, check_totals, checked_sums, sum_cells
-from .rows import Rows, merged
+from .rows import Rows, merged, plain_vectors
 from .scores import refuse_negative
 
 TARGET_MOMENTS = needs.Moments(regression.target)
 JOINT_MOMENTS = needs.Moments(regression.target_and_prediction)
+_AT_HAND = (needs.AtHand(),)
 _CHECK = needs.Sums(regression.residual)  # its total is finite if the target and the prediction are
 
 
@@ -34,9 +35,12 @@ class Values(Rows):
     @classmethod
     def read(cls, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> "Values":
         """Read a vector, or a matrix with a column for each output."""
-        predicted = as_numbers(y_pred, "y_pred")
-        true = as_numbers(y_true, "y_true", predicted.backend)
-        require_same_shape(true, predicted)
+        if views := plain_vectors(y_true, y_pred, "y_true", "y_pred"):
+            true, predicted = views
+        else:
+            predicted = as_numbers(y_pred, "y_pred")
+            true = as_numbers(y_true, "y_true", predicted.backend)
+            require_same_shape(true, predicted)
         return cls(true, predicted, as_weight(sample_weight, true))
 
     @classmethod
@@ -80,19 +84,21 @@ class Values(Rows):
 
     def summarize(self, wanted: Sequence[needs.Need]) -> list[Any]:
         """See `Source`. All the formulas share one pass."""
-        of_cells = [need for need in wanted if isinstance(need, needs.CellNeed)]
-        if len(of_cells) == 1 and type(only := of_cells[0]) is needs.Sums and only.validates:
-            # Small inputs would notice the joining of formulas.
-            params = needs.resolved(only.params, self.predicted)
-            sums = sum_cells(only.formula, (self.true, self.predicted), self.weight, params, only.domain)
-            return [sums if need is only else self._other_summary(need, {}) for need in wanted]
-        known = self.cell_sums(tuple(of_cells))
-        return [known.get(need) or self._other_summary(need, known) for need in wanted]
+        first = wanted[0]
+        if type(first) is needs.Sums and first.validates and (len(wanted) == 1 or wanted[1:] == _AT_HAND):
+            # A lone formula needs no joining, which small inputs would notice.
+            params = needs.resolved(first.params, self.predicted)
+            sums = sum_cells(first.formula, (self.true, self.predicted), self.weight, params, first.domain)
+            return [sums] if len(wanted) == 1 else [sums, self]
+        known = self.cell_sums(tuple([need for need in wanted if isinstance(need, needs.CellNeed)]))
+        return [self._summary_given(known, need) for need in wanted]
 
-    def _other_summary(self, need: needs.Need, known: dict[needs.Need, Any]) -> Any:
-        if isinstance(need, needs.RankMoments):
-            return self.rank_moments()
-        return rows_summary(self, need, known) if isinstance(need, needs.RowsNeed) else self._summary(need)
+    def _summary_given(self, known: dict[needs.Need, Any], need: needs.Need) -> Any:
+        if isinstance(need, needs.CellNeed):
+            return known[need]
+        if not isinstance(need, needs.RowsNeed):
+            return self._summary(need)
+        return self.rank_moments() if isinstance(need, needs.RankMoments) else rows_summary(self, need, known)
 
     def cell_sums(self, wanted: tuple[needs.CellNeed, ...], groups: Groups | None = None) -> dict[needs.Need, Any]:
         """The summaries of some formulas, from one pass."""
@@ -108,7 +114,7 @@ class Values(Rows):
             reduction = Reduction(unweighted(joined.formula), inputs, self.weight, params, groups)
         totals = self.true.backend.to_host(centred_totals(reduction, joined.layout))
         if groups is None:
-            check_totals(totals, inputs, self.weight, *(need.domain for need in wanted))
+            check_totals(totals, inputs, self.weight, *[need.domain for need in wanted])
         return {need: joined.selections[need].of(totals) for need in wanted}
 
     def rank_moments(self, groups: Groups | None = None) -> Moments:
@@ -143,11 +149,11 @@ def _quantiles(source: Any, q: float, of_error: bool) -> Array:
             lambda work, merge: source.reduce(partial(_on_column, work, index), merge), source.n_rows, q, of_error
         )
 
-    if source.task.columns > 1:
+    is_short = isinstance(source, Values) and are_short(source.true, source.weight)
+    if is_short or source.task.columns > 1:
         source.summarize([_CHECK])  # names a bad value by its place in the whole matrix
-        is_plain = isinstance(source, Values) and source.weight is None and not source.true.backend.is_async
-        if is_plain and source.n_rows <= SAMPLE_ROWS:
-            return quantiles_of_short_columns(source.true, source.predicted, q, of_error)[None]
+    if is_short:
+        return quantiles_of_short_columns(source.true, source.predicted, source.weight, q, of_error)[None]
     return np.array([[of_column(index) for index in range(source.task.columns)]])
 
 

@@ -24,8 +24,8 @@ class AreaTable(NamedTuple):
 
 def area_table(columns: list[Array]) -> AreaTable:
     """The table of some problems, each given as by `area_totals`."""
-    stacked = np.array(columns).reshape(len(columns), len(AreaTable._fields), -1).T
-    return AreaTable(stacked[:, 0], stacked[:, 1], stacked[:, 2], stacked[:, 3])
+    stacked = np.array(columns).reshape(len(columns), 4, -1).transpose(1, 2, 0)
+    return AreaTable(stacked[0], stacked[1], stacked[2], stacked[3])
 
 
 def area_totals(areas: Areas, scale: Array = 1.0) -> tuple[Array, ...]:
@@ -37,6 +37,12 @@ def area_totals(areas: Areas, scale: Array = 1.0) -> tuple[Array, ...]:
     if isinstance(discordance, int):  # a ratio of exact integers is correctly rounded
         pairs = 2 * int(positives) * int(negatives)
         return positives, negatives, (pairs - discordance) / pairs if pairs else nan, precision_sum
+    if (
+        type(discordance) is type(positives) is type(negatives) is float
+    ):  # the same as below, which on single numbers would be slow
+        pairs = 2.0 * positives * (negatives * scale)
+        is_defined = pairs > 0 and not has_negative_weight
+        return positives, negatives, max(pairs - discordance, 0.0) / pairs if is_defined else nan, precision_sum
     with np.errstate(all="ignore"):
         pairs = 2.0 * positives * np.multiply(negatives, scale)
         roc = np.where((pairs > 0) & (not has_negative_weight), np.maximum(pairs - discordance, 0.0) / pairs, nan)
@@ -51,7 +57,7 @@ def area_totals_at_any_scale(
     The discordance multiplies two weights. Where that leaves float64's range, the rows are ranked again with scaled
     ones.
     """
-    if weight is None:
+    if weight is None or (groups is None and SMALLEST_SAFE <= float(areas[0]) * float(areas[1]) <= LARGEST_SAFE):
         return area_totals(areas)
     with np.errstate(all="ignore"):
         pairs = np.multiply(areas.positives, areas.negatives)

@@ -1,6 +1,7 @@
 """Gives labels of any kind a window of small integers that can index a table."""
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from .needs import Label
 from .sums import sum_vectors
 
 MIN_WINDOW = 1 << 12
-MAX_WINDOW = 1 << 22  # numbers spread wider than this, or much wider than the rows are many, are hashed
+MAX_CACHED_WINDOW = 1 << 16  # up to here a window may be as wide as the rows are many, and beyond it an eighth of that
+MAX_WINDOW = 1 << 22  # numbers that are spread wider than any of these limits allows are hashed
 
 
 class Window(NamedTuple):
@@ -39,7 +41,9 @@ def _numeric_window(views: tuple[View, ...], continuous: bool) -> Window | None:
         plain &= not has_fraction and size < formulas.EXACT_LIMIT
         bounds += [int(high - formulas.EXACT_LIMIT), int(formulas.EXACT_LIMIT - minus_low)]
     low, high = min(bounds), max(bounds)
-    if not plain or high - low >= min(MAX_WINDOW, max(MIN_WINDOW, views[0].shape[0] // 8)):
+    rows = views[0].shape[0]
+    widest = max(MIN_WINDOW, min(rows, MAX_CACHED_WINDOW), min(rows // 8, MAX_WINDOW))
+    if not plain or high - low >= widest:
         return None
     return Window(views, low, range(low, high + 1))
 
@@ -54,17 +58,17 @@ def _as_codes(view: View) -> tuple[View, Array]:
 
 def python_values(labels: Array) -> list[Label]:
     """An array of labels as Python values."""
-    items = labels.tolist()
-    return (
-        [item.item() if isinstance(item, np.generic) else item for item in items] if labels.dtype == object else items
-    )
+    items: list[Label] = labels.tolist()
+    if labels.dtype != object or not any(issubclass(kind, np.generic) for kind in set(map(type, items))):
+        return items
+    return [item.item() if isinstance(item, np.generic) else item for item in items]
 
 
 def sorted_labels(labels: Sequence[Label], names: str) -> list[Label]:
     """The distinct labels in order."""
-    if len({isinstance(label, str) for label in labels}) > 1:
+    if len({issubclass(kind, str) for kind in set(map(type, labels))}) > 1:
         raise ValueError(f"The labels in {names} must be all numbers or all strings, but both kinds occur.")
-    return sorted(set(labels))
+    return sorted(dict.fromkeys(labels))  # unlike a set, this keeps any sorted runs, which shortens the sort
 
 
 def window_of(*views: View, continuous: bool = False) -> Window:
@@ -75,16 +79,15 @@ def window_of(*views: View, continuous: bool = False) -> Window:
         return window
     coded = [_as_codes(view) for view in views]
     own_labels = [python_values(labels) for _, labels in coded]
-    labels = sorted_labels([label for own in own_labels for label in own], " and ".join(view.name for view in views))
-    return Window(
-        tuple(recoded(codes, own, labels) for (codes, _), own in zip(coded, own_labels, strict=True)), 0, labels
-    )
+    labels = sorted_labels(list(chain(*own_labels)), " and ".join(view.name for view in views))
+    codes = [recoded(own_codes, own, labels) for (own_codes, _), own in zip(coded, own_labels, strict=True)]
+    return Window(tuple(codes), 0, labels)
 
 
 def positions(labels: Sequence[Label], among: Sequence[Label]) -> Array:
     """Where each label stands among others, or one past their end. Of repeats, the last counts."""
-    index = {label: position for position, label in enumerate(among)}
-    return np.array([index.get(label, len(among)) for label in labels], np.int32)
+    index = dict(zip(among, range(len(among)), strict=True))
+    return np.fromiter(map(index.get, labels, repeat(len(among))), np.int32, len(labels))
 
 
 def recoded(codes: View, labels: Sequence[Label], among: Sequence[Label], low: int = 0) -> View:

@@ -11,6 +11,7 @@ from .counts import GUESSED_CLASSES, Table, fetch_table
 from .needs import Label
 
 MAX_DENSE_CELLS = 1 << 20
+CELLS_PER_ROW = 8  # a table with more takes longer to search than the rows take to sort
 SLAB_ROWS = 1 << 19  # the fewest rows whose cells are sorted at a time
 
 
@@ -92,11 +93,15 @@ def _renumbered(indices: Array, size: int) -> tuple[Array, Array]:
     """Each index as its place among those that occur, and those that do."""
     occurs = np.zeros(size, bool)
     occurs[indices] = True
-    return indices if occurs.all() else (np.cumsum(occurs) - 1)[indices], np.flatnonzero(occurs)
+    (present,) = occurs.nonzero()
+    has_gaps = len(present) and present[-1] >= len(present)
+    return (occurs.cumsum() - 1)[indices] if has_gaps else indices, present
 
 
 def _has_fraction(window: Window) -> bool:
-    return not isinstance(window.labels, range) and any(isinstance(x, float) and x % 1 for x in window.labels)
+    if isinstance(window.labels, range) or set(map(type, window.labels)) <= {int, str}:
+        return False
+    return any(isinstance(label, float) and label % 1 for label in window.labels)
 
 
 def count_contingency(true: View, predicted: View) -> Contingency:
@@ -105,14 +110,15 @@ def count_contingency(true: View, predicted: View) -> Contingency:
     table = _dense_table(first, second) if true.is_numeric and predicted.is_numeric else None
     if table is None:
         first, second = window_of(true, continuous=True), window_of(predicted, continuous=True)
-        if len(first.labels) * len(second.labels) <= min(MAX_DENSE_CELLS, 16 * true.shape[0]):
+        if len(first.labels) * len(second.labels) <= min(MAX_DENSE_CELLS, CELLS_PER_ROW * true.shape[0]):
             table = _dense_table(first, second)
     if table is None:
         cells, counts = _sparse_cells(first, second)
     else:
-        cells = np.flatnonzero(table.rows)
+        (cells,) = (table.rows.ravel() != 0).nonzero()
         counts = table.rows.ravel()[cells]
-    rows, columns = np.divmod(cells, len(second.labels))
+    rows = cells // len(second.labels)  # np.divmod takes several times as long
+    columns = cells - rows * len(second.labels)
     rows, row_places = _renumbered(rows, len(first.labels))
     columns, column_places = _renumbered(columns, len(second.labels))
     labels = (first.labels, row_places), (second.labels, column_places)

@@ -16,7 +16,10 @@ from .scaling import sum_of_others
 
 GUESSED_CLASSES = 32  # numbers are first counted as if they were labels below this, with no look at them
 MAX_CACHED_CLASSES = 256  # a square table for more would not stay in the cache
+ROWS_PER_CELL = 16  # a square table is quicker to fill than a linear one, but needs so many rows to repay its size
 MAX_TABLE_CELLS = 1 << 29  # 4 GiB of counts
+
+_ONES = np.ones(MAX_CACHED_CLASSES, np.int64)
 
 
 @dataclass(slots=True)
@@ -70,10 +73,13 @@ class Confusion:
         return Confusion(parts[0].classes, sum(each.matrix for each in parts), in_true)
 
     def by_class(self) -> ClassCounts:
-        """Each class against the rest, by additions alone so that no small weight is lost."""
+        """Each class against the rest, with weights by additions alone, so that no small one is lost."""
         size = len(self.classes)
         if size == 2:  # the commonest case, in which small inputs would notice the steps below
             return ClassCounts(self.classes, self.matrix.reshape(-1, 4).take(_BOTH_WAYS, axis=1))
+        if self.matrix.dtype.kind == "i":  # integers lose nothing by subtraction
+            tp = self.matrix.diagonal(axis1=1, axis2=2)
+            return ClassCounts(self.classes, _outcomes(tp, self.matrix.sum(axis=2) - tp, self.matrix.sum(axis=1) - tp))
         is_other = ~np.eye(size, dtype=bool)
         by_other_rows = sum_of_others(self.matrix.swapaxes(1, 2)).swapaxes(1, 2)
         tn, fn = ((cells * is_other).sum(axis=2) for cells in (by_other_rows, self.matrix))
@@ -112,7 +118,8 @@ def fetch_table(
     if counts[-1]:
         return None
     if weight is None:
-        return Table(*[counts[:-1].reshape(shape)] * 2)
+        table = counts[:-1].reshape(shape)
+        return Table(table, table)
     weights = rows.backend.to_host(counted[1])
     with np.errstate(invalid="ignore", over="ignore"):
         total = weights.sum()
@@ -124,9 +131,10 @@ def fetch_table(
 
 
 def _labels_at(window: Window, indices: Array) -> list[Label]:
-    if isinstance(window.labels, range):
-        return (indices + window.low).astype(label_type(*window.views)).tolist()
-    return [window.labels[index] for index in indices.tolist()]
+    if not isinstance(window.labels, range):
+        return list(map(window.labels.__getitem__, indices.tolist()))
+    numbers, kind = indices + window.low if window.low else indices, label_type(*window.views)
+    return (numbers if kind is int else numbers.astype(kind)).tolist()
 
 
 def _pair_table(window: Window, weight: View | None) -> Table | None:
@@ -135,56 +143,108 @@ def _pair_table(window: Window, weight: View | None) -> Table | None:
     return fetch_table(counted, (size, size), true, weight)
 
 
-def _small_confusion(true: View, predicted: View, weight: View | None) -> Confusion | Window:
-    """The confusion matrix if the labels have a small window, and otherwise their window."""
-    table = None
-    if true.categories is None and predicted.categories is None:
-        window = Window((true, predicted), 0, range(GUESSED_CLASSES))
-        table = _pair_table(window, weight)
-    if table is None:
-        window = window_of(true) if true is predicted else window_of(true, predicted)
-        window = window._replace(views=(window.views[0], window.views[-1]))
-        if len(window.labels) > MAX_CACHED_CLASSES:
-            return window
-        table = _pair_table(window, weight)
+def _counted(table: Table | None) -> Table:
+    """The table of a window that was found by looking at the labels, so that none can miss it unless it changed."""
     if table is None:
         raise input_changed()
-    in_true = table.rows.any(axis=1)
-    (present,) = (in_true | table.rows.any(axis=0)).nonzero()
-    matrix = table.weights.take(present, 0).take(present, 1)
-    return Confusion(_labels_at(window, present), matrix[None], in_true[present])
+    return table
+
+
+def _confusion_in(window: Window, table: Table) -> Confusion:
+    """The part of a square table whose labels occur."""
+    ones = _ONES[: len(table.rows)]  # on small tables, products are quicker than sums along an axis
+    true_rows, predicted_rows = table.rows.dot(ones), ones.dot(table.rows)
+    (present,) = (true_rows + predicted_rows).nonzero()
+    size = len(present)
+    if size and present[-1] == size - 1:
+        matrix, true_rows = table.weights[None, :size, :size].copy(), true_rows[:size]
+    else:
+        matrix, true_rows = table.weights.take(present, 0).take(present, 1)[None], true_rows[present]
+    return Confusion(_labels_at(window, present), matrix, true_rows.astype(bool))
+
+
+def _guessed_confusion(true: View, predicted: View, weight: View | None) -> Confusion | None:
+    """The confusion matrix, if the labels turn out to be small whole numbers."""
+    if true.categories is not None or predicted.categories is not None:
+        return None
+    window = Window((true, predicted), 0, range(GUESSED_CLASSES))
+    table = _pair_table(window, weight)
+    return None if table is None else _confusion_in(window, table)
+
+
+def _joint_window(true: View, predicted: View) -> Window:
+    if true is not predicted:
+        return window_of(true, predicted)
+    (codes,), low, labels = window_of(true)
+    return Window((codes, codes), low, labels)
+
+
+def _small_confusion(window: Window, weight: View | None) -> Confusion:
+    return _confusion_in(window, _counted(_pair_table(window, weight)))
+
+
+def _outcomes(tp: Array, fn: Array, fp: Array) -> Array:
+    """tn, fp, fn and tp along a last axis, from three of them for each class."""
+    support = tp + fn
+    others = support.sum(axis=-1, keepdims=True) - support if support.dtype.kind == "i" else sum_of_others(support)
+    outcomes = np.empty((*support.shape, 4), support.dtype)
+    outcomes[..., 0] = others - fp
+    outcomes[..., 1] = fp
+    outcomes[..., 2] = fn
+    outcomes[..., 3] = tp
+    return outcomes
 
 
 def outcomes_by_class(table: Array) -> Array:
     """tn, fp, fn and tp from a table of `Backend.count_classes`, or from a stack of them."""
-    tp, fn, fp = np.moveaxis(table, -1, 0)
-    return np.stack([sum_of_others(tp + fn) - fp, fp, fn, tp], axis=-1)
+    return _outcomes(table[..., 0], table[..., 1], table[..., 2])
 
 
 def _many_class_counts(window: Window, weight: View | None) -> ClassCounts:
     (true, predicted), size = window.views, len(window.labels)
-    table = fetch_table(true.backend.count_classes(true, predicted, weight, window.low, size), (size, 3), true, weight)
-    if table is None:
-        raise input_changed()
-    present = np.flatnonzero(table.rows.any(axis=1))
-    return ClassCounts(_labels_at(window, present), outcomes_by_class(table.weights[None, present]))
+    counted = true.backend.count_classes(true, predicted, weight, window.low, size)
+    table = _counted(fetch_table(counted, (size, 3), true, weight))
+    (present,) = (table.rows[:, 0] + table.rows[:, 1] + table.rows[:, 2]).nonzero()
+    return ClassCounts(_labels_at(window, present), outcomes_by_class(table.weights.take(present, 0)[None]))
 
 
 def count_classes(true: View, predicted: View, weight: View | None) -> ClassCounts:
     """Count every class that occurs against the rest, in memory linear in the classes."""
-    small = _small_confusion(true, predicted, weight)
-    return small.by_class() if isinstance(small, Confusion) else _many_class_counts(small, weight)
+    if confusion := _guessed_confusion(true, predicted, weight):
+        return confusion.by_class()
+    window = _joint_window(true, predicted)
+    size = len(window.labels)
+    if size > MAX_CACHED_CLASSES:
+        return _many_class_counts(window, weight)
+    if size > GUESSED_CLASSES and size * size * ROWS_PER_CELL > true.shape[0]:
+        counts = _many_class_counts(window, weight)
+        # There tn is a difference, which loses the digits of its weights if it is small beside fp.
+        if weight is None or (abs(counts.outcomes[..., 0]) >= abs(counts.outcomes[..., 1])).all():
+            return counts
+    return _small_confusion(window, weight).by_class()
+
+
+def _large_confusion(window: Window, weight: View | None, labels: Sequence[Label] | None) -> Confusion:
+    """Find the classes that occur, and then count in a table of only those, or of only the given labels."""
+    occurring = _many_class_counts(window, None)
+    classes = occurring.classes if labels is None else list(labels)
+    size = len(classes)
+    require_table_fits(size, size)
+    if labels is not None or size < len(window.labels):
+        views = tuple(recoded(view, window.labels, classes, window.low) for view in window.views)
+        window = Window(views, 0, range(size if labels is None else size + 1))  # one more for every other label
+    table = _counted(_pair_table(window, weight))
+    if labels is None:
+        return Confusion(classes, table.weights[None], occurring.outcomes[0, :, 2] + occurring.outcomes[0, :, 3] > 0)
+    return Confusion(classes, table.weights[None, :-1, :-1].copy(), table.rows[:-1].any(axis=1))
 
 
 def count_confusion(true: View, predicted: View, weight: View | None, labels: Sequence[Label] | None) -> Confusion:
     """The confusion matrix of the given labels, or of all that occur."""
-    small = _small_confusion(true, predicted, weight)
-    if isinstance(small, Confusion):
-        return small if labels is None else small.pick(labels)
-    classes = _many_class_counts(small, None).classes if labels is None else list(labels)
-    require_table_fits(len(classes), len(classes))
-    views = tuple(recoded(view, small.labels, classes, small.low) for view in small.views)
-    table = _pair_table(Window(views, 0, range(len(classes) + 1)), weight)  # one more for every other label
-    if table is None:
-        raise input_changed()
-    return Confusion(classes, table.weights[None, :-1, :-1].copy(), table.rows[:-1].any(axis=1))
+    confusion = _guessed_confusion(true, predicted, weight)
+    if confusion is None:
+        window = _joint_window(true, predicted)
+        if len(window.labels) > MAX_CACHED_CLASSES:
+            return _large_confusion(window, weight, labels)
+        confusion = _small_confusion(window, weight)
+    return confusion if labels is None else confusion.pick(labels)

@@ -64,7 +64,9 @@ class ByDtype(Enum):
 
 def resolved(params: Sequence[float | ByDtype], scores: View) -> Params:
     """Parameters as numbers."""
-    return tuple([param.value_for(scores) if isinstance(param, ByDtype) else param for param in params])
+    if not params:
+        return ()
+    return tuple([param.value_for(scores) if type(param) is ByDtype else param for param in params])
 
 
 @dataclass(frozen=True)
@@ -90,13 +92,14 @@ class CellNeed(Need):
     #: Whether NaN reports a bad row. If not, it is a result like any other, and rows of weight 0 are left out.
     validates: bool = True
 
+    def __hash__(self) -> int:
+        return hash(self.formula.digest)  # a small call looks needs up often enough to notice hashing every field
 
-@dataclass(frozen=True)
+
 class Sums(CellNeed):
     """The `Sums` of the formula in each column."""
 
 
-@dataclass(frozen=True)
 class Moments(CellNeed):
     """The `Moments` of the formula's one or two values in each column."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from math import isfinite
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -171,6 +172,41 @@ def _recentre_groups(reduction: Reduction, layout: Layout, totals: Array, centre
         each[groups] = own
 
 
+def _mean_or_centre(centre: float, offsets: float, weight: float) -> float:
+    """`shifted_means` of single numbers."""
+    mean = centre + offsets / weight if weight else centre
+    return mean if isfinite(mean) else centre
+
+
+def _cancels_in(terms: list[float], layout: Layout) -> bool:
+    """`_cancels` of a single column's terms."""
+    weight = terms[layout.weight]
+    for place, i, j in layout.products:
+        if i == j and weight:
+            squares, offsets = terms[place], terms[layout.offsets[i]]
+            spread = squares - offsets * (offsets / weight)
+            if abs(squares) > MAX_CANCELLATION * abs(spread):
+                return True
+    return False
+
+
+def _centred_vector_totals(reduction: Reduction, layout: Layout, recentrings: int) -> Array:
+    """`centred_totals` of host vectors without groups. On so few totals, plain floats are many times quicker."""
+    formula, inputs, weight, params, _ = reduction
+    add_up = inputs[0].backend.sum_cells
+    first_row = tuple([view.holding(view.data[:1]) for view in inputs])
+    zeros = (np.zeros(1),) * len(layout.offsets)
+    (terms,) = add_up(formula, first_row, weight and weight.holding(weight.data[:1]), params, zeros).tolist()
+    centres = [0.0] * len(zeros)
+    for _ in range(1 + recentrings):
+        for index, place in enumerate(layout.offsets):
+            centres[index] = _mean_or_centre(centres[index], terms[place], terms[layout.weight])
+        (terms,) = add_up(formula, inputs, weight, params, tuple([np.array([each]) for each in centres])).tolist()
+        if not _cancels_in(terms, layout):
+            break
+    return np.array(terms + centres, ndmin=3)
+
+
 def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, may_cancel: bool = True) -> Array:
     """A reduction's totals on its back end, followed by the centres of any moments.
 
@@ -180,15 +216,18 @@ def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, 
     """
     if not layout.offsets:
         return reduction.run()
-    backend, columns = reduction.inputs[0].backend, (*reduction.inputs[0].shape, 1)[1]
-    xp = backend.xp
+    backend, shape = reduction.inputs[0].backend, reduction.inputs[0].data.shape
+    recentrings = MAX_RECENTRINGS if may_cancel else 0
+    if len(shape) == 1 and reduction.groups is None and not backend.is_async:
+        return _centred_vector_totals(reduction, layout, recentrings)
+    xp, columns = backend.xp, (*shape, 1)[1]
     with np.errstate(all="ignore"):
         zeros = [xp.zeros((1, columns))] * len(layout.offsets)
         centres = _means(reduction.of_rows(slice(1)).run(zeros), zeros, layout, xp)
         totals = reduction.run(centres)
         if reduction.groups:
             centres = [xp.broadcast_to(each, totals.shape[:2]).copy() for each in centres]
-        for _ in range(MAX_RECENTRINGS if may_cancel else 0):
+        for _ in range(recentrings):
             unsettled = _cancels(backend.to_host(totals), layout) if may_wait or not backend.is_async else None
             if unsettled is not None and not np.count_nonzero(unsettled):
                 break

@@ -60,6 +60,8 @@ class Ranker(Protocol):
 
 def areas_in_scope(ranker: Ranker, task: TaskInfo, scope: Scope) -> AreaTable:
     """The areas of every problem in a scope. Pairs of classes are ranked only if both occur."""
+    if scope == "columns" and task.columns == 1:
+        return area_table([ranker.areas(ONLY_COLUMN)])
     if scope != "pairs":
         return area_table([ranker.areas(problem) for problem in problems_of(task, scope)])
     positives = areas_in_scope(ranker, task, "columns").positives

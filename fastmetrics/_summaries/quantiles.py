@@ -17,8 +17,12 @@ from .ordering import order_within_groups
 from .problems import group_sizes
 from .sums import Sums, sum_cells
 
-SAMPLE_ROWS = 1 << 15
-SLAB_CELLS = 1 << 16
+SAMPLE_ROWS = 1 << 15  # the most in a sample
+SAMPLE_SPACING = 16  # a sample has at most one row in so many
+# Host columns of up to so many rows are ordered whole, which then takes less time than the passes of a bracket.
+MAX_SHORT_ROWS, MAX_SHORT_WEIGHTED_ROWS = 1 << 18, 1 << 14
+MAX_SORTED_ROWS = 64  # NumPy sorts so few values sooner than it selects among them
+SLAB_CELLS = 1 << 16  # short columns are ordered so many cells at a time
 MARGIN = 2.5  # half the bracket, over the root of the sample size: at least five standard errors
 TIE_TOLERANCE = 2.0**-45  # a weight that is this near to a quantile's, relative to its size, counts as equal
 
@@ -54,14 +58,24 @@ def _merged(parts: list[Sums]) -> Sums:
     return parts[0].merge(parts[1:])
 
 
-def _ordered(values: Array, weights: Array | None, near: float | None = None) -> tuple[Array, Array]:
-    """Values in order, and their weights. Unweighted ones need only be in order `near` a rank, if one is given."""
-    if weights is not None:
-        order = np.argsort(values)
-        return values[order], weights[order]
-    if near is None or not len(values):
+def _ordered(values: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Values in order, and their weights."""
+    if weights is None:
         return np.sort(values), np.ones(len(values))
-    return np.partition(values, np.clip(int(near) + np.arange(-1, 2), 0, len(values) - 1)), np.ones(len(values))
+    order = np.argsort(values)
+    return values[order], weights[order]
+
+
+def _ordered_near(values: Array, rank: float) -> tuple[Array, Array]:
+    """Like `_ordered` for unweighted values, but each side of the few that are near a rank becomes one heavy value."""
+    start, stop = max(int(rank) - 2, 1), min(int(rank) + 3, len(values) - 1)
+    if start >= stop:
+        return _ordered(values, None)
+    # NumPy selects one rank with vectors, but not several.
+    values.partition(start)
+    values[start:].partition(stop - start)
+    near = np.concatenate([[values[:start].max()], np.sort(values[start:stop]), [values[stop]]])
+    return near, np.array([start, *[1] * (stop - start), len(values) - stop], np.float64)
 
 
 def _pick(values: Array, weights: Array, q: float) -> float:
@@ -100,14 +114,19 @@ def quantile(reduce: Reduce, rows: int, q: float, of_error: bool) -> float:
         return selected
 
     bounds = [(-inf, inf)]
-    if rows > 2 * SAMPLE_ROWS:
-        bounds.insert(0, _bracket(*_ordered(*select(regression.sampled_values, SAMPLE_ROWS / rows)), q))
+    if rows > MAX_SHORT_WEIGHTED_ROWS:
+        sample = select(regression.sampled_values, min(SAMPLE_ROWS / rows, 1 / SAMPLE_SPACING))
+        bounds.insert(0, _bracket(*_ordered(*sample), q))
     for low, high in bounds:
         around = reduce(partial(_weight_around, (float(of_error), low, high)), _merged)
         below, at_low, at_high, above, _, has_negative = around.terms()[:, 0].tolist()
         if has_negative and (low, high) != (-inf, inf):
             continue  # the running weight is not monotonic, so no bracket can be trusted
-        values, weights = _ordered(*select(regression.values_between, low, high), near=q * rows - below - at_low)
+        values, weights = select(regression.values_between, low, high)
+        if weights is None:
+            values, weights = _ordered_near(values, q * rows - below - at_low)
+        else:
+            values, weights = _ordered(values, weights)
         # The rows outside stand in as NaN, so that an answer which needs them shows as a miss.
         values = np.concatenate([[np.nan, low], values, [high, np.nan]])
         answer = _pick(values, np.concatenate([[below, at_low], weights, [at_high, above]]), q)
@@ -120,26 +139,75 @@ def _ranks_at(q: float, sizes: Array) -> tuple[Array, Array]:
     """The two ranks whose midpoint `_pick` would give among so many unweighted values. They are often the same."""
     goals = q * sizes
     slack = TIE_TOLERANCE * min(q, 1 - q) * sizes
-    first = np.clip(np.ceil(goals - slack) - 1, 0, sizes - 1).astype(np.int64)
+    first = np.maximum(np.minimum(np.ceil(goals - slack), sizes) - 1, np.minimum(sizes - 1, 0)).astype(np.int64)
     return first, first + ((first + 1 <= goals + slack) & (first < sizes - 1))
 
 
-def quantiles_of_short_columns(true: View, predicted: View, q: float, of_error: bool) -> Array:
-    """What `quantile` gives for each column of checked, unweighted host matrices. Columns are sorted many at a time."""
-    rows, columns = true.shape
-    first, second = _ranks_at(q, np.array(rows))
+def are_short(true: View, weight: View | None) -> bool:
+    """Whether `quantiles_of_short_columns` takes some columns."""
+    if true.backend.is_async:
+        return False
+    if weight is None:
+        return true.shape[0] <= MAX_SHORT_ROWS
+    return true.shape[0] <= MAX_SHORT_WEIGHTED_ROWS and bool(weight.values().min() >= 0)
+
+
+def _midpoints(low: Array, high: Array, is_between: Array) -> Array:
+    return np.where(is_between, low / 2 + high / 2, low)
+
+
+def _pick_in_rows(values: Array, q: float) -> Array:
+    """`_pick` for each row of a matrix, with no weights. The matrix is reordered."""
+    first, second = map(int, _ranks_at(q, np.int64(values.shape[1])))
+    if values.shape[1] <= MAX_SORTED_ROWS:
+        values.sort()
+        return values[:, first] if first == second else values[:, first] / 2 + values[:, second] / 2
+    values.partition(first)
+    return values[:, first] if first == second else values[:, first] / 2 + values[:, second:].min(axis=1) / 2
+
+
+def _pick_in_weighted_rows(values: Array, weights: Array, q: float) -> Array:
+    """`_pick` for each row of a matrix, whose columns have positive weights."""
+    order = np.argsort(values)
+    if q > 0.5:
+        order, q = order[:, ::-1], 1 - q
+    running = weights.take(order).cumsum(axis=1)
+    goals = q * running[:, -1]
+    slack = TIE_TOLERANCE * goals
+    rows, last = np.arange(len(values)), len(weights) - 1
+    first = (running >= (goals - slack)[:, None]).argmax(axis=1)
+    is_between = (running[rows, first] <= goals + slack) & (first < last)
+    return _midpoints(values[rows, order[rows, first]], values[rows, order[rows, first + is_between]], is_between)
+
+
+def _measured(true: Array, predicted: Array, of_error: bool) -> Array:
+    """The targets or the absolute errors of some columns, as the rows of a new float64 matrix."""
+    if not of_error:
+        return true.T.astype(np.float64, order="C")
+    with np.errstate(all="ignore"):
+        errors = np.subtract(true.T, predicted.T, dtype=np.float64, order="C")
+    return np.abs(errors, out=errors)
+
+
+def quantiles_of_short_columns(true: View, predicted: View, weight: View | None, q: float, of_error: bool) -> Array:
+    """What `quantile` gives for each column of checked inputs that `are_short`. Many columns are ordered at a time."""
+    rows = true.shape[0]
+    targets, predictions = true.values().reshape(rows, -1), predicted.values().reshape(rows, -1)
+    weights = None if weight is None else weight.float64()
+    counted = None if weights is None or weights.min() > 0 else np.flatnonzero(weights > 0)
+    if counted is not None and not len(counted):
+        raise input_changed()
     step = max(1, SLAB_CELLS // rows)
 
     def of_slab(start: int) -> Array:
-        targets, predictions = (
-            view.holding(view.whole()[:, start : start + step]).values() for view in (true, predicted)
-        )
-        values = np.abs(np.subtract(targets, predictions, dtype=np.float64)) if of_error else targets
-        ordered = np.array(values.T, np.float64, order="C")
-        ordered.sort()
-        return ordered[:, first] if first == second else ordered[:, first] / 2 + ordered[:, second] / 2
+        values = _measured(targets[:, start : start + step], predictions[:, start : start + step], of_error)
+        if weights is None:
+            return _pick_in_rows(values, q).copy()  # a view would keep the whole slab in memory
+        if counted is None:
+            return _pick_in_weighted_rows(values, weights, q)
+        return _pick_in_weighted_rows(values.take(counted, axis=1), weights[counted], q)
 
-    return np.concatenate(run_tasks(of_slab, range(0, columns, step)))
+    return np.concatenate(run_tasks(of_slab, range(0, targets.shape[1], step)))
 
 
 def quantiles_by_group(column: Column, groups: Groups, q: float, of_error: bool) -> Array:

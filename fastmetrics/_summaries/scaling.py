@@ -1,5 +1,7 @@
 """Keeps products of totals within float64's range. Scaling by a power of two rounds nothing, and changes no ratio."""
 
+from math import isnan
+
 import numpy as np
 
 from .._backends.view import Array
@@ -9,9 +11,26 @@ SMALLEST_SAFE, LARGEST_SAFE = 2.0**-900, 2.0**900
 MAX_EXPONENT = 1000
 
 
+def has_no_zero(values: Array) -> bool:
+    """Whether no value is 0. A call of one group has a single value, which Python tests far sooner than NumPy."""
+    return bool(values) if values.size == 1 else np.count_nonzero(values) == values.size
+
+
+def all_within(values: Array, low: float, high: float) -> bool:
+    """Whether every value is at least `low` and below `high`, which NaN is not."""
+    if values.size == 1:
+        return bool(low <= values.item() < high)
+    return not values.size or bool(low <= values.min() and values.max() < high)
+
+
+def has_nan(values: Array) -> bool:
+    """Whether any value is NaN."""
+    return isnan(values.item()) if values.size == 1 else bool(np.count_nonzero(np.isnan(values)))
+
+
 def unit_scale(size: Array) -> Array:
     """The power of two that brings a size near to 1."""
-    return np.ldexp(1.0, np.clip(-np.frexp(size)[1], -MAX_EXPONENT, MAX_EXPONENT))
+    return np.ldexp(1.0, np.minimum(np.maximum(-np.frexp(size)[1], -MAX_EXPONENT), MAX_EXPONENT))
 
 
 def sum_of_others(values: Array) -> Array:
@@ -24,7 +43,7 @@ def sum_of_others(values: Array) -> Array:
 
 def quotient(numerator: Array, denominator: Array, otherwise: Array = np.nan) -> Array:
     """numerator / denominator, or another value where that divides by zero."""
-    if np.count_nonzero(denominator) == denominator.size:
+    if has_no_zero(denominator):
         return numerator / denominator
     is_defined = denominator != 0
     return np.where(is_defined, numerator / np.where(is_defined, denominator, 1), otherwise)

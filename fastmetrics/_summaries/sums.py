@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import isfinite
 from typing import Self
 
@@ -13,6 +14,7 @@ from .._errors import is_undefined_nan
 from .._formulas.language import Formula
 from .._inputs.checks import FINITE, require, require_some_weight
 from .needs import Domain
+from .scaling import has_no_zero
 from .totals import Layout, merge_stacked
 
 #: The layouts of the moments of one value and of two: the weight, the offsets, their products, and the centres.
@@ -64,21 +66,27 @@ class Moments(Sums):
         """A value's weighted mean for each group and column."""
         return self.totals[..., self.layout.sums + index] + self.mean(index)
 
+    @np.errstate(invalid="ignore", over="ignore")
     def spread(self, first: int = 0, second: int = 0) -> Array:
         """The weighted sum of the products of two values' offsets from their means. By default, of squares."""
         place = _PRODUCT_PLACES[len(self.layout.offsets), first, second]
-        with np.errstate(invalid="ignore", over="ignore"):
-            return self.totals[..., place] - self.term(first) * self.mean(second)
+        return self.totals[..., place] - self.totals[..., 1 + first] * self.mean(second)
+
+
+@cache
+def plain_layout(sums: int) -> Layout:
+    """The layout of so many sums, the weight included, and then any maxima."""
+    return Layout(sums)
 
 
 def plain_sums(totals: Array) -> Sums:
     """`Sums` of totals that have no maxima."""
-    return Sums(totals, Layout(totals.shape[-1]))
+    return Sums(totals, plain_layout(totals.shape[-1]))
 
 
 def safe_divide(part: Array, weight: Array) -> Array:
     """part / weight, for total weights that may have come to zero."""
-    if np.count_nonzero(weight) == weight.size:
+    if has_no_zero(weight):
         return part / weight
     if not is_undefined_nan():
         raise ZeroDivisionError("The weights add up to zero, so there is no weighted mean.")
@@ -109,8 +117,9 @@ def checked_sums(
 ) -> Sums:
     """A back end's totals of a formula, fetched and checked, as one group."""
     totals = inputs[0].backend.to_host(totals)
-    check_totals(totals, inputs, weight, domain)
-    return Sums(totals[None], Layout(1 + formula.sums))
+    if weight is not None or not are_finite(totals):
+        check_totals(totals, inputs, weight, domain)
+    return Sums(totals[None], plain_layout(1 + formula.sums))
 
 
 def sum_cells(

@@ -18,10 +18,10 @@ STEPS = 1 << 12  # of the index that starts each search; a power of two, so that
 @kernel
 def _add_rows(
     labels: Array, scores: Array, weights: Array, positive: int, negative: int, strict: bool,
-    edges: Array, index: Array, totals: Array,
+    edges: Array, index: Array, block: Array, totals: Array,
 ) -> bool:  # fmt: skip
-    """False for a bad row. ``index[i]`` is the bin of i / `steps`."""
-    block, block_rows, steps = np.zeros_like(totals), max(BLOCK, 4 * len(totals)), index.size - 2
+    """False for a bad row. ``index[i]`` is the bin of i / `steps`, and `block` starts and ends as zeros."""
+    block_rows, steps = max(BLOCK, 4 * len(totals)), index.size - 2
     for start in range(0, scores.size, block_rows):
         rows = range(np.uint64(start), np.uint64(min(start + block_rows, scores.size)))
         valid = True
@@ -57,9 +57,11 @@ def sum_bins(labels: BinaryLabels, scores: View, weight: View | None, edges: Arr
     arguments = *label_arguments(labels), np.ascontiguousarray(edges), index
 
     def work(rows: Rows) -> Array | None:
-        totals = np.zeros(shape)
-        valid = all(_add_rows(*piece, *arguments, totals) for piece in pieces((labels.view, scores, weight), rows))
-        return totals if valid else None
+        block, totals = np.zeros(shape), np.zeros(shape)
+        for piece in pieces((labels.view, scores, weight), rows):
+            if not _add_rows(*piece, *arguments, block, totals):
+                return None
+        return totals
 
     partials = run_tasks(work, split_rows(scores.shape, 3 * shape[0]))
     return None if any(totals is None for totals in partials) else np.array(partials).sum(axis=0)

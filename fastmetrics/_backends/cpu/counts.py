@@ -13,11 +13,13 @@ from .elements import as_label, weight_at
 from .intrinsics import as_int64, choose, fetch_ahead, read_once
 from .maths import ROUNDER, ROUNDER_BITS
 from .pieces import PIECE_CELLS, Rows, pieces, split_rows, whole
+from .scratch import local_vector
+from .small import as_float64, is_small
 from .threads import run_tasks
 
 BATCH = 128  # rows are checked with vectors a batch at a time, then counted one by one; fewer than 256
 AHEAD = 512  # how many rows ahead the inputs are prefetched
-# Rows in turn go to separate copies of a small table, so that a common cell is not a queue.
+# Rows in turn go to separate copies of a small table, so that increments of a common cell need not wait for each other.
 COPIES = 4
 MAX_COPIED_CELLS = 1 << 12
 
@@ -59,20 +61,24 @@ def _count_pairs(
     first: Array, second: Array, weights: Array, window: tuple[int, int, int, int], counts: Array, sums: Array
 ) -> None:
     first_low, second_low, height, width = window
-    cells, copy_mask = np.empty(BATCH, np.uint32), len(counts) - 1
+    cells, copy_mask = local_vector(BATCH, np.uint32), len(counts) - 1
     for start in range(0, first.size, BATCH):
         fetch_ahead((first, second, weights), start + AHEAD, BATCH)
         size = min(BATCH, first.size - start)
         # Once the high halves are known to be zero, the rest is 32-bit work, which fits twice as many in a vector.
-        far, highest_a, highest_b, ones = np.uint64(0), np.uint32(0), np.uint32(0), np.uint32(0)
+        all_bits, highest_a, highest_b = np.uint64(0), np.uint32(0), np.uint32(0)
+        # If the labels turn out to be bits, three bytes of this count the ones in the first, the second and both.
+        ones = np.uint32(0)
         for i in range(size):
             wide_a = _offset(as_label(first[np.uint64(start + i)]), first_low)
             wide_b = _offset(as_label(second[np.uint64(start + i)]), second_low)
-            far, a, b = far | wide_a | wide_b, np.uint32(wide_a), np.uint32(wide_b)
-            highest_a, highest_b = choose(a > highest_a, a, highest_a), choose(b > highest_b, b, highest_b)
-            ones = np.uint32(ones + a + (b << 8) + ((a & b) << 16))  # for bits: those of each vector, and of both
+            all_bits = all_bits | wide_a | wide_b
+            a, b = np.uint32(wide_a), np.uint32(wide_b)
+            highest_a = choose(a > highest_a, a, highest_a)
+            highest_b = choose(b > highest_b, b, highest_b)
+            ones = np.uint32(ones + a + (b << 8) + ((a & b) << 16))
             cells[i] = a * np.uint32(width) + b
-        if far >> np.uint64(32) or highest_a >= height or highest_b >= width:
+        if all_bits >> np.uint64(32) or highest_a >= height or highest_b >= width:
             counts[0, -1] = 1
             return
         if weights is None and highest_a == 1 and highest_b == 1:
@@ -125,7 +131,11 @@ def _add_up(tables: list[Array]) -> Array:
 def _count(
     counter: Kernel, views: tuple[View, View, View | None], window: tuple[int, ...], cells: int, copies: int
 ) -> tuple[Array, Array | None]:
+    if views[2] is not None and is_small(views[2]):
+        views = views[0], views[1], as_float64(views[2])
+
     def empty_tables() -> tuple[Array, Array]:
+        """The counts and the weights. The last count flags a label outside the window."""
         counts = np.zeros((copies, cells + 1), np.int64)
         return counts, None if views[2] is None else np.zeros(counts.shape)
 
@@ -154,7 +164,7 @@ def count_pairs(
 ) -> tuple[Array, Array | None]:
     """See `Backend.count_pairs`."""
     cells = shape[0] * shape[1]
-    copies = COPIES if cells <= min(MAX_COPIED_CELLS, first.shape[0] // COPIES) else 1
+    copies = COPIES if cells <= MAX_COPIED_CELLS and first.data.shape[0] > PIECE_CELLS else 1
     return _count(_count_pairs, (first, second, weight), (*lows, *shape), cells, copies)
 
 

@@ -1,12 +1,15 @@
 """Turns labels of any fixed width, text included, into small integers with a hash table."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from ..._errors import input_changed
 from ..._formulas.language import shared
 from ..view import Array, Deferred, View
 from .compiling import kernel
-from .pieces import Rows, piece_ranges, split_rows
+from .pieces import PIECE_CELLS, Rows, piece_ranges, split_rows
 from .threads import run_tasks
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio spreads near keys far apart
@@ -33,6 +36,7 @@ def _find(words: Array, row: int, known: Array, table: Array) -> int:
 
 @kernel
 def _fill(known: Array, table: Array) -> None:
+    """Enter each distinct label in a table. Of repeats, the last row is kept."""
     for row in range(len(known)):
         table[_find(known, row, known, table)] = row
 
@@ -55,7 +59,7 @@ def _words(labels: Array) -> Array:
 
 
 class _Index:
-    """The positions of some distinct labels."""
+    """The positions of some labels."""
 
     def __init__(self, classes: Array) -> None:
         self.known = _words(classes)
@@ -69,12 +73,19 @@ class _Index:
 
 
 def _unique(labels: Array) -> Array:
-    ordered = np.sort(labels)  # np.unique hashes, which is far slower when most values are distinct
+    """The distinct labels in order. np.unique would hash numbers, which is far slower when most are distinct."""
+    if labels.dtype.kind == "U":  # comparing text is slow, so its repeats are dropped first
+        labels = labels.copy()  # the rows that were hashed must not change before they are taken
+        rows = _Index(labels).table
+        return np.sort(labels[rows[rows != EMPTY]])
+    ordered = np.sort(labels)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])]
 
 
 def distinct(labels: View) -> Array:
     """See `Backend.distinct`. Only the labels that have not been seen before are sorted."""
+    if labels.shape[0] <= PIECE_CELLS:
+        return _unique(labels.to_numpy())
 
     def work(rows: Rows) -> Array:
         classes = _unique(labels.to_numpy(rows[0], min(rows[0] + SAMPLE_ROWS, rows[1])))
@@ -92,6 +103,13 @@ def distinct(labels: View) -> Array:
     return _unique(np.concatenate(run_tasks(work, few_tasks)))
 
 
+def _made_by(read: Callable[[int, int], Array], source: View, dtype: np.dtype[Any]) -> View:
+    """A view of converted labels. A single piece is made at once, so that a second pass need not make it again."""
+    rows = source.shape[0]
+    data = read(0, rows) if 0 < rows <= PIECE_CELLS else Deferred(source.shape, dtype, read)
+    return View(data, source.name, source.backend)
+
+
 def encode(labels: View, classes: Array) -> View:
     """See `Backend.encode`."""
     index = _Index(classes)
@@ -102,7 +120,7 @@ def encode(labels: View, classes: Array) -> View:
             raise input_changed()
         return codes
 
-    return View(Deferred(labels.shape, np.dtype(np.int32), read), labels.name, labels.backend)
+    return _made_by(read, labels, np.dtype(np.int32))
 
 
 def look_up(codes: View, table: Array, low: int = 0) -> View:
@@ -114,4 +132,4 @@ def look_up(codes: View, table: Array, low: int = 0) -> View:
         except IndexError:
             raise input_changed() from None
 
-    return View(Deferred(codes.shape, table.dtype, read), codes.name, codes.backend)
+    return _made_by(read, codes, table.dtype)

@@ -19,10 +19,14 @@ from .elements import accumulate, as_label, load, store, weight_at, widen
 from .formulas import compiled
 from .pieces import Rows, piece_ranges, pieces, split_rows
 from .ranking.keys import key_dtype, key_of
-from .sums import fold, reduce_tasks
+from .small import as_float64, is_small
+from .sums import reduce_tasks
+from .wide_sums import fold
 
 BLOCK = 256
 MAX_COUNTED_CELLS = 48  # rows with more relevant cells than this, on average, are sorted
+RANKING_COST = 16  # ranking a cell takes about so many times as long as adding it, so threads pay for fewer cells
+FLOAT32_INTEGERS = 1 << 24  # float32 holds every integer up to here
 
 Reducer = Callable[[Array, Array, Any, Params, Any], Terms]
 
@@ -174,9 +178,45 @@ def room_for_block(formula: RowFormula) -> tuple[Array, ...]:
     return tuple(np.empty((formula.cell.terms + (formula.reads == "class"), BLOCK)))
 
 
+@kernel
+def _pack(values: Array, packed: Array) -> None:
+    """Write each float32's key above its column, counted from the right. Sorting these orders the columns too."""
+    last = values.shape[1] - 1
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            key = np.uint64(key_of(values[row, column], packed))
+            packed[row, column] = key << np.uint64(32) | np.uint64(last - column)
+
+
+def _exact_float32(values: Array) -> Array | None:
+    """A copy of some values in float32, unless that would round any."""
+    if (
+        values.dtype.kind in "iu"
+        and not -FLOAT32_INTEGERS <= int(values.min()) <= int(values.max()) <= FLOAT32_INTEGERS
+    ):
+        return None
+    with np.errstate(all="ignore"):
+        narrow = values.astype(np.float32, order="C")
+    is_exact = values.dtype.kind != "f" or values.dtype.itemsize <= 4 or np.array_equal(narrow, values)
+    return narrow if is_exact else None
+
+
 def _falling_order(view: View, rows: Rows, stable: bool = False) -> Array:
-    # NumPy's sort can leave its array if the values change under it, so it gets a copy.
-    return np.argsort(view.to_numpy(*rows).copy(), axis=1, stable=stable)[:, ::-1].copy()
+    """The columns of each row by falling value. If `stable`, the later of two equal ones comes first."""
+    values = view.to_numpy(*rows)
+    narrow = _exact_float32(values)
+    if narrow is None:
+        # NumPy's sort can leave its array if the values change under it, so it gets a copy.
+        return np.argsort(values.copy(), axis=1, stable=stable)[:, ::-1].copy()
+    packed = np.empty(values.shape, np.uint64)
+    _pack(narrow, packed)
+    packed.sort()  # several times as fast as an argsort
+    return values.shape[1] - 1 - (packed.view(np.int64) & 0xFFFFFFFF)
+
+
+def _has_few_relevant(target: View, rows: Rows) -> bool:
+    start, stop = rows
+    return np.count_nonzero(target.to_numpy(start, stop)) <= MAX_COUNTED_CELLS * (stop - start)
 
 
 def sum_rows(
@@ -190,15 +230,16 @@ def sum_rows(
     groups: Groups | None = None,
 ) -> Array:
     """See `Backend.sum_rows`."""
-    columns = scores.shape[1]
+    columns, is_ranked = scores.shape[1], formula.reads in ("rank", "discount")
+    if is_small(scores):
+        target, weight = as_float64(target), weight and as_float64(weight)
+        scores = scores if is_ranked else as_float64(scores)  # large integers that differ might tie as floats
 
     def route(rows: Rows) -> tuple[Kernel, Any]:
         """The kernel for some rows, and what else it needs."""
-        if formula.reads in ("pair", "class"):
+        if not is_ranked:
             return row_summer(formula), None
-        if formula.reads == "rank" and np.count_nonzero(target.to_numpy(*rows)) <= MAX_COUNTED_CELLS * (
-            rows[1] - rows[0]
-        ):
+        if formula.reads == "rank" and _has_few_relevant(target, rows):
             keys, relevant_keys = np.empty((2, columns), key_dtype(scores))
             return row_summer(formula, True), (keys, np.empty(columns, np.uint32), relevant_keys)
         order = _falling_order(scores, rows, stable=break_ties)
@@ -208,12 +249,12 @@ def sum_rows(
 
     def work(rows: Rows) -> Array:
         totals, reduced = np.zeros((groups.size if groups else 1, 1 + formula.row.terms)), room_for_block(formula)
-        ranked = formula.reads in ("rank", "discount")
-        for span in piece_ranges(rows, columns) if ranked else [rows]:
+        for span in piece_ranges(rows, columns) if is_ranked else [rows]:
             summer, extra = route(span)
             for piece in pieces((target, scores, weight, groups and groups.codes), span):
                 summer(*piece, params, extra, reduced, totals)
         return totals
 
     partial_cells = (groups.size if groups else 1) * (1 + formula.row.terms)
-    return reduce_tasks(work, split_rows(scores.shape, partial_cells), formula.row)
+    tasks = split_rows((*scores.shape, RANKING_COST if is_ranked else 1), partial_cells)
+    return reduce_tasks(work, tasks, formula.row)

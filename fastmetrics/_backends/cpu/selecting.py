@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .elements import load, store
 from .formulas import compiled
 from .intrinsics import trailing_zeros
 from .pieces import Rows, pieces, split_rows
+from .small import as_float64, is_small
 from .threads import run_tasks
 
 BLOCK = 64  # the bits of a word
@@ -42,7 +44,8 @@ def _kernels(formula: Formula) -> tuple[Kernel, Kernel]:
                 kept |= np.uint64(results[0] != 0) << np.uint64(i)
             while kept and place != stop:  # the second test guards against inputs that changed since the count
                 store(outputs, place, load(block, trailing_zeros(kept)))
-                place, kept = place + direction, kept & (kept - np.uint64(1))
+                place += direction
+                kept &= kept - np.uint64(1)  # clears the lowest set bit
         return place
 
     return kernel(count_kept, function), kernel(write_kept, function)
@@ -62,12 +65,14 @@ def select(
 ) -> tuple[Array, ...]:
     """See `Backend.select`."""
     count_kept, write_kept = _kernels(formula)
+    if is_small(inputs[0]):
+        inputs = tuple(map(as_float64, inputs))
     tasks = split_rows(inputs[0].shape)
     numbered = partial(_numbered_pieces, inputs, first_position=first_position)
     kept = run_tasks(lambda rows: sum(count_kept(*piece, params) for piece in numbered(rows)), tasks)
-    edges = np.cumsum([0, *kept])
+    edges = list(accumulate(kept, initial=0))
     outputs = tuple(np.empty(edges[-1]) for _ in range(formula.terms - 1))
-    places = (edges[-1] - 1 - edges if reverse else edges).tolist()
+    places = [edges[-1] - 1 - edge for edge in edges] if reverse else edges
 
     def write(task: int) -> None:
         block, place = tuple(np.empty((len(outputs), BLOCK))), places[task]

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
+from math import prod
 
 import numpy as np
 
 from ..._formulas.expressions import steps
-from ..._formulas.language import Formula, shared
+from ..._formulas.language import Formula
 from ..common import merge_totals
 from ..protocol import Groups, Params
 from ..view import Array, View
@@ -15,8 +16,11 @@ from .elements import accumulate, fold_spaced, load, store, store_spaced, weight
 from .formulas import compiled
 from .intrinsics import fetch_ahead, prefetch
 from .log_sums import LogTerm, log_term_of, total_neg_log
-from .pieces import PIECE_CELLS, Rows, pieces, readable, split_rows, whole
+from .pieces import PIECE_CELLS, TASK_CELLS, Rows, pieces, readable, split_rows, whole
+from .scratch import local_vector
+from .small import SMALL_CELLS, as_float64, float64_columns, is_small
 from .threads import run_tasks
+from .wide_sums import fold, room_for_tile, wide_summer
 
 BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow with their number
 # A long formula fills the processor's window before its next loads are reached, so that reading and arithmetic take
@@ -24,17 +28,16 @@ BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow
 # That slows a short formula by about 7%, so it is only for those of at least `LONG_FORMULA` steps.
 STRIP, AHEAD = 128, 2048
 LONG_FORMULA = 24
+LONG_FORMULA_COST = 4  # such a formula takes at least so many times as long, so threads pay for that many fewer cells
+MIN_WIDE_COLUMNS = 16  # from here on, vectors along the rows of a matrix in C order beat transposing it
 GROUP_BLOCK = 256  # cells whose terms are worked out with vectors, before each is added to its own group
 GROUPS_AHEAD = 24  # how many cells ahead a group's totals are prefetched
 CACHED_TOTALS = 1 << 15  # so many stay in the L2 cache without that
 
 
-@shared
-def fold(totals: Array, column: int, block: tuple[float, ...], sums: int) -> None:
-    """Add a block's sums and maxima to a row of totals."""
-    for term in range(len(block)):
-        old, new = totals[column, term], block[term]
-        totals[column, term] = old + new if term < sums else new if new > old or new != new else old
+@cache
+def _is_long(formula: Formula) -> bool:
+    return len(steps(formula.results)) >= LONG_FORMULA
 
 
 @cache
@@ -43,13 +46,13 @@ def _summer(formula: Formula) -> Kernel:
     rest, factors, place = log_term or LogTerm(formula, Formula(0, (1.0, 1.0)), 0)
     function, log_factors, has_logs = compiled(rest), compiled(factors), log_term is not None
     sums, zeros = 1 + formula.sums, (0.0,) * (1 + formula.terms)
-    prefetches = len(steps(formula.results)) >= LONG_FORMULA
+    prefetches = _is_long(formula)
     strip_rows = STRIP if prefetches else BLOCK
 
     def sum_cells(inputs: tuple[Array, ...], weights: Array, params: Params, centres: Array, totals: Array) -> None:
         rows = inputs[0].size // len(totals)  # the columns lie one after another
         if has_logs:
-            probabilities, log_weights = np.empty(BLOCK), np.empty(BLOCK)
+            probabilities, log_weights = local_vector(BLOCK, np.float64), local_vector(BLOCK, np.float64)
         for column in range(len(totals)):
             constants = load(centres, column) + params
             for start in range(0, rows, BLOCK):
@@ -76,6 +79,7 @@ def _summer(formula: Formula) -> Kernel:
 @cache
 def _group_summer(formula: Formula) -> Kernel:
     function, sums, terms = compiled(formula), 1 + formula.sums, 1 + formula.terms
+    scratch_size = terms * GROUP_BLOCK
 
     def sum_groups(
         inputs: tuple[Array, ...],
@@ -87,7 +91,7 @@ def _group_summer(formula: Formula) -> Kernel:
         totals: Array,
     ) -> None:
         """`totals` is flat, and holds the terms of each group and column in turn."""
-        rows, scratch = groups.size, np.empty(terms * GROUP_BLOCK)
+        rows, scratch = groups.size, local_vector(scratch_size, np.float64)
         prefetches = totals.size > CACHED_TOTALS
         for column in range(columns):
             constants = load(centres, column) + params
@@ -98,7 +102,8 @@ def _group_summer(formula: Formula) -> Kernel:
                     store_spaced(scratch, i, GROUP_BLOCK, values)
                 for i in range(size):
                     if prefetches:
-                        later = (groups[np.uint64(min(start + i + GROUPS_AHEAD, rows - 1))] * columns + column) * terms
+                        later_row = np.uint64(min(start + i + GROUPS_AHEAD, rows - 1))
+                        later = (groups[later_row] * columns + column) * terms
                         prefetch(totals, later, 0)
                         prefetch(totals, later + terms - 1, 0)
                     place = (groups[np.uint64(start + i)] * columns + column) * terms
@@ -121,6 +126,8 @@ def reduce_tasks(work: Callable[[Rows], Array], tasks: list[Rows], formula: Form
 def _sum_by_group(
     formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: Array, groups: Groups
 ) -> Array:
+    if is_small(inputs[0]):
+        inputs, weight = tuple(map(as_float64, inputs)), weight and as_float64(weight)
     shape, terms = inputs[0].shape, 1 + formula.terms
     columns, convert = (1, readable) if len(shape) == 1 else (shape[1], _by_column)
 
@@ -131,6 +138,85 @@ def _sum_by_group(
         return totals.reshape(-1, terms)
 
     return reduce_tasks(work, split_rows(shape, groups.size * columns * terms), formula)
+
+
+def _tasks(formula: Formula, shape: tuple[int, ...], partial_cells: int = 1) -> list[Rows]:
+    """Ranges along the first axis. What would be a single task is still shared out if the formula is long."""
+    tasks = split_rows(shape, partial_cells)
+    if len(tasks) == 1 and _is_long(formula):
+        return split_rows((*shape, LONG_FORMULA_COST), partial_cells)
+    return tasks
+
+
+def _sum_pieces(
+    formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: tuple[Array, ...]
+) -> Array:
+    """Reduce vectors, or any matrices by transposing them a piece at a time."""
+    summer, shape, terms = _summer(formula), inputs[0].shape, 1 + formula.terms
+    columns, convert = (1, readable) if len(shape) == 1 else (shape[1], _by_column)
+
+    def work(rows: Rows) -> Array:
+        totals = np.zeros((columns, terms))
+        for *arrays, weights in pieces((*inputs, weight), rows, convert):
+            summer(tuple(arrays), weights, params, centres, totals)
+        return totals
+
+    return reduce_tasks(work, _tasks(formula, shape, columns * terms), formula)
+
+
+def _sum_along_rows(
+    formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: tuple[Array, ...]
+) -> Array:
+    """Reduce wide matrices in C order."""
+    summer, shape, terms = wide_summer(formula), inputs[0].shape, 1 + formula.terms
+
+    def work(rows: Rows) -> Array:
+        totals, tile = np.zeros((shape[1], terms)), room_for_tile(formula)
+        for *arrays, weights in pieces((*inputs, weight), rows):
+            summer(tuple([array.reshape(-1) for array in arrays]), weights, params, centres, tile, totals)
+        return totals
+
+    return reduce_tasks(work, _tasks(formula, shape, shape[1] * terms), formula)
+
+
+def _sum_whole_columns(
+    formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: tuple[Array, ...]
+) -> Array:
+    """Reduce matrices in Fortran order where they lie. Each task has some of the columns to itself."""
+    summer, (rows, columns) = _summer(formula), inputs[0].shape
+    totals, weights = np.zeros((columns, 1 + formula.terms)), weight and readable(weight, weight.whole())
+
+    def work(task: Rows) -> None:
+        own = slice(*task)
+        arrays = tuple([_by_column(view, view.data[:, own]) for view in inputs])
+        summer(arrays, weights, params, tuple([each[own] for each in centres]), totals[own])
+
+    run_tasks(work, _tasks(formula, (columns, rows)))
+    return totals
+
+
+def _sum_short_vectors(
+    formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: tuple[Array, ...]
+) -> Array:
+    """Reduce vectors that are a single piece, which would notice the planning of tasks."""
+    totals = np.zeros((1, 1 + formula.terms))
+    *arrays, weights = whole(*inputs, weight)
+    _summer(formula)(tuple(arrays), weights, params, centres, totals)
+    return totals
+
+
+def _route(inputs: tuple[View, ...]) -> Callable[..., Array]:
+    """The way to reduce some inputs that follows the first one's order in memory."""
+    first = inputs[0].data
+    if len(first.shape) == 1:
+        return _sum_short_vectors if first.shape[0] <= PIECE_CELLS else _sum_pieces
+    if any(type(view.data) is not np.ndarray for view in inputs):
+        return _sum_pieces
+    rows, columns = first.shape
+    row_step, column_step = map(abs, first.strides)
+    if column_step <= row_step:
+        return _sum_along_rows if columns >= MIN_WIDE_COLUMNS else _sum_pieces
+    return _sum_whole_columns if rows <= TASK_CELLS else _sum_pieces
 
 
 def sum_cells(
@@ -144,18 +230,10 @@ def sum_cells(
     """See `Backend.sum_cells`."""
     if groups is not None:
         return _sum_by_group(formula, inputs, weight, params, centres, groups)
-    summer, shape, terms = _summer(formula), inputs[0].data.shape, 1 + formula.terms
-    if len(shape) == 1 and shape[0] <= PIECE_CELLS:  # small inputs skip the planning, which would dominate
-        totals = np.zeros((1, terms))
-        *arrays, weights = whole(*inputs, weight)
-        summer(tuple(arrays), weights, params, centres, totals)
-        return totals
-    columns, convert = (1, readable) if len(shape) == 1 else (shape[1], _by_column)
-
-    def work(rows: Rows) -> Array:
-        totals = np.zeros((columns, terms))
-        for *arrays, weights in pieces((*inputs, weight), rows, convert):
-            summer(tuple(arrays), weights, params, centres, totals)
-        return totals
-
-    return reduce_tasks(work, split_rows(shape, columns * terms), formula)
+    shape = inputs[0].data.shape
+    if prod(shape) > SMALL_CELLS:
+        return _route(inputs)(formula, inputs, weight, params, centres)
+    totals = np.zeros((shape[1] if len(shape) == 2 else 1, 1 + formula.terms))
+    weights = None if weight is None else float64_columns(weight)
+    _summer(formula)(tuple(map(float64_columns, inputs)), weights, params, centres, totals)
+    return totals
