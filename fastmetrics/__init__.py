@@ -14,58 +14,44 @@ from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, Multilabel
 from ._evaluators.ranking.evaluator import RankingEvaluator
 from ._evaluators.report import Report
 from ._forwarded import forwarded as _forwarded
-from ._metrics.agreement import (
-    accuracy_score,
-    balanced_accuracy_score,
-    cohen_kappa_score,
-    hamming_loss,
-    matthews_corrcoef,
-    zero_one_loss,
-)
+from ._metrics.accuracy import accuracy_score, balanced_accuracy_score, hamming_loss, zero_one_loss
+from ._metrics.agreement import cohen_kappa_score, matthews_corrcoef
 from ._metrics.areas import average_precision_score, roc_auc_score
-from ._metrics.clustering import (
+from ._metrics.cluster_information import (
     adjusted_mutual_info_score,
-    adjusted_rand_score,
     completeness_score,
-    contingency_matrix,
-    fowlkes_mallows_score,
     homogeneity_completeness_v_measure,
     homogeneity_score,
     mutual_info_score,
     normalized_mutual_info_score,
-    pair_confusion_matrix,
-    rand_score,
     v_measure_score,
 )
+from ._metrics.cluster_pairs import adjusted_rand_score, fowlkes_mallows_score, pair_confusion_matrix, rand_score
+from ._metrics.clustering import contingency_matrix
 from ._metrics.confusion import class_likelihood_ratios, confusion_matrix, multilabel_confusion_matrix
 from ._metrics.correlation import pearson_corrcoef, spearman_corrcoef
-from ._metrics.curves import auc, confusion_matrix_at_thresholds, det_curve, precision_recall_curve, roc_curve
+from ._metrics.curves import confusion_matrix_at_thresholds, det_curve, precision_recall_curve, roc_curve
 from ._metrics.custom import count_metric, metric
+from ._metrics.deviances import d2_tweedie_score, mean_gamma_deviance, mean_poisson_deviance, mean_tweedie_deviance
 from ._metrics.errors import (
     max_error,
     mean_absolute_error,
-    mean_absolute_percentage_error,
     mean_error,
     mean_pinball_loss,
     mean_squared_error,
-    mean_squared_log_error,
     median_absolute_error,
     root_mean_squared_error,
-    root_mean_squared_log_error,
-    symmetric_mean_absolute_percentage_error,
-    weighted_absolute_percentage_error,
 )
-from ._metrics.explained import (
-    d2_absolute_error_score,
-    d2_pinball_score,
-    d2_tweedie_score,
-    explained_variance_score,
-    mean_gamma_deviance,
-    mean_poisson_deviance,
-    mean_tweedie_deviance,
-    r2_score,
-)
+from ._metrics.explained import d2_absolute_error_score, d2_pinball_score, explained_variance_score, r2_score
 from ._metrics.margins import hinge_loss, top_k_accuracy_score
+from ._metrics.precision_recall import (
+    f1_score,
+    fbeta_score,
+    jaccard_score,
+    precision_recall_fscore_support,
+    precision_score,
+    recall_score,
+)
 from ._metrics.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss, perplexity
 from ._metrics.queries import (
     average_precision_at_k,
@@ -75,17 +61,13 @@ from ._metrics.queries import (
     recall_at_k,
     reciprocal_rank_at_k,
 )
-from ._metrics.ratios import (
-    f1_score,
-    false_negative_rate,
-    false_positive_rate,
-    fbeta_score,
-    jaccard_score,
-    negative_predictive_value,
-    precision_recall_fscore_support,
-    precision_score,
-    recall_score,
-    specificity_score,
+from ._metrics.rates import false_negative_rate, false_positive_rate, negative_predictive_value, specificity_score
+from ._metrics.relative_errors import (
+    mean_absolute_percentage_error,
+    mean_squared_log_error,
+    root_mean_squared_log_error,
+    symmetric_mean_absolute_percentage_error,
+    weighted_absolute_percentage_error,
 )
 from ._metrics.report import classification_report
 from ._metrics.row_rankings import (
@@ -96,6 +78,7 @@ from ._metrics.row_rankings import (
     ndcg_score,
 )
 from ._metrics.thresholds import metric_at_thresholds
+from ._metrics.trapezoid import auc
 from ._results import Interval
 
 if not _TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name

@@ -3,12 +3,13 @@
 from typing import Literal
 
 from .._inputs.arrays import ArrayLike
-from .._metrics.agreement import accuracy_score
+from .._metrics.accuracy import accuracy_score
 from .._metrics.areas import average_precision_score, roc_auc_score
 from .._metrics.errors import mean_absolute_error, root_mean_squared_error
 from .._metrics.explained import r2_score
+from .._metrics.precision_recall import f1_score, precision_score, recall_score
 from .._metrics.probabilities import log_loss
-from .._metrics.ratios import f1_score, precision_score, recall_score, specificity_score
+from .._metrics.rates import specificity_score
 from .._summaries.needs import Label
 from .binding import Metrics
 from .evaluator import Evaluator

@@ -17,4 +17,4 @@ def flat_names(name: str, bound: Bound) -> list[str] | None:
     named = [labels for labels in axes if labels is not None]
     if len(named) < len(axes):
         return None
-    return ["/".join([name, *map(str, path)]) for path in product(*named)]
+    return ["/".join([name, *map(str, path)]) for path in product(*named) if None not in path]

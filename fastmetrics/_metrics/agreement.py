@@ -1,6 +1,5 @@
-"""How often the predicted labels are right, and how far they agree beyond chance."""
+"""How far two sets of labels agree beyond chance."""
 
-from functools import partial
 from math import nan
 from typing import Any
 
@@ -10,37 +9,16 @@ from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, warn
 from .._inputs.arrays import ArrayLike
 from .._inputs.tables import ordered_categories
-from .._rows.reading import read_classes, read_labels
+from .._rows.reading import read_classes
 from .._summaries import needs
 from .._summaries.counts import ClassCounts, Confusion
 from .._summaries.scaling import correlation, quotient, unit_scale
 from .averaging import CLASS_COUNTS, occurring
 from .confusion import NEEDS_ONE_LABEL, confusion_need, matrix_of, warn_of_one_label
 from .entry import builtin
-from .options import NAN, number
-from .spec import CLASSIFICATION, ONE_LABEL, Declaration, Metric
+from .options import NAN, KappaWeights, number
+from .spec import ONE_LABEL, Declaration, Metric
 from .targets import shown
-
-RIGHT, WRONG, WRONG_PER_COLUMN = range(3)  # the terms of `needs.Matches`
-
-_MATCHES = (needs.Matches(),)
-
-
-def _share_of_rows(term: int, task: needs.TaskInfo, *, normalize: bool = True) -> Metric:
-    return Metric(_MATCHES, lambda matches: (matches.mean(term) if normalize else matches.term(term))[:, 0])
-
-
-def _balanced_accuracy(task: needs.TaskInfo, *, adjusted: bool) -> Metric:
-    def finalize(counts: ClassCounts) -> Array:
-        _, _, fn, tp = np.moveaxis(counts.outcomes, -1, 0)
-        occurs, is_target = occurring(task, counts), tp + fn != 0
-        if (occurs & ~is_target).any():
-            warn("y_pred has classes that y_true lacks. They have no recall, and are left out.")
-        warn_of_one_label(occurs.sum(axis=1))
-        recalls, classes = quotient(tp, tp + fn, 0.0).sum(axis=1), is_target.sum(axis=1)
-        return quotient(recalls - 1, classes - 1) if adjusted else quotient(recalls, classes)
-
-    return Metric((CLASS_COUNTS,), finalize)
 
 
 def _as_shares(counts: Array) -> Array:
@@ -98,12 +76,13 @@ def _cohen_kappa(
         return _kappa((tp + fn).sum(axis=1), fn.sum(axis=1), by_chance, replace_undefined_by)
 
     def of_matrix(confusion: Confusion) -> Array:
-        matrix, places = _as_shares(matrix_of(confusion)), np.arange(len(confusion.classes), dtype=np.float64)
+        matrix = _as_shares(matrix_of(confusion))
+        places = np.arange(len(confusion.classes), dtype=np.float64)
         warn_of_one_label(len(places))
         if labels is None and task.classes is None:
             _warn_of_guessed_grades(confusion.classes, in_order)
         distance = abs(places[:, None] - places)
-        cost = np.sign(distance) if weights is None else distance if weights == "linear" else distance**2
+        cost = np.sign(distance) if weights is None else distance ** (1 if weights == "linear" else 2)
         by_chance = ((matrix.sum(axis=2) @ cost) * matrix.sum(axis=1)).sum(axis=1)
         return _kappa(matrix.sum(axis=(1, 2)), (cost * matrix).sum(axis=(1, 2)), by_chance, replace_undefined_by)
 
@@ -112,96 +91,35 @@ def _cohen_kappa(
     return Metric((confusion_need(labels),), of_matrix)
 
 
-_ACCURACY = Declaration(partial(_share_of_rows, RIGHT), CLASSIFICATION)
-_ZERO_ONE = Declaration(partial(_share_of_rows, WRONG), CLASSIFICATION)
-_HAMMING = Declaration(partial(_share_of_rows, WRONG_PER_COLUMN), CLASSIFICATION)
-_BALANCED = Declaration(_balanced_accuracy, ONE_LABEL, NEEDS_ONE_LABEL)
 _MATTHEWS = Declaration(_matthews, ONE_LABEL, NEEDS_ONE_LABEL)
 _KAPPA = Declaration(_cohen_kappa, ONE_LABEL, NEEDS_ONE_LABEL)
 
 
-@builtin(_ACCURACY)
-def accuracy_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = True, sample_weight: ArrayLike | None = None
-) -> float:
-    """The share of rows predicted correctly. A multilabel row must be right in every column.
+@builtin(_MATTHEWS)
+def matthews_corrcoef(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """Matthews' correlation (MCC) between the true and the predicted classes.
 
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> fm.accuracy_score([0, 1, 2, 2], [0, 2, 2, 2])
-    0.75
-    """
-    return _ACCURACY.score(read_labels(y_true, y_pred, sample_weight), normalize=normalize)
-
-
-@builtin(_ZERO_ONE)
-def zero_one_loss(
-    y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = True, sample_weight: ArrayLike | None = None
-) -> float:
-    """The share of rows with any wrong prediction.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> fm.zero_one_loss([0, 1, 2, 2], [0, 2, 2, 2])
-    0.25
-    """
-    return _ZERO_ONE.score(read_labels(y_true, y_pred, sample_weight), normalize=normalize)
-
-
-@builtin(_HAMMING)
-def hamming_loss(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
-    """The share of single labels predicted wrongly.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> fm.hamming_loss([[0, 1], [1, 1]], [[0, 1], [1, 0]])
-    0.25
-    """
-    return _HAMMING.score(read_labels(y_true, y_pred, sample_weight))
-
-
-@builtin(_BALANCED)
-def balanced_accuracy_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None, adjusted: bool = False
-) -> float:
-    """The mean recall of the classes that occur in the target.
+    For two classes it is ``(tp * tn - fp * fn) / sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))``. For more, it is
+    the correlation of the one-hot labels.
 
     Parameters
     ----------
-    adjusted : bool, default False
-        Whether to rescale so that guessing scores 0.
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_pred : array of shape (n_rows,)
+        The predicted label of each row.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
 
     Returns
     -------
     float
+        From -1 to 1, where guessing scores 0. It is 0 if either side has only one class.
 
-    Examples
+    See Also
     --------
-    >>> fm.balanced_accuracy_score([0, 1, 2, 2], [0, 2, 2, 2])
-    0.6666...
-    """
-    return _BALANCED.score(read_classes(y_true, y_pred, sample_weight), adjusted=adjusted)
-
-
-@builtin(_MATTHEWS)
-def matthews_corrcoef(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
-    """The correlation between true and predicted classes, from -1 to 1. It is 0 if either is constant.
-
-    Returns
-    -------
-    float
+    cohen_kappa_score : Agreement beyond chance.
+    balanced_accuracy_score : The mean recall of the classes.
 
     Examples
     --------
@@ -217,26 +135,39 @@ def cohen_kappa_score(
     y2: ArrayLike,
     *,
     labels: ArrayLike | None = None,
-    weights: str | None = None,
+    weights: KappaWeights | None = None,
     sample_weight: ArrayLike | None = None,
     replace_undefined_by: float = nan,
-) -> Any:
-    """Cohen's kappa: the agreement of two labellings beyond chance.
+) -> float:
+    """Cohen's kappa, the agreement of two labellings beyond chance: ``1 - disagreement / disagreement_by_chance``.
+
+    Chance means that each side draws its labels independently, with its own frequencies.
 
     Parameters
     ----------
-    y1 : array
-        One labelling.
-    y2 : array
-        The other.
-    weights : 'linear', 'quadratic' or None, default None
-        How the cost of a disagreement grows with the distance between the labels' places.
-    replace_undefined_by : float, default NaN
-        The result, with a warning, when there is only one label.
+    y1 : array of shape (n_rows,)
+        One label for each row.
+    y2 : array of shape (n_rows,)
+        Another label for each row. Swapping the two changes nothing.
+    labels : array of shape (n_classes,), optional
+        The classes, in order. Rows with any other label are left out. By default, those that occur, sorted. With
+        `weights`, list every grade, since distances are taken between places in this list.
+    weights : {'linear', 'quadratic'} or None, default None
+        Whether a disagreement costs the distance between the two labels, or its square. With None, each costs 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    replace_undefined_by : float from -1 to 1, or NaN, default NaN
+        The result, with a warning, if chance leaves no room to disagree, as when there is only one label.
 
     Returns
     -------
     float
+        1 is full agreement, 0 is that of chance, and less is negative.
+
+    See Also
+    --------
+    matthews_corrcoef : The correlation between true and predicted classes.
+    confusion_matrix : The rows counted by true and predicted class.
 
     Examples
     --------

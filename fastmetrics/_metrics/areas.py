@@ -1,7 +1,7 @@
 """Areas under the ROC and precision-recall curves."""
 
 from math import nan
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .._summaries.scaling import quotient, unit_scale
 from .._summaries.sums import Sums
 from .averaging import AT_HAND, LEAVE_OUT_ABSENT, not_ignored
 from .entry import builtin
-from .options import LABEL, RANKING_AVERAGE
+from .options import AREA_AVERAGE, LABEL, AreaAverage, MultiClass
 from .spec import CLASSIFICATION, Axes, Declaration, Metric
 from .targets import binary, declared_labels, greater_label, multiclass, multilabel, require_binary, shown
 
@@ -53,11 +53,13 @@ def _over_columns(
         warn(*warning)
         return np.where(is_defined, scores, undefined(stand_in))[:, 0]
     counted = not_ignored(task, task.classes or range(task.columns))
-    counted = counted & is_defined if task.averages_present and average is not None else counted
+    if task.averages_present and average is not None:
+        counted = counted & is_defined
     if (counted & ~is_defined).any() or not counted.any(axis=1).all():
         is_absent = (counted & (positives == 0)).any(axis=1) & positives.any(axis=1)
         is_advice = average == "macro" and task.classes is not None and bool(is_absent.any())
-        warn(f"{warning[0]} {LEAVE_OUT_ABSENT * is_advice}".strip(), warning[1], is_advice=is_advice)
+        message, category = warning
+        warn(f"{message} {LEAVE_OUT_ABSENT}" if is_advice else message, category, is_advice=is_advice)
     scores = np.where(is_defined, scores, undefined(stand_in))
     if average is None:
         return scores
@@ -147,11 +149,9 @@ def _roc_auc(
         raise Unfit("The scores are for more than two classes, so multi_class must be 'ovr' or 'ovo'.")
     if average == "samples":
         raise Unfit("average='samples' needs a multilabel target, but y_true has one label for each row.")
-    return (
-        _roc_by_pair(task, average)
-        if multi_class == "ovo"
-        else _roc_by_column(task, average, 1.0, (needs.Distributions(),))
-    )
+    if multi_class == "ovo":
+        return _roc_by_pair(task, average)
+    return _roc_by_column(task, average, 1.0, (needs.Distributions(),))
 
 
 def _average_precision(task: TaskInfo, *, average: str | None, **read_options: Any) -> Metric:
@@ -173,32 +173,76 @@ _ROC_AUC = Declaration(_roc_auc, CLASSIFICATION, defaults_for_many={"multi_class
 _AVERAGE_PRECISION = Declaration(_average_precision, CLASSIFICATION)
 
 
-@builtin(_ROC_AUC, average=RANKING_AVERAGE)
+@overload
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    average: str | None = "macro",
+    average: AreaAverage = ...,
+    sample_weight: ArrayLike | None = ...,
+    max_fpr: float | None = ...,
+    multi_class: MultiClass = ...,
+    labels: ArrayLike | None = ...,
+) -> float: ...
+@overload
+def roc_auc_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: None,
+    sample_weight: ArrayLike | None = ...,
+    max_fpr: float | None = ...,
+    multi_class: MultiClass = ...,
+    labels: ArrayLike | None = ...,
+) -> Array: ...
+@builtin(_ROC_AUC, average=AREA_AVERAGE)
+def roc_auc_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: AreaAverage | None = "macro",
     sample_weight: ArrayLike | None = None,
     max_fpr: float | None = None,
-    multi_class: str = "raise",
+    multi_class: MultiClass = "raise",
     labels: ArrayLike | None = None,
-) -> Any:
-    """The area under the ROC curve: the chance that a positive outranks a negative, with ties as half.
+) -> float | Array:
+    """The area under the ROC curve: the chance that a positive row outscores a negative one, with a tie as half.
 
     The greater of two labels is the positive one.
 
     Parameters
     ----------
-    max_fpr : float, optional
-        Score only the curve up to this false positive rate, scaled so that guessing gives 0.5.
-    multi_class : 'raise', 'ovr' or 'ovo', default 'raise'
-        Whether several classes are scored one against the rest, or one against one.
+    y_true : array of shape (n_rows,) or (n_rows, n_labels)
+        The true label of each row, or a multilabel indicator matrix.
+    y_score : array of shape (n_rows,), (n_rows, n_classes) or (n_rows, n_labels)
+        For two classes, one score that rises with the chance of the positive one. For more, the probability of each
+        class in sorted order, summing to 1. For an indicator matrix, a score for each label.
+    average : {'macro', 'weighted', 'micro', 'samples'} or None, default 'macro'
+        How the areas of several classes or labels are combined. 'macro' is their mean, and 'weighted' weighs that by
+        their true rows. 'micro' ranks all the cells together. 'samples' is the mean area of the rows of an indicator
+        matrix. None keeps each area. It has no effect on a binary target.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once. ``multi_class='ovo'`` takes none.
+    max_fpr : float above 0 and up to 1, optional
+        Score only the curve up to this false positive rate, rescaled so that guessing gives 0.5 and a perfect ranking
+        1. It is for a binary or multilabel target.
+    multi_class : {'raise', 'ovr', 'ovo'}, default 'raise'
+        More than two classes need a choice. 'ovr' scores each class against the rest. 'ovo' scores each pair of
+        classes, and takes only the 'macro' and 'weighted' averages.
+    labels : array of shape (n_classes,), optional
+        The classes of multiclass scores, sorted. It is needed only if some do not occur in `y_true`.
 
     Returns
     -------
-    float or array of float64
-        NaN, with a warning, if only one class occurs.
+    float or array of shape (n_classes,)
+        From 0 to 1, where guessing scores 0.5. An area is NaN, with a warning, unless it has both positive and negative
+        rows. It is an array for several classes or labels with ``average=None``.
+
+    See Also
+    --------
+    roc_curve : The false and true positive rates at each threshold.
+    average_precision_score : The area under the precision-recall steps.
+    roc_auc_interval : The area with a confidence interval.
 
     Examples
     --------
@@ -218,20 +262,64 @@ def roc_auc_score(
     return metric.of(source)
 
 
-@builtin(_AVERAGE_PRECISION, average=RANKING_AVERAGE, pos_label=LABEL)
+@overload
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    average: str | None = "macro",
+    average: AreaAverage = ...,
+    pos_label: Label = ...,
+    sample_weight: ArrayLike | None = ...,
+) -> float: ...
+@overload
+def average_precision_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: None,
+    pos_label: Label = ...,
+    sample_weight: ArrayLike | None = ...,
+) -> Array: ...
+@builtin(_AVERAGE_PRECISION, average=AREA_AVERAGE, pos_label=LABEL)
+def average_precision_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: AreaAverage | None = "macro",
     pos_label: Label = 1,
     sample_weight: ArrayLike | None = None,
-) -> Any:
-    """The area under the precision-recall steps: the mean, over the positives, of the precision at their score.
+) -> float | Array:
+    """The area under the precision-recall steps: the mean, over the positive rows, of the precision at their score.
+
+    Nothing is interpolated between thresholds. Guessing scores about the share of the rows that are positive.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_labels)
+        The true label of each row, or a multilabel indicator matrix.
+    y_score : array of shape (n_rows,), (n_rows, n_classes) or (n_rows, n_labels)
+        For two classes, one score that rises with the chance of `pos_label`. For more, a score for each class in sorted
+        order, which is ranked against the rest. For an indicator matrix, a score for each label.
+    average : {'macro', 'weighted', 'micro', 'samples'} or None, default 'macro'
+        How the areas of several classes or labels are combined. 'macro' is their mean, and 'weighted' weighs that by
+        their true rows. 'micro' ranks all the cells together. 'samples' ranks within each row, and takes the mean. None
+        keeps each area. It has no effect on a binary target.
+    pos_label : label, default 1
+        The positive class of a binary target. For any other target it must stay 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
 
     Returns
     -------
-    float or array of float64
+    float or array of shape (n_classes,)
+        From 0 to 1. An area is 0, with a warning, if it has no positive row. It is an array for several classes or
+        labels with ``average=None``.
+
+    See Also
+    --------
+    precision_recall_curve : The precision and recall at each threshold.
+    roc_auc_score : The area under the ROC curve.
+    average_precision_at_k : The mean average precision within queries.
 
     Examples
     --------

@@ -115,9 +115,11 @@ def _with_stand_ins(
     is_undefined = np.isnan(scores)
     if not np.count_nonzero(is_undefined):
         return scores
-    matters, is_single = is_undefined if mask is None else is_undefined & mask, scores.shape[1] == 1
+    matters = is_undefined if mask is None else is_undefined & mask
+    is_single = scores.shape[1] == 1
     has_absent = average == "macro" and task.kind != "binary" and (matters & _absent(task, counts)).any()
-    division = division if matters.any() else division._replace(warn_for=())
+    if not matters.any():
+        division = division._replace(warn_for=())
     stand_in = division.stand_in(
         score, "because" if is_single else "for labels where", LEAVE_OUT_ABSENT if has_absent else ""
     )
@@ -165,9 +167,8 @@ def over_rows(
     stand_in = division.stand_in(score, "for samples where") if any_undefined.any() else 0.0
     if stand_in == stand_in:
         total, defined = total + stand_in * others, defined + others
-    if (
-        rows is not None and defined[0] == 0 and any_defined[0]
-    ):  # the rows that count have no weight, so each counts once
+    if rows is not None and defined[0] == 0 and any_defined[0]:
+        # The rows whose score is defined have no weight between them, so each counts once.
         unweighted = needs.LabelRowSums(need.formula, need.params, need.columns, weighted=False)
         return over_rows(score, unweighted, rows.summarize([unweighted])[0], None, Division(stand_in))
     return quotient(total, defined, np.nan if is_undefined_nan() else stand_in)

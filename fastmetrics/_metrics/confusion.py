@@ -1,9 +1,10 @@
 """Confusion matrices."""
 
 from math import nan
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, Unfit, warn
@@ -15,7 +16,7 @@ from .._summaries.counts import ClassCounts, Confusion
 from .._summaries.scaling import quotient, unit_scale
 from .averaging import CLASS_COUNTS, chosen_labels, picked, require_multilabel
 from .entry import builtin
-from .options import NAN, Allowed, number, one_of
+from .options import NAN, NORMALIZE, Allowed, HostArray, Normalize, number
 from .spec import CLASSIFICATION, ONE_LABEL, Declaration, Metric
 
 NEEDS_ONE_LABEL = "it needs one label for each row"
@@ -130,26 +131,60 @@ _BINARY_MATRICES = Declaration(_binary_matrices, CLASSIFICATION)
 _LIKELIHOOD_RATIOS = Declaration(_likelihood_ratios, ONE_LABEL, NEEDS_ONE_LABEL)
 
 
-@builtin(_CONFUSION, normalize=one_of("true", "pred", "all", None))
+@overload
+def confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: HostArray,
+    *,
+    labels: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    normalize: Normalize | None = ...,
+) -> NDArray[Any]: ...
+@overload
+def confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    normalize: Normalize | None = ...,
+) -> Array: ...
+@builtin(_CONFUSION, normalize=NORMALIZE)
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
-    normalize: str | None = None,
-) -> Any:
+    normalize: Normalize | None = None,
+) -> Array:
     """The rows counted by true class (down) and predicted class (across).
+
+    For the labels 0 and 1 that is ``[[tn, fp], [fn, tp]]``.
 
     Parameters
     ----------
-    normalize : 'true', 'pred', 'all' or None, default None
-        Whether to divide by the total of each row, of each column or of the whole matrix.
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_pred : array of shape (n_rows,)
+        The predicted label of each row.
+    labels : array of shape (n_classes,), optional
+        The classes, in order. Rows with any other label are left out. By default, those that occur, sorted.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    normalize : {'true', 'pred', 'all'} or None, default None
+        Whether to divide by the total of each true class, of each predicted class, or of the whole matrix.
 
     Returns
     -------
-    array of shape (classes, classes)
-        int64, or float64 if normalised or if the weights are floats.
+    array of shape (n_classes, n_classes)
+        int64, or float64 if it is normalised or the weights are floats.
+
+    See Also
+    --------
+    multilabel_confusion_matrix : A binary confusion matrix for each class.
+    confusion_matrix_at_thresholds : The four counts at each threshold of a score.
+    plot.confusion_matrix : Draws the matrix.
 
     Examples
     --------
@@ -161,6 +196,24 @@ def confusion_matrix(
     return _CONFUSION.score(read_classes(y_true, y_pred, sample_weight), labels=labels, normalize=normalize)
 
 
+@overload
+def multilabel_confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: HostArray,
+    *,
+    sample_weight: ArrayLike | None = ...,
+    labels: ArrayLike | None = ...,
+    samplewise: bool = ...,
+) -> NDArray[Any]: ...
+@overload
+def multilabel_confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = ...,
+    labels: ArrayLike | None = ...,
+    samplewise: bool = ...,
+) -> Array: ...
 @builtin(_BINARY_MATRICES)
 def multilabel_confusion_matrix(
     y_true: ArrayLike,
@@ -169,17 +222,31 @@ def multilabel_confusion_matrix(
     sample_weight: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     samplewise: bool = False,
-) -> Any:
-    """A binary confusion matrix, [[tn, fp], [fn, tp]], for each class against the rest.
+) -> Array:
+    """A binary confusion matrix, ``[[tn, fp], [fn, tp]]``, for each class against the rest.
 
     Parameters
     ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_labels)
+        The true label of each row, or a multilabel indicator matrix, which may be sparse.
+    y_pred : array of shape (n_rows,) or (n_rows, n_labels)
+        The predicted labels, in the same form.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    labels : array of shape (n_classes,), optional
+        The classes to score, in order, or an indicator's column numbers. By default all, sorted.
     samplewise : bool, default False
-        Whether to give a matrix for each row of a multilabel target instead.
+        Whether to give a matrix for each row of an indicator matrix instead, over that row's labels.
 
     Returns
     -------
-    array of shape (classes or rows, 2, 2)
+    array of shape (n_classes, 2, 2)
+        Or (n_rows, 2, 2) with `samplewise`.
+
+    See Also
+    --------
+    confusion_matrix : The rows counted by true and predicted class.
+    count_metric : Your own score of these counts.
 
     Examples
     --------
@@ -198,19 +265,34 @@ def class_likelihood_ratios(
     sample_weight: ArrayLike | None = None,
     replace_undefined_by: float | dict[str, float] = nan,
 ) -> tuple[float, float]:
-    """How much a positive, and a negative, prediction multiplies the odds of the positive class.
+    """The factors by which a positive and a negative prediction multiply the odds of the positive class.
+
+    They are ``LR+ = recall / (1 - specificity)`` and ``LR- = (1 - recall) / specificity``. Neither depends on how
+    common the positive class is. There must be two classes.
 
     Parameters
     ----------
-    labels : array, optional
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_pred : array of shape (n_rows,)
+        The predicted label of each row.
+    labels : array of shape (2,), optional
         The negative and then the positive label. By default, those that occur, sorted.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
     replace_undefined_by : NaN, 1 or dict, default NaN
-        What a ratio that divides by zero becomes, with a warning. A dict has the keys "LR+" and "LR-".
+        What a ratio that divides by zero becomes, with a warning. A dict gives "LR+" a value of at least 1 and "LR-"
+        one from 0 to 1, or either of them NaN.
 
     Returns
     -------
-    (float, float)
-        LR+ and LR-.
+    positive, negative : float
+        LR+, of which higher is better, and LR-, of which lower is. Guessing gives 1 for both.
+
+    See Also
+    --------
+    recall_score : The share of the positives that are found.
+    specificity_score : The share of the negatives that are predicted negative.
 
     Examples
     --------

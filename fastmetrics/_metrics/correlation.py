@@ -1,6 +1,6 @@
 """Correlations between real-valued targets and predictions."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._summaries import needs
 from .._summaries.scaling import correlation
 from .._summaries.sums import Moments
 from .entry import builtin
+from .options import OutputMean, RawValues
 from .outputs import combining, range_scale, rescale
 from .spec import REGRESSION, Declaration, Metric
 
@@ -45,22 +46,47 @@ _SPEARMAN = Declaration(
 )
 
 
+@overload
+def pearson_corrcoef(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: OutputMean = ...
+) -> float: ...
+@overload
+def pearson_corrcoef(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: RawValues
+) -> Array: ...
 @builtin(_PEARSON)
 def pearson_corrcoef(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """Pearson's correlation: the covariance of the target and the prediction, over both their standard deviations.
+    multioutput: OutputMean | RawValues = "uniform_average",
+) -> float | Array:
+    """Pearson's correlation: ``cov(y_true, y_pred) / (std(y_true) * std(y_pred))``.
 
     It comes from centred moments, so values that lie far from zero lose no digits.
 
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+        The target values.
+    y_pred : array of shape (n_rows,) or (n_rows, n_outputs)
+        The predicted values, shaped like `y_true`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    multioutput : {'uniform_average', 'raw_values'} or array of shape (n_outputs,), default 'uniform_average'
+        Whether to return the mean of the outputs' results, each of them, or their mean under these weights.
+
     Returns
     -------
-    float or array of float64
-        From -1 to 1. NaN, with a warning, if the target or the prediction is constant.
+    float or array of shape (n_outputs,)
+        From -1 to 1. NaN, with a warning, if the target or the prediction is constant. It is an array with
+        ``multioutput='raw_values'``.
+
+    See Also
+    --------
+    spearman_corrcoef : The correlation of the ranks.
+    r2_score : The share of the squared error that is explained.
 
     Examples
     --------
@@ -70,25 +96,46 @@ def pearson_corrcoef(
     return _PEARSON.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
+@overload
+def spearman_corrcoef(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: OutputMean = ...
+) -> float: ...
+@overload
+def spearman_corrcoef(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: RawValues
+) -> Array: ...
 @builtin(_SPEARMAN)
 def spearman_corrcoef(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """Spearman's correlation: Pearson's correlation of the ranks, where tied values share the mean of their ranks.
+    multioutput: OutputMean | RawValues = "uniform_average",
+) -> float | Array:
+    """Spearman's correlation: Pearson's correlation of the ranks of the target and of the prediction.
+
+    Tied values share the mean of their ranks. It does not take Dask collections.
 
     Parameters
     ----------
-    sample_weight : array, default None
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+        The target values.
+    y_pred : array of shape (n_rows,) or (n_rows, n_outputs)
+        The predicted values, shaped like `y_true`.
+    sample_weight : array of shape (n_rows,), optional
         The weight of each row, which must not be negative. A row of weight w counts as w rows.
+    multioutput : {'uniform_average', 'raw_values'} or array of shape (n_outputs,), default 'uniform_average'
+        Whether to return the mean of the outputs' results, each of them, or their mean under these weights.
 
     Returns
     -------
-    float or array of float64
-        From -1 to 1. NaN, with a warning, if the target or the prediction is constant.
+    float or array of shape (n_outputs,)
+        From -1 to 1. NaN, with a warning, if the target or the prediction is constant. It is an array with
+        ``multioutput='raw_values'``.
+
+    See Also
+    --------
+    pearson_corrcoef : The linear correlation.
 
     Examples
     --------

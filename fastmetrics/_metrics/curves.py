@@ -3,17 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from math import nan
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
+from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, warn
 from .._formulas import ranking
 from .._inputs.arrays import ArrayLike
-from .._inputs.checks import require_same_length, require_vector
-from .._inputs.values import as_numbers
-from .._rows.reading import read_rows, read_scores
-from .._rows.rows import Rows
+from .._rows.reading import read_scores
 from .._summaries import needs
 from .._summaries.needs import Label, TaskInfo
 from .._summaries.ranks import Ranks
@@ -46,7 +42,8 @@ def _precision_recall_points(ranks: Ranks, thin: bool) -> tuple[Any, ...]:
 
 
 def _counts_at_thresholds(ranks: Ranks) -> tuple[Any, ...]:
-    (positives, negatives), tp, fp = ranks.totals(), ranks.curve.tp[2:-1], ranks.curve.fp[2:-1]
+    positives, negatives = ranks.totals()
+    tp, fp = ranks.curve.tp[2:-1], ranks.curve.fp[2:-1]
     return negatives - fp, fp.copy(), positives - tp, tp.copy(), ranks.scores.copy()
 
 
@@ -83,13 +80,37 @@ def roc_curve(
     pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = True,
-) -> tuple[Any, Any, Any]:
-    """The false and true positive rates when each distinct score is the threshold.
+) -> tuple[Array, Array, Array]:
+    """The receiver operating characteristic: the false and true positive rates at each distinct score.
+
+    A row is predicted positive if its score is at or above the threshold.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    drop_intermediate : bool, default True
+        Whether to leave out the points that lie midway between their neighbours, which changes no line.
 
     Returns
     -------
-    fpr, tpr, thresholds : arrays of float64
-        Thresholds fall from infinity. A row is predicted positive if its score is at or above one.
+    fpr, tpr : arrays of shape (n_points,)
+        ``fp / (fp + tn)`` and ``tp / (tp + fn)``, which rise from 0 to 1. The rate of a class that has no rows is NaN,
+        with a warning.
+    thresholds : array of shape (n_points,)
+        Falling from infinity, at which nothing is predicted positive.
+
+    See Also
+    --------
+    roc_auc_score : The area under the ROC curve.
+    det_curve : The two error rates at each threshold.
+    plot.roc : Draws the curve.
 
     Examples
     --------
@@ -108,13 +129,36 @@ def precision_recall_curve(
     pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
-) -> tuple[Any, Any, Any]:
-    """The precision and recall when each distinct score is the threshold.
+) -> tuple[Array, Array, Array]:
+    """The precision and the recall at each distinct score.
+
+    A row is predicted positive if its score is at or above the threshold.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    drop_intermediate : bool, default False
+        Whether to leave out the points whose neighbours both have the same recall, which changes no line.
 
     Returns
     -------
-    precision, recall, thresholds : arrays
-        Thresholds rise. The other two end with one more point, at precision 1 and recall 0.
+    precision, recall : arrays of shape (n_thresholds + 1,)
+        ``tp / (tp + fp)`` and ``tp / (tp + fn)``. The last point, at precision 1 and recall 0, has no threshold.
+    thresholds : array of shape (n_thresholds,)
+        Rising.
+
+    See Also
+    --------
+    average_precision_score : The area under the precision-recall steps.
+    operating_point : The best threshold of a score.
+    plot.precision_recall : Draws the curve.
 
     Examples
     --------
@@ -133,12 +177,36 @@ def det_curve(
     pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
-) -> tuple[Any, Any, Any]:
-    """The detection error trade-off: false positive and false negative rates over rising thresholds.
+) -> tuple[Array, Array, Array]:
+    """The detection error trade-off: the false positive and false negative rates at each distinct score.
+
+    A row is predicted positive if its score is at or above the threshold. The curve covers only the thresholds over
+    which one error is traded for the other.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The true label of each row, of exactly two classes.
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    pos_label : label, optional
+        The positive class. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    drop_intermediate : bool, default False
+        Whether to leave out the points whose neighbours both have the same false negative rate.
 
     Returns
     -------
-    fpr, fnr, thresholds : arrays of float64
+    fpr, fnr : arrays of shape (n_thresholds,)
+        ``fp / (fp + tn)``, which falls, and ``fn / (fn + tp)``, which rises.
+    thresholds : array of shape (n_thresholds,)
+        Rising.
+
+    See Also
+    --------
+    roc_curve : The false and true positive rates at each threshold.
+    confusion_matrix_at_thresholds : The four counts at each threshold of a score.
 
     Examples
     --------
@@ -157,13 +225,33 @@ def det_curve(
 @once_positional
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Label | None = None, sample_weight: ArrayLike | None = None
-) -> tuple[Any, Any, Any, Any, Any]:
-    """The binary confusion matrix when each distinct score is the threshold.
+) -> tuple[Array, Array, Array, Array, Array]:
+    """The binary confusion matrix at each distinct score.
+
+    A row is predicted positive if its score is at or above the threshold.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
 
     Returns
     -------
-    tn, fp, fn, tp, thresholds : arrays
-        Thresholds fall. The counts are float64.
+    tn, fp, fn, tp : arrays of shape (n_thresholds,)
+        The number or the weight of the rows with each outcome, as float64.
+    thresholds : array of shape (n_thresholds,)
+        Falling.
+
+    See Also
+    --------
+    confusion_matrix : The rows counted by true and predicted class.
+    metric_at_thresholds : Any metric of labels at each threshold.
 
     Examples
     --------
@@ -172,66 +260,3 @@ def confusion_matrix_at_thresholds(
     ([1.0, 1.0, 2.0, 2.0], [0.8, 0.4, 0.35, 0.1])
     """
     return _COUNTS.score(_read(y_true, y_score, pos_label, sample_weight))
-
-
-class _Stretch(NamedTuple):
-    """Some consecutive points of a curve."""
-
-    size: int
-    totals: Any  #: the signed area under them, and whether x rises or falls anywhere
-    ends: Any  #: x and y of the first point, and of the last; only where there may be other stretches
-
-
-def _read_points(x: ArrayLike, y: ArrayLike, _: None) -> Rows:
-    heights = as_numbers(y, "y")
-    places = as_numbers(x, "x", heights.backend)
-    require_vector(places)
-    require_vector(heights)
-    require_same_length(places, heights)
-    return Rows(places, heights, None)
-
-
-def _stretch(points: Rows) -> _Stretch:
-    backend, views = points.true.backend, (points.true, points.predicted)
-    ends = None if backend.is_async else [[view.to_numpy(*span)[0] for view in views] for span in ((0, 1), (-1, None))]
-    if points.n_rows < 2:
-        return _Stretch(points.n_rows, np.zeros(3), ends)
-    segments = tuple(view.holding(view.whole()[span]) for span in (slice(-1), slice(1, None)) for view in views)
-    return _Stretch(points.n_rows, backend.to_host(backend.sum_cells(ranking.trapezoid, segments))[0, 1:], ends)
-
-
-def _joined_stretches(parts: list[_Stretch]) -> _Stretch:
-    ends = np.array([part.ends for part in parts], np.float64)
-    between = np.sum(ranking.trapezoid(*ends[:-1, 1].T, *ends[1:, 0].T), axis=1)
-    return _Stretch(
-        sum(part.size for part in parts), between + sum(part.totals for part in parts), [ends[0, 0], ends[-1, 1]]
-    )
-
-
-@builtin(Declaration(otherwise="it takes the points of a curve, and not predictions"))
-def auc(x: ArrayLike, y: ArrayLike) -> float:
-    """The area under a curve, by the trapezoid rule.
-
-    Parameters
-    ----------
-    x : array
-        Positions that only rise or only fall.
-    y : array
-        The height at each position. NaN, as in the curve of a single class, gives NaN.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> fm.auc([0, 0.5, 1], [0, 1, 1])
-    0.75
-    """
-    curve = read_rows(_read_points, x, y, None).reduce(_stretch, _joined_stretches)
-    if curve.size < 2:
-        raise ValueError("An area needs at least two points, but x has one.")
-    area, rises, falls = curve.totals.tolist()
-    if rises and falls:
-        raise ValueError("x must be sorted, but it both rises and falls.")
-    return float(-area if falls else area)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial, update_wrapper
-from typing import Any
+from typing import Any, Protocol, cast, overload
 
 import numpy as np
 
@@ -15,14 +15,15 @@ from .._formulas.language import RowFormula
 from .._formulas.numpy_operations import largest_of_terms, largest_terms
 from .._formulas.programs import evaluate_reduced, program_digest, require_program, row_formula
 from .._formulas.tracing import REDUCTIONS, Program, trace
+from .._inputs.arrays import ArrayLike
 from .._rows.reading import read_labels, read_rows
 from .._rows.values import Values
 from .._summaries import needs
 from .._summaries.sums import Moments, Sums
 from .averaging import declare_count_score
 from .entry import publish
-from .options import RULES
-from .ratios import recall_score
+from .options import RULES, Average
+from .precision_recall import recall_score
 from .spec import CLASSIFICATION, MACRO_BY_DEFAULT, Declaration, Metric
 
 Parameter = inspect.Parameter
@@ -222,7 +223,18 @@ class _OwnScore:
         return row_score(formula), params
 
 
-def count_metric(function: Callable[..., Any]) -> Callable[..., Any]:
+class CountMetric(Protocol):
+    """What `count_metric` returns, for a type checker."""
+
+    __name__: str
+
+    @overload
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Any) -> float: ...
+    @overload
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Any) -> Array: ...
+
+
+def count_metric(function: Callable[..., Any]) -> CountMetric:
     """Turn a function of ``tp``, ``fp``, ``fn`` and ``tn`` into a metric that works wherever `recall_score` does.
 
     `operating_point` and `metric_at_thresholds` take it, or a partial of it, and apply it to all thresholds at once.
@@ -271,4 +283,4 @@ def count_metric(function: Callable[..., Any]) -> Callable[..., Any]:
 
     declaration = Declaration(declare, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
     rules = {each.name: RULES[each.name] for each in shared if each.name in RULES}
-    return _published(call, function, [*_RECALL_OPTIONS.values(), *options], declaration, rules)
+    return cast(CountMetric, _published(call, function, [*_RECALL_OPTIONS.values(), *options], declaration, rules))

@@ -1,8 +1,6 @@
 """The way into every public function: check its options, run it where its predictions live, and register it."""
 
 import inspect
-import re
-import textwrap
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
@@ -14,7 +12,7 @@ from .._inputs.arrays import is_dask
 from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.placement import run_where
 from .._summaries.needs import TaskInfo
-from .options import MEANINGS, RULES, Allowed
+from .options import RULES, Allowed
 from .spec import Declaration, Metric
 
 Arguments = ParamSpec("Arguments")
@@ -102,27 +100,12 @@ def not_on_dask(name: str, reason: str) -> OptionError:
     return OptionError(f"{name} does not take Dask collections: {reason}. Compute them first, if they fit in memory.")
 
 
-def _documented(function: Callable[..., Any], rules: Mapping[str, Allowed]) -> str:
-    """A metric's docstring with a full Parameters section, from its own entries and the shared ones."""
-    summary, returns, rest = (inspect.getdoc(function) or "").partition("\n\nReturns\n")
-    summary, _, described = summary.partition("\n\nParameters\n----------\n")
-    entries = [entry for entry in re.split(r"\n(?=\S)", described) if entry]
-    own = {name: entry for entry in entries for name in re.match(r"\w+(, \w+)*", entry)[0].split(", ")}  # type: ignore[index]
-    written = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        default = "" if parameter.default is parameter.empty else f", default {parameter.default!r}"
-        kind = rules[name].wording if name in rules else "array"
-        written.append(own.get(name) or f"{name} : {kind}{default}\n{textwrap.indent(MEANINGS[name], '    ')}")
-    return "\n".join([summary, "", "Parameters", "----------", *dict.fromkeys(written)]) + returns + rest
-
-
 def builtin(declaration: Declaration, alias: str | None = None, **own_rules: Allowed) -> Decorator:
     """Publish one of the package's metrics. Its options follow `options.RULES`, unless it has rules of its own."""
 
     def register(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         call = publish(function, declaration, RULES | own_rules, alias)
         call.__module__ = "fastmetrics"  # pickles then refer to the public name, which never moves
-        call.__doc__ = function.__doc__ and _documented(function, RULES | own_rules)
         REGISTRY[function.__name__] = call
         return call
 

@@ -1,37 +1,29 @@
-"""Regression errors."""
+"""Regression errors in the target's own units, or in their square."""
 
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from .._backends.view import Array
-from .._errors import UndefinedMetricWarning, undefined, warn
 from .._formulas import regression
 from .._inputs.arrays import ArrayLike
-from .._inputs.checks import Rule
 from .._rows.reading import read_values
 from .._summaries import needs
 from .._summaries.scaling import SMALLEST_SAFE
 from .._summaries.sums import Sums
 from .entry import builtin
+from .options import OutputMean, RawValues
 from .outputs import LIFT, combining, require_single_output
 from .spec import REGRESSION, Declaration, Metric
 
-_ABOVE_MINUS_ONE = Rule(lambda x: x > -1, "be above -1 for a logarithmic error")
-
 SQUARED_ERROR = needs.Sums(regression.squared_error)
-_SQUARED_LOG_ERROR = needs.Sums(regression.squared_log_error, domain=(_ABOVE_MINUS_ONE, _ABOVE_MINUS_ONE))
 
 
-def _mean_of(need: needs.Sums, task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+def mean_of(need: needs.Sums, task: needs.TaskInfo, *, multioutput: Any) -> Metric:
+    """Declare the mean of a formula in each output."""
     combine, axes = combining(task, multioutput)
     return Metric((need,), lambda sums: combine(sums.mean()), axes)
-
-
-def _root_mean_squared_log_error(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
-    combine, axes = combining(task, multioutput)
-    return Metric((_SQUARED_LOG_ERROR,), lambda sums: combine(np.sqrt(sums.mean())), axes)
 
 
 def _root_mean_squared_error(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
@@ -52,20 +44,7 @@ def _root_mean_squared_error(task: needs.TaskInfo, *, multioutput: Any) -> Metri
 
 
 def _pinball_loss(task: needs.TaskInfo, *, alpha: float, multioutput: Any) -> Metric:
-    return _mean_of(needs.Sums(regression.pinball, (float(alpha),)), task, multioutput=multioutput)
-
-
-def _weighted_percentage_error(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
-    combine, axes = combining(task, multioutput)
-
-    def finalize(sums: Sums) -> Array:
-        errors, sizes = sums.term(0), sums.term(1)
-        if not sizes.all():
-            warn("y_true is zero throughout, so no error is a share of it.", UndefinedMetricWarning)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return combine(np.where(sizes == 0, errors * undefined(np.inf), errors / sizes))
-
-    return Metric((needs.Sums(regression.absolute_error_and_target),), finalize, axes)
+    return mean_of(needs.Sums(regression.pinball, (float(alpha),)), task, multioutput=multioutput)
 
 
 def _median_error(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
@@ -78,33 +57,56 @@ def _max_error(task: needs.TaskInfo) -> Metric:
     return Metric((needs.Sums(regression.largest_error),), lambda sums: sums.term()[:, 0])
 
 
-_MSE = Declaration(partial(_mean_of, SQUARED_ERROR), REGRESSION)
+_MSE = Declaration(partial(mean_of, SQUARED_ERROR), REGRESSION)
 _RMSE = Declaration(_root_mean_squared_error, REGRESSION)
-_MAE = Declaration(partial(_mean_of, needs.Sums(regression.absolute_error)), REGRESSION)
-_BIAS = Declaration(partial(_mean_of, needs.Sums(regression.error)), REGRESSION)
-_MAPE = Declaration(partial(_mean_of, needs.Sums(regression.relative_error)), REGRESSION)
-_SMAPE = Declaration(partial(_mean_of, needs.Sums(regression.symmetric_relative_error)), REGRESSION)
-_WAPE = Declaration(_weighted_percentage_error, REGRESSION)
-_MSLE = Declaration(partial(_mean_of, _SQUARED_LOG_ERROR), REGRESSION)
-_RMSLE = Declaration(_root_mean_squared_log_error, REGRESSION)
+_MAE = Declaration(partial(mean_of, needs.Sums(regression.absolute_error)), REGRESSION)
+_BIAS = Declaration(partial(mean_of, needs.Sums(regression.error)), REGRESSION)
 _PINBALL = Declaration(_pinball_loss, REGRESSION)
 _MEDIAN = Declaration(_median_error, REGRESSION)
 _MAX = Declaration(_max_error, REGRESSION)
 
 
+@overload
+def mean_squared_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: OutputMean = ...
+) -> float: ...
+@overload
+def mean_squared_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: RawValues
+) -> Array: ...
 @builtin(_MSE)
 def mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean of the squared errors.
+    multioutput: OutputMean | RawValues = "uniform_average",
+) -> float | Array:
+    """The mean squared error (MSE): ``mean((y_true - y_pred) ** 2)``.
+
+    Large errors dominate it, and the best prediction under it is the mean.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+        The target values.
+    y_pred : array of shape (n_rows,) or (n_rows, n_outputs)
+        The predicted values, shaped like `y_true`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    multioutput : {'uniform_average', 'raw_values'} or array of shape (n_outputs,), default 'uniform_average'
+        Whether to return the mean of the outputs' results, each of them, or their mean under these weights.
 
     Returns
     -------
-    float or array of float64
+    float or array of shape (n_outputs,)
+        At least 0, and lower is better. It is an array with ``multioutput='raw_values'``.
+
+    See Also
+    --------
+    root_mean_squared_error : The root of the mean squared error, in the target's units.
+    mean_absolute_error : The mean size of the errors.
+    r2_score : The share of the squared error that is explained.
 
     Examples
     --------
@@ -114,19 +116,46 @@ def mean_squared_error(
     return _MSE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
+@overload
+def root_mean_squared_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: OutputMean = ...
+) -> float: ...
+@overload
+def root_mean_squared_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: RawValues
+) -> Array: ...
 @builtin(_RMSE)
 def root_mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The square root of the mean squared error, taken for each output.
+    multioutput: OutputMean | RawValues = "uniform_average",
+) -> float | Array:
+    """The root mean squared error (RMSE): ``sqrt(mean((y_true - y_pred) ** 2))``.
+
+    It is in the target's units. With several outputs, each root is taken before they are averaged.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+        The target values.
+    y_pred : array of shape (n_rows,) or (n_rows, n_outputs)
+        The predicted values, shaped like `y_true`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    multioutput : {'uniform_average', 'raw_values'} or array of shape (n_outputs,), default 'uniform_average'
+        Whether to return the mean of the outputs' results, each of them, or their mean under these weights.
 
     Returns
     -------
-    float or array of float64
+    float or array of shape (n_outputs,)
+        At least 0, and lower is better. It is an array with ``multioutput='raw_values'``.
+
+    See Also
+    --------
+    mean_squared_error : The mean of the squared errors.
+    root_mean_squared_log_error : The root mean squared error of the logarithms.
 
     Examples
     --------
@@ -136,19 +165,47 @@ def root_mean_squared_error(
     return _RMSE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
+@overload
+def mean_absolute_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: OutputMean = ...
+) -> float: ...
+@overload
+def mean_absolute_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: RawValues
+) -> Array: ...
 @builtin(_MAE)
 def mean_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean of the absolute errors.
+    multioutput: OutputMean | RawValues = "uniform_average",
+) -> float | Array:
+    """The mean absolute error (MAE): ``mean(abs(y_true - y_pred))``.
+
+    It is in the target's units, and the best prediction under it is the median.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+        The target values.
+    y_pred : array of shape (n_rows,) or (n_rows, n_outputs)
+        The predicted values, shaped like `y_true`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    multioutput : {'uniform_average', 'raw_values'} or array of shape (n_outputs,), default 'uniform_average'
+        Whether to return the mean of the outputs' results, each of them, or their mean under these weights.
 
     Returns
     -------
-    float or array of float64
+    float or array of shape (n_outputs,)
+        At least 0, and lower is better. It is an array with ``multioutput='raw_values'``.
+
+    See Also
+    --------
+    median_absolute_error : The typical size of an error, whatever the outliers.
+    mean_squared_error : The mean of the squared errors.
+    d2_absolute_error_score : The share of the absolute error that is explained.
 
     Examples
     --------
@@ -158,19 +215,46 @@ def mean_absolute_error(
     return _MAE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
+@overload
+def mean_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: OutputMean = ...
+) -> float: ...
+@overload
+def mean_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = ..., multioutput: RawValues
+) -> Array: ...
 @builtin(_BIAS)
 def mean_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The bias: the mean of ``y_pred - y_true``, which is positive if the predictions are too high on the whole.
+    multioutput: OutputMean | RawValues = "uniform_average",
+) -> float | Array:
+    """The bias: ``mean(y_pred - y_true)``.
+
+    Errors in opposite directions cancel, so it says nothing of their size.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+        The target values.
+    y_pred : array of shape (n_rows,) or (n_rows, n_outputs)
+        The predicted values, shaped like `y_true`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    multioutput : {'uniform_average', 'raw_values'} or array of shape (n_outputs,), default 'uniform_average'
+        Whether to return the mean of the outputs' results, each of them, or their mean under these weights.
 
     Returns
     -------
-    float or array of float64
+    float or array of shape (n_outputs,)
+        Positive if the predictions are too high on the whole, and negative if they are too low. It is an array with
+        ``multioutput='raw_values'``.
+
+    See Also
+    --------
+    mean_absolute_error : The mean size of the errors.
 
     Examples
     --------
@@ -180,120 +264,24 @@ def mean_error(
     return _BIAS.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
 
 
-@builtin(_MAPE)
-def mean_absolute_percentage_error(
+@overload
+def mean_pinball_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean absolute error relative to the target, as a fraction. A zero target gives a huge value.
-
-    Returns
-    -------
-    float or array of float64
-
-    Examples
-    --------
-    >>> fm.mean_absolute_percentage_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    0.0773...
-    """
-    return _MAPE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
-
-
-@builtin(_WAPE)
-def weighted_absolute_percentage_error(
+    sample_weight: ArrayLike | None = ...,
+    alpha: float = ...,
+    multioutput: OutputMean = ...,
+) -> float: ...
+@overload
+def mean_pinball_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """WAPE: the sum of the absolute errors over the sum of the absolute targets, as a fraction.
-
-    If every target is zero it is infinite, or NaN if every error is zero too, with a warning.
-
-    Returns
-    -------
-    float or array of float64
-
-    Examples
-    --------
-    >>> fm.weighted_absolute_percentage_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    0.125
-    """
-    return _WAPE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
-
-
-@builtin(_SMAPE)
-def symmetric_mean_absolute_percentage_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """sMAPE: the mean of ``2 |y_true - y_pred| / (|y_true| + |y_pred|)``, as a fraction from 0 to 2.
-
-    A row whose target and prediction are both zero has no error.
-
-    Returns
-    -------
-    float or array of float64
-
-    Examples
-    --------
-    >>> fm.symmetric_mean_absolute_percentage_error([3, 0], [1, 0])
-    0.5
-    """
-    return _SMAPE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
-
-
-@builtin(_MSLE)
-def mean_squared_log_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean squared error of log(1 + value). Values must be above -1.
-
-    Returns
-    -------
-    float or array of float64
-
-    Examples
-    --------
-    >>> fm.mean_squared_log_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    0.0079...
-    """
-    return _MSLE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
-
-
-@builtin(_RMSLE)
-def root_mean_squared_log_error(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The square root of the mean squared logarithmic error, taken for each output.
-
-    Returns
-    -------
-    float or array of float64
-
-    Examples
-    --------
-    >>> fm.root_mean_squared_log_error([3, 0, 2, 7], [2.5, 0, 2, 8])
-    0.0890...
-    """
-    return _RMSLE.score(read_values(y_true, y_pred, sample_weight), multioutput=multioutput)
-
-
+    sample_weight: ArrayLike | None = ...,
+    alpha: float = ...,
+    multioutput: RawValues,
+) -> Array: ...
 @builtin(_PINBALL)
 def mean_pinball_loss(
     y_true: ArrayLike,
@@ -301,13 +289,35 @@ def mean_pinball_loss(
     *,
     sample_weight: ArrayLike | None = None,
     alpha: float = 0.5,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
-    """The mean loss of a quantile forecast: alpha for each unit too low, and 1 - alpha for each too high.
+    multioutput: OutputMean | RawValues = "uniform_average",
+) -> float | Array:
+    """The loss of a quantile forecast: ``mean(maximum(alpha * gap, (alpha - 1) * gap))`` for ``gap = y_true - y_pred``.
+
+    Each unit too low costs `alpha`, and each unit too high costs ``1 - alpha``.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+        The target values.
+    y_pred : array of shape (n_rows,) or (n_rows, n_outputs)
+        The predicted values, shaped like `y_true`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    alpha : float from 0 to 1, default 0.5
+        The quantile that the predictions aim for. 0.5 is the median.
+    multioutput : {'uniform_average', 'raw_values'} or array of shape (n_outputs,), default 'uniform_average'
+        Whether to return the mean of the outputs' results, each of them, or their mean under these weights.
 
     Returns
     -------
-    float or array of float64
+    float or array of shape (n_outputs,)
+        At least 0, and lower is better. At ``alpha=0.5`` it is half the mean absolute error. It is an array with
+        ``multioutput='raw_values'``.
+
+    See Also
+    --------
+    d2_pinball_score : The share of the pinball loss that is explained.
+    mean_absolute_error : The mean size of the errors.
 
     Examples
     --------
@@ -317,19 +327,46 @@ def mean_pinball_loss(
     return _PINBALL.score(read_values(y_true, y_pred, sample_weight), alpha=alpha, multioutput=multioutput)
 
 
+@overload
+def median_absolute_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: OutputMean = ..., sample_weight: ArrayLike | None = ...
+) -> float: ...
+@overload
+def median_absolute_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: RawValues, sample_weight: ArrayLike | None = ...
+) -> Array: ...
 @builtin(_MEDIAN)
 def median_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    multioutput: ArrayLike = "uniform_average",
+    multioutput: OutputMean | RawValues = "uniform_average",
     sample_weight: ArrayLike | None = None,
-) -> Any:
-    """The median of the absolute errors.
+) -> float | Array:
+    """The median absolute error: ``median(abs(y_true - y_pred))``.
+
+    Outliers do not move it. Where the middle falls between two errors, it is their mean.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_outputs)
+        The target values.
+    y_pred : array of shape (n_rows,) or (n_rows, n_outputs)
+        The predicted values, shaped like `y_true`.
+    multioutput : {'uniform_average', 'raw_values'} or array of shape (n_outputs,), default 'uniform_average'
+        Whether to return the mean of the outputs' results, each of them, or their mean under these weights.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
 
     Returns
     -------
-    float or array of float64
+    float or array of shape (n_outputs,)
+        At least 0, and lower is better. It is an array with ``multioutput='raw_values'``.
+
+    See Also
+    --------
+    mean_absolute_error : The mean size of the errors.
+    max_error : The worst error.
 
     Examples
     --------
@@ -341,11 +378,24 @@ def median_absolute_error(
 
 @builtin(_MAX)
 def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
-    """The largest absolute error of a single output.
+    """The worst error of a single output: ``max(abs(y_true - y_pred))``.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The target values.
+    y_pred : array of shape (n_rows,)
+        The predicted values.
 
     Returns
     -------
     float
+        At least 0, and lower is better.
+
+    See Also
+    --------
+    median_absolute_error : The typical size of an error, whatever the outliers.
+    mean_absolute_error : The mean size of the errors.
 
     Examples
     --------

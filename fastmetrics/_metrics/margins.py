@@ -56,16 +56,32 @@ def hinge_loss(
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """How far the true class's margin falls short of 1, on average.
+    """How far the true class's margin falls short of 1: ``mean(maximum(0, 1 - margin))``.
+
+    For two classes the margin is the decision value, negated for the lesser label. For more, it is the true class's
+    value less the highest of the others.
 
     Parameters
     ----------
-    pred_decision : array
-        A decision value for the greater of two classes, or a column for each of more, in sorted order.
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    pred_decision : array of shape (n_rows,) or (n_rows, n_classes)
+        For two classes, one decision value, which is positive for the greater label. For more, one for each class in
+        sorted order.
+    labels : array of shape (n_classes,), optional
+        All the classes, in any order. It is needed only if some of more than two do not occur in `y_true`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
 
     Returns
     -------
     float
+        At least 0, and lower is better.
+
+    See Also
+    --------
+    log_loss : The cross-entropy.
+    top_k_accuracy_score : How often the true class is among the k best.
 
     Examples
     --------
@@ -89,13 +105,35 @@ def top_k_accuracy_score(
     sample_weight: ArrayLike | None = None,
     labels: ArrayLike | None = None,
 ) -> float:
-    """The share of rows whose true class is among the k highest scores. A tie goes to the later column.
+    """The share of the rows whose true class has one of the k highest scores.
 
-    With two classes and k=1, scores are cut at 0.5 if they all lie in [0, 1], and otherwise at 0.
+    A tie goes to the later column. With two classes and ``k=1``, the greater label is predicted above 0.5 if all the
+    scores lie in [0, 1], and otherwise above 0.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_score : array of shape (n_rows,) or (n_rows, n_classes)
+        For two classes, the score of the greater label. For more, a score for each class in sorted order.
+    k : int, at least 1, default 2
+        How many of a row's highest scores count. If that is all of them, there is a warning.
+    normalize : bool, default True
+        Whether to return the share of such rows. Otherwise it is their number, or their weight.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    labels : array of shape (n_classes,), optional
+        All the classes, sorted. It is needed only if some do not occur in `y_true`.
 
     Returns
     -------
     float
+        Higher is better.
+
+    See Also
+    --------
+    accuracy_score : The share of the rows that are right.
+    hit_rate_at_k : The share of the queries with a relevant item in their top k.
 
     Examples
     --------

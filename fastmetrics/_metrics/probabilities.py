@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import nan
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -159,7 +159,9 @@ def _with_positive(rows: AnyScores, pos_label: Label | None, labels: ArrayLike |
         require_binary(classes)
         if pos_label is None and isinstance(classes[0], str):
             raise ValueError(f"y_true has the labels {shown(classes)}. Pass pos_label to say which is positive.")
-        return pos_label if pos_label is not None else 1 if is_signed_or_bits(classes) else greater_label(classes)
+        if pos_label is not None:
+            return pos_label
+        return 1 if is_signed_or_bits(classes) else greater_label(classes)
 
     return _distributions(rows, labels) if rows.n_columns > 1 or rows.n_labels else binary(rows, positive)
 
@@ -180,18 +182,36 @@ def log_loss(
     labels: ArrayLike | None = None,
     y_pred: ArrayLike = NOT_GIVEN,
 ) -> float:
-    """The cross-entropy: minus the natural logarithm of the probability given to the true class.
+    """The cross-entropy: ``mean(-log(p))``, where p is the probability that a row's true class was given.
 
-    Probabilities are clipped to stay one epsilon of their dtype away from 0 and 1.
+    Probabilities are clipped to stay one epsilon of their dtype, or of float32 for 16 bits, away from 0 and 1. For
+    logits, use an evaluator with ``from_logits=True``.
 
     Parameters
     ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_classes)
+        The true label of each row, or those labels one-hot.
+    y_proba : array of shape (n_rows,) or (n_rows, n_classes)
+        The probability of the greater of two labels, or of each class in sorted order.
+    normalize : bool, default True
+        Whether to return the mean of the rows' losses. Otherwise it is their sum.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    labels : array of shape (n_classes,), optional
+        All the classes, sorted. It is needed only if some do not occur in `y_true`.
     y_pred : array, optional
-        The old name of `y_proba`.
+        The old name of `y_proba`, which gives a FutureWarning.
 
     Returns
     -------
     float
+        In nats. At least 0, and lower is better.
+
+    See Also
+    --------
+    brier_score_loss : The squared error of probabilities.
+    d2_log_loss_score : The share of the log loss that is explained.
+    perplexity : The exponential of the log loss.
 
     Examples
     --------
@@ -206,13 +226,29 @@ def log_loss(
 def perplexity(
     y_true: ArrayLike, y_proba: ArrayLike, *, sample_weight: ArrayLike | None = None, labels: ArrayLike | None = None
 ) -> float:
-    """The exponential of the mean log loss: the number of equally likely classes that would be as hard to choose among.
+    """``exp(log_loss)``: the number of equally likely classes that would be as hard to choose among.
 
     Probabilities are clipped as in `log_loss`. For logits, use an evaluator with ``from_logits=True``.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_classes)
+        The true label of each row, or those labels one-hot.
+    y_proba : array of shape (n_rows,) or (n_rows, n_classes)
+        The probability of the greater of two labels, or of each class in sorted order.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    labels : array of shape (n_classes,), optional
+        All the classes, sorted. It is needed only if some do not occur in `y_true`.
 
     Returns
     -------
     float
+        At least 1, and lower is better.
+
+    See Also
+    --------
+    log_loss : The cross-entropy.
 
     Examples
     --------
@@ -230,18 +266,38 @@ def brier_score_loss(
     sample_weight: ArrayLike | None = None,
     pos_label: Label | None = None,
     labels: ArrayLike | None = None,
-    scale_by_half: bool | str = "auto",
+    scale_by_half: bool | Literal["auto"] = "auto",
 ) -> float:
-    """The mean squared error of the probabilities, summed over the classes.
+    """The Brier score: the squared gaps between a row's probabilities and its one-hot label, summed over the classes.
+
+    The result is the mean over the rows. For two classes it is halved by default, to ``mean((y - p) ** 2)``.
 
     Parameters
     ----------
-    scale_by_half : bool or 'auto', default 'auto'
-        Whether to halve the result, so that it lies between 0 and 1. 'auto' does for two classes.
+    y_true : array of shape (n_rows,) or (n_rows, n_classes)
+        The true label of each row, or those labels one-hot.
+    y_proba : array of shape (n_rows,) or (n_rows, n_classes)
+        The probability of `pos_label`, or of each class in sorted order.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    pos_label : label, optional
+        The class that a vector of probabilities is for. The default is 1 if the labels are 0 and 1 or -1 and 1, and
+        else the greater number. Strings have no default.
+    labels : array of shape (n_classes,), optional
+        The classes of a matrix of probabilities, sorted. It is needed only if some do not occur in `y_true`.
+    scale_by_half : bool or {'auto'}, default 'auto'
+        Whether to halve the result, so that it is at most 1 instead of 2. 'auto' does so for two classes.
 
     Returns
     -------
     float
+        At least 0, and lower is better.
+
+    See Also
+    --------
+    log_loss : The cross-entropy.
+    d2_brier_score : The share of the Brier score that is explained.
+    expected_calibration_error : How far probabilities are from coming true as often as they say.
 
     Examples
     --------
@@ -261,17 +317,31 @@ def d2_log_loss_score(
     labels: ArrayLike | None = None,
     y_pred: ArrayLike = NOT_GIVEN,
 ) -> float:
-    """1 minus the log loss over that of predicting the classes' frequencies.
+    """The share of the log loss that is explained: ``1 - log_loss(y_proba) / log_loss(class frequencies)``.
 
     Parameters
     ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_classes)
+        The true label of each row, or those labels one-hot.
+    y_proba : array of shape (n_rows,) or (n_rows, n_classes)
+        The probability of the greater of two labels, or of each class in sorted order.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    labels : array of shape (n_classes,), optional
+        All the classes, sorted. It is needed only if some do not occur in `y_true`.
     y_pred : array, optional
-        The old name of `y_proba`.
+        The old name of `y_proba`, which gives a FutureWarning.
 
     Returns
     -------
     float
-        NaN, with a warning, for fewer than two rows.
+        1 is perfect, 0 is as good as the frequencies, and worse is negative. NaN, with a warning, for fewer than two
+        rows.
+
+    See Also
+    --------
+    log_loss : The cross-entropy.
+    d2_brier_score : The share of the Brier score that is explained.
 
     Examples
     --------
@@ -291,12 +361,32 @@ def d2_brier_score(
     pos_label: Label | None = None,
     labels: ArrayLike | None = None,
 ) -> float:
-    """1 minus the Brier loss over that of predicting the classes' frequencies.
+    """The Brier skill score: ``1 - brier(y_proba) / brier(class frequencies)``.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_classes)
+        The true label of each row, or those labels one-hot.
+    y_proba : array of shape (n_rows,) or (n_rows, n_classes)
+        The probability of `pos_label`, or of each class in sorted order.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    pos_label : label, optional
+        The class that a vector of probabilities is for. The default is 1 if the labels are 0 and 1 or -1 and 1, and
+        else the greater number. Strings have no default.
+    labels : array of shape (n_classes,), optional
+        The classes of a matrix of probabilities, sorted. It is needed only if some do not occur in `y_true`.
 
     Returns
     -------
     float
-        NaN, with a warning, for fewer than two rows.
+        1 is perfect, 0 is as good as the frequencies, and worse is negative. NaN, with a warning, for fewer than two
+        rows.
+
+    See Also
+    --------
+    brier_score_loss : The squared error of probabilities.
+    d2_log_loss_score : The share of the log loss that is explained.
 
     Examples
     --------

@@ -1,8 +1,7 @@
 """Means over queries of how well each one's rows are ranked, by trec_eval's definitions."""
 
-import textwrap
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, get_args
 
 from .._backends.queries import Kind, Measure
 from .._backends.view import Array
@@ -15,45 +14,13 @@ from .entry import builtin
 from .options import Allowed, one_of
 from .spec import Declaration, Metric
 
-Function = TypeVar("Function")
+Gain = Literal["linear", "exponential"]
+Denominator = Literal["relevant", "capped"]
 NoRelevant = Literal["zero", "one", "skip"]
 
 GAINS: dict[str, Kind] = {"linear": "ndcg", "exponential": "exponential_ndcg"}
 DENOMINATORS: dict[str, Kind] = {"relevant": "average_precision", "capped": "capped_average_precision"}
-NO_RELEVANT: Allowed = one_of("zero", "one", "skip")
-
-_PARAMETERS = """\
-Parameters
-----------
-y_true : array
-    The relevance of each row, which is not negative. Above 0 is relevant. Vectors go with `queries`, or else are one
-    query. A matrix has a row for each query.
-y_score : array
-    Scores shaped like `y_true`, of which the highest is ranked first. -inf means "not retrieved", and pads matrices.
-    Tied scores give the expected value over all their orders.
-k : an integer of at least 1 or None, default None
-    How many of each query's first ranks count. None is the whole list.
-queries : array, default None
-    The key of each row's query, in any order. Several keys come as a dict of columns, or as a table.
-no_relevant : 'zero', 'one' or 'skip', default 'zero'
-    What a query scores if nothing in it is relevant. If all are skipped, the result is NaN, with a warning.
-sample_weight : array, default None
-    The weight of each query: one for each row, equal within a query. By default every query counts once.
-"""
-
-
-def _with_shared_parameters(function: Function) -> Function:
-    """Add the parameters that all these metrics have to a docstring's own."""
-    heading = "Parameters\n----------\n"
-    summary, _, rest = (function.__doc__ or "").partition("\n\n")
-    body = textwrap.dedent(rest)
-    body = (
-        body.replace(heading, _PARAMETERS)
-        if heading in body
-        else body.replace("Returns\n", f"{_PARAMETERS}\nReturns\n")
-    )
-    function.__doc__ = function.__doc__ and f"{summary}\n\n{body}"
-    return function
+NO_RELEVANT: Allowed = one_of(*get_args(NoRelevant))
 
 
 def _mean(mean: Mean) -> Array:
@@ -99,29 +66,50 @@ def _score(
 
 
 @builtin(_NDCG, gain=one_of(*GAINS), no_relevant=NO_RELEVANT)
-@_with_shared_parameters
 def ndcg_at_k(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
     k: int | None = None,
     queries: ArrayLike | None = None,
-    gain: Literal["linear", "exponential"] = "linear",
+    gain: Gain = "linear",
     no_relevant: NoRelevant = "zero",
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean over queries of the discounted cumulative gain of the top k, as a share of the best possible.
+    """The mean over queries of the discounted cumulative gain of the top k, as a share of the best possible (NDCG).
 
-    Rank r is discounted by log2(r + 1). The best possible ranking includes the rows that were not retrieved.
+    A query's gain is ``sum(gain / log2(rank + 1))``. The best possible ranking includes the items that were not
+    retrieved.
 
     Parameters
     ----------
-    gain : 'linear' or 'exponential', default 'linear'
-        Whether a relevance y gains y, or 2**y - 1.
+    y_true : array of shape (n_rows,) or (n_queries, n_items)
+        The relevance of each item, which must not be negative. Above 0 is relevant. A vector goes with `queries`, or
+        else is one query. A matrix has a row for each query.
+    y_score : array of shape (n_rows,) or (n_queries, n_items)
+        Scores shaped like `y_true`, of which the highest is ranked first. -inf means "not retrieved", and pads a
+        matrix. Tied scores give the expected value over all their orders.
+    k : int, at least 1, optional
+        How many of each query's first ranks count. By default all do.
+    queries : array of shape (n_rows,), optional
+        The key of each row's query, in any order. Several keys come as a dict of columns, or as a table.
+    gain : {'linear', 'exponential'}, default 'linear'
+        Whether a relevance y gains y, or ``2**y - 1``.
+    no_relevant : {'zero', 'one', 'skip'}, default 'zero'
+        What a query scores if nothing in it is relevant. If all are skipped, the result is NaN, with a warning.
+    sample_weight : array of shape (n_rows,) or (n_queries,), optional
+        The weight of each query. For vectors it is given for each row, and must be equal within a query.
 
     Returns
     -------
     float
+        From 0 to 1, and higher is better.
+
+    See Also
+    --------
+    average_precision_at_k : The mean average precision within queries.
+    ndcg_score : NDCG of the rows of a matrix, with scikit-learn's arguments.
+    RankingEvaluator : Several of these metrics from one ranking, also in batches.
 
     Examples
     --------
@@ -132,29 +120,49 @@ def ndcg_at_k(
 
 
 @builtin(_AVERAGE_PRECISION, denominator=one_of(*DENOMINATORS), no_relevant=NO_RELEVANT)
-@_with_shared_parameters
 def average_precision_at_k(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
     k: int | None = None,
     queries: ArrayLike | None = None,
-    denominator: Literal["relevant", "capped"] = "relevant",
+    denominator: Denominator = "relevant",
     no_relevant: NoRelevant = "zero",
     sample_weight: ArrayLike | None = None,
 ) -> float:
     """The mean over queries of the average precision of the top k (MAP).
 
-    The precisions at the relevant ranks are added up, and divided by the number of relevant rows.
+    The precisions at the relevant ranks up to k are added up, and divided by the number of relevant items.
 
     Parameters
     ----------
-    denominator : 'relevant' or 'capped', default 'relevant'
-        Whether to divide by the number of relevant rows, or by k if that is smaller.
+    y_true : array of shape (n_rows,) or (n_queries, n_items)
+        The relevance of each item, which must not be negative. Above 0 is relevant. A vector goes with `queries`, or
+        else is one query. A matrix has a row for each query.
+    y_score : array of shape (n_rows,) or (n_queries, n_items)
+        Scores shaped like `y_true`, of which the highest is ranked first. -inf means "not retrieved", and pads a
+        matrix. Tied scores give the expected value over all their orders.
+    k : int, at least 1, optional
+        How many of each query's first ranks count. By default all do.
+    queries : array of shape (n_rows,), optional
+        The key of each row's query, in any order. Several keys come as a dict of columns, or as a table.
+    denominator : {'relevant', 'capped'}, default 'relevant'
+        Whether to divide by the number of relevant items, or by k if that is smaller.
+    no_relevant : {'zero', 'one', 'skip'}, default 'zero'
+        What a query scores if nothing in it is relevant. If all are skipped, the result is NaN, with a warning.
+    sample_weight : array of shape (n_rows,) or (n_queries,), optional
+        The weight of each query. For vectors it is given for each row, and must be equal within a query.
 
     Returns
     -------
     float
+        From 0 to 1, and higher is better.
+
+    See Also
+    --------
+    ndcg_at_k : NDCG within queries of any lengths.
+    average_precision_score : The area under the precision-recall steps.
+    RankingEvaluator : Several of these metrics from one ranking, also in batches.
 
     Examples
     --------
@@ -174,7 +182,6 @@ def average_precision_at_k(
 
 
 @builtin(_PRECISION, no_relevant=NO_RELEVANT)
-@_with_shared_parameters
 def precision_at_k(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -186,11 +193,35 @@ def precision_at_k(
 ) -> float:
     """The mean over queries of the share of the top k that is relevant.
 
-    It divides by k even if the list is shorter, and without a k by the number of rows retrieved.
+    It divides by k even if the list is shorter, and without a k by the number of items retrieved.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_queries, n_items)
+        The relevance of each item, which must not be negative. Above 0 is relevant. A vector goes with `queries`, or
+        else is one query. A matrix has a row for each query.
+    y_score : array of shape (n_rows,) or (n_queries, n_items)
+        Scores shaped like `y_true`, of which the highest is ranked first. -inf means "not retrieved", and pads a
+        matrix. Tied scores give the expected value over all their orders.
+    k : int, at least 1, optional
+        How many of each query's first ranks count. By default all do.
+    queries : array of shape (n_rows,), optional
+        The key of each row's query, in any order. Several keys come as a dict of columns, or as a table.
+    no_relevant : {'zero', 'one', 'skip'}, default 'zero'
+        What a query scores if nothing in it is relevant. If all are skipped, the result is NaN, with a warning.
+    sample_weight : array of shape (n_rows,) or (n_queries,), optional
+        The weight of each query. For vectors it is given for each row, and must be equal within a query.
 
     Returns
     -------
     float
+        From 0 to 1, and higher is better.
+
+    See Also
+    --------
+    recall_at_k : The share of the relevant items that is in the top k.
+    average_precision_at_k : The mean average precision within queries.
+    RankingEvaluator : Several of these metrics from one ranking, also in batches.
 
     Examples
     --------
@@ -201,7 +232,6 @@ def precision_at_k(
 
 
 @builtin(_RECALL, no_relevant=NO_RELEVANT)
-@_with_shared_parameters
 def recall_at_k(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -211,13 +241,37 @@ def recall_at_k(
     no_relevant: NoRelevant = "zero",
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean over queries of the share of the relevant rows that is in the top k.
+    """The mean over queries of the share of the relevant items that is in the top k.
 
-    Relevant rows that were not retrieved count too.
+    The relevant items that were not retrieved count towards the denominator.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_queries, n_items)
+        The relevance of each item, which must not be negative. Above 0 is relevant. A vector goes with `queries`, or
+        else is one query. A matrix has a row for each query.
+    y_score : array of shape (n_rows,) or (n_queries, n_items)
+        Scores shaped like `y_true`, of which the highest is ranked first. -inf means "not retrieved", and pads a
+        matrix. Tied scores give the expected value over all their orders.
+    k : int, at least 1, optional
+        How many of each query's first ranks count. By default all do.
+    queries : array of shape (n_rows,), optional
+        The key of each row's query, in any order. Several keys come as a dict of columns, or as a table.
+    no_relevant : {'zero', 'one', 'skip'}, default 'zero'
+        What a query scores if nothing in it is relevant. If all are skipped, the result is NaN, with a warning.
+    sample_weight : array of shape (n_rows,) or (n_queries,), optional
+        The weight of each query. For vectors it is given for each row, and must be equal within a query.
 
     Returns
     -------
     float
+        From 0 to 1, and higher is better.
+
+    See Also
+    --------
+    precision_at_k : The share of the top k that is relevant.
+    hit_rate_at_k : The share of the queries with a relevant item in their top k.
+    RankingEvaluator : Several of these metrics from one ranking, also in batches.
 
     Examples
     --------
@@ -228,7 +282,6 @@ def recall_at_k(
 
 
 @builtin(_HIT_RATE, no_relevant=NO_RELEVANT)
-@_with_shared_parameters
 def hit_rate_at_k(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -238,13 +291,37 @@ def hit_rate_at_k(
     no_relevant: NoRelevant = "zero",
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The share of the queries that have a relevant row in their top k.
+    """The share of the queries that have a relevant item in their top k.
 
     trec_eval calls it success.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_queries, n_items)
+        The relevance of each item, which must not be negative. Above 0 is relevant. A vector goes with `queries`, or
+        else is one query. A matrix has a row for each query.
+    y_score : array of shape (n_rows,) or (n_queries, n_items)
+        Scores shaped like `y_true`, of which the highest is ranked first. -inf means "not retrieved", and pads a
+        matrix. Tied scores give the expected value over all their orders.
+    k : int, at least 1, optional
+        How many of each query's first ranks count. By default all do.
+    queries : array of shape (n_rows,), optional
+        The key of each row's query, in any order. Several keys come as a dict of columns, or as a table.
+    no_relevant : {'zero', 'one', 'skip'}, default 'zero'
+        What a query scores if nothing in it is relevant. If all are skipped, the result is NaN, with a warning.
+    sample_weight : array of shape (n_rows,) or (n_queries,), optional
+        The weight of each query. For vectors it is given for each row, and must be equal within a query.
 
     Returns
     -------
     float
+        From 0 to 1, and higher is better.
+
+    See Also
+    --------
+    recall_at_k : The share of the relevant items that is in the top k.
+    reciprocal_rank_at_k : How early the first relevant item comes.
+    RankingEvaluator : Several of these metrics from one ranking, also in batches.
 
     Examples
     --------
@@ -255,7 +332,6 @@ def hit_rate_at_k(
 
 
 @builtin(_RECIPROCAL_RANK, no_relevant=NO_RELEVANT)
-@_with_shared_parameters
 def reciprocal_rank_at_k(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -265,13 +341,37 @@ def reciprocal_rank_at_k(
     no_relevant: NoRelevant = "zero",
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean over queries of 1 over the rank of the first relevant row (MRR).
+    """The mean over queries of ``1 / rank`` of the first relevant item (MRR).
 
-    A query with none in its top k scores 0.
+    A query whose relevant items are all outside its top k scores 0.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_queries, n_items)
+        The relevance of each item, which must not be negative. Above 0 is relevant. A vector goes with `queries`, or
+        else is one query. A matrix has a row for each query.
+    y_score : array of shape (n_rows,) or (n_queries, n_items)
+        Scores shaped like `y_true`, of which the highest is ranked first. -inf means "not retrieved", and pads a
+        matrix. Tied scores give the expected value over all their orders.
+    k : int, at least 1, optional
+        How many of each query's first ranks count. By default all do.
+    queries : array of shape (n_rows,), optional
+        The key of each row's query, in any order. Several keys come as a dict of columns, or as a table.
+    no_relevant : {'zero', 'one', 'skip'}, default 'zero'
+        What a query scores if nothing in it is relevant. If all are skipped, the result is NaN, with a warning.
+    sample_weight : array of shape (n_rows,) or (n_queries,), optional
+        The weight of each query. For vectors it is given for each row, and must be equal within a query.
 
     Returns
     -------
     float
+        From 0 to 1, and higher is better.
+
+    See Also
+    --------
+    hit_rate_at_k : The share of the queries with a relevant item in their top k.
+    ndcg_at_k : NDCG within queries of any lengths.
+    RankingEvaluator : Several of these metrics from one ranking, also in batches.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """The classification report."""
 
-from typing import Any
+from typing import Any, Literal, overload
 
 from .._backends.view import Array
 from .._errors import warn
@@ -22,6 +22,7 @@ from .averaging import (
     rows_need,
 )
 from .entry import builtin
+from .options import ZeroDivision
 from .ratios import PRECISION, RECALL, f_score
 from .spec import CLASSIFICATION, NUMBERED, Declaration, Metric
 
@@ -75,7 +76,9 @@ def _report(
     output_dict: bool,
     zero_division: Any,
 ) -> Metric:
-    chosen, division, is_multilabel = chosen_labels(task, labels), Division(zero_division), task.kind == "multilabel"
+    chosen = chosen_labels(task, labels)
+    division = Division(zero_division)
+    is_multilabel = task.kind == "multilabel"
     of_rows = [rows_need(ratio, task, chosen) for ratio in RATIOS] if is_multilabel else []
 
     def finalize(every: ClassCounts, rows: Source | None, *row_sums: Sums) -> list[Any]:
@@ -112,6 +115,42 @@ def _report(
 _REPORT = Declaration(_report, CLASSIFICATION)
 
 
+@overload
+def classification_report(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = ...,
+    target_names: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    digits: int = ...,
+    output_dict: Literal[False] = ...,
+    zero_division: ZeroDivision = ...,
+) -> str: ...
+@overload
+def classification_report(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = ...,
+    target_names: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    digits: int = ...,
+    output_dict: Literal[True],
+    zero_division: ZeroDivision = ...,
+) -> dict[str, Any]: ...
+@overload
+def classification_report(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = ...,
+    target_names: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    digits: int = ...,
+    output_dict: bool,
+    zero_division: ZeroDivision = ...,
+) -> str | dict[str, Any]: ...
 @builtin(_REPORT)
 def classification_report(
     y_true: ArrayLike,
@@ -122,22 +161,41 @@ def classification_report(
     sample_weight: ArrayLike | None = None,
     digits: int = 2,
     output_dict: bool = False,
-    zero_division: str | float = "warn",
-) -> Any:
-    """Precision, recall, F1 and support for each class, with their averages.
+    zero_division: ZeroDivision = "warn",
+) -> str | dict[str, Any]:
+    """A table of each class's precision, recall, F1 and support, with their averages.
+
+    The averages are "macro avg", "weighted avg" and "accuracy". "micro avg" stands in for the last if `labels` leaves
+    out a class, or for an indicator matrix, which has "samples avg" too.
 
     Parameters
     ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_labels)
+        The true label of each row, or a multilabel indicator matrix, which may be sparse.
+    y_pred : array of shape (n_rows,) or (n_rows, n_labels)
+        The predicted labels, in the same form.
+    labels : array of shape (n_classes,), optional
+        The classes to score, in order, or an indicator's column numbers. By default all, sorted.
     target_names : sequence of str, optional
-        A name to show for each class.
-    digits : int, default 2
+        A name to show for each class, in the order of `labels`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    digits : int, at least 0, default 2
         The decimal places in the text.
     output_dict : bool, default False
-        Whether to return unrounded values in a dict instead of text.
+        Whether to return unrounded values in a dict, instead of text.
+    zero_division : {'warn'}, 0, 1 or NaN, default 'warn'
+        The score where the denominator is 0. 'warn' gives 0 with a warning, and NaN is left out of averages.
 
     Returns
     -------
     str or dict
+        The dict maps each line's name to a dict of its columns, and "accuracy" to a float.
+
+    See Also
+    --------
+    precision_recall_fscore_support : Precision, recall and F-score from one pass.
+    confusion_matrix : The rows counted by true and predicted class.
 
     Examples
     --------

@@ -61,11 +61,29 @@ def _relevances(y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike 
 def label_ranking_average_precision_score(
     y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
-    """The mean over rows of the average precision of their labels. A row with no label scores 1.
+    """The mean over the rows of the average precision with which each ranks its labels (LRAP).
+
+    A true label's precision is the share of true labels among those that score at least as high. A row with no true
+    label scores 1.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows, n_labels)
+        A multilabel indicator matrix, which may be sparse.
+    y_score : array of shape (n_rows, n_labels)
+        The score of each label. The highest in a row is ranked first.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
 
     Returns
     -------
     float
+        Above 0 and at most 1. Higher is better.
+
+    See Also
+    --------
+    label_ranking_loss : The share of each row's pairs of labels that are out of order.
+    coverage_error : How many of a row's best labels cover all its true ones.
 
     Examples
     --------
@@ -81,11 +99,28 @@ def label_ranking_average_precision_score(
 
 @builtin(_RANKING_LOSS)
 def label_ranking_loss(y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
-    """The mean share of a row's (true, false) label pairs that are tied or in the wrong order.
+    """The mean share of a row's pairs of a true and a false label in which the true one does not score higher.
+
+    A row with no such pair has no loss.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows, n_labels)
+        A multilabel indicator matrix, which may be sparse.
+    y_score : array of shape (n_rows, n_labels)
+        The score of each label. The highest in a row is ranked first.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
 
     Returns
     -------
     float
+        From 0 to 1, and lower is better.
+
+    See Also
+    --------
+    label_ranking_average_precision_score : The precision at each row's true labels.
+    coverage_error : How many of a row's best labels cover all its true ones.
 
     Examples
     --------
@@ -99,9 +134,26 @@ def label_ranking_loss(y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: 
 def coverage_error(y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """How far down a row's ranking one must go to cover all its true labels, on average.
 
+    Tied labels all take the last of their ranks. A row with no true label counts as 0.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows, n_labels)
+        A dense multilabel indicator matrix.
+    y_score : array of shape (n_rows, n_labels)
+        The score of each label. The highest in a row is ranked first.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+
     Returns
     -------
     float
+        Lower is better, and the best is the mean number of true labels in a row.
+
+    See Also
+    --------
+    label_ranking_loss : The share of each row's pairs of labels that are out of order.
+    label_ranking_average_precision_score : The precision at each row's true labels.
 
     Examples
     --------
@@ -121,16 +173,34 @@ def dcg_score(
     sample_weight: ArrayLike | None = None,
     ignore_ties: bool = False,
 ) -> float:
-    """The discounted cumulative gain: each row's relevances, discounted by the logarithm of their position.
+    """The discounted cumulative gain: ``sum(relevance / log(rank + 1, log_base))`` in each row, averaged over the rows.
+
+    Ranks start at 1.
 
     Parameters
     ----------
-    log_base : float, default 2
-        The base of the logarithm.
+    y_true : array of shape (n_rows, n_items)
+        The relevance of each item, with a row for each query. There must be at least two items.
+    y_score : array of shape (n_rows, n_items)
+        The score of each item. The highest in a row is ranked first.
+    k : int, at least 1, optional
+        How many of each row's first ranks count. By default all do.
+    log_base : float, above 0, default 2
+        The base of the logarithm, which only scales the result.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    ignore_ties : bool, default False
+        Whether the later of two tied columns is ranked first. Otherwise tied items share their ranks' discounts.
 
     Returns
     -------
     float
+        Higher is better.
+
+    See Also
+    --------
+    ndcg_score : NDCG of the rows of a matrix, with scikit-learn's arguments.
+    ndcg_at_k : NDCG within queries of any lengths.
 
     Examples
     --------
@@ -149,11 +219,34 @@ def ndcg_score(
     sample_weight: ArrayLike | None = None,
     ignore_ties: bool = False,
 ) -> float:
-    """Each row's discounted cumulative gain as a share of the best possible. Relevances must not be negative.
+    """Each row's discounted cumulative gain as a share of the best possible, averaged over the rows (NDCG).
+
+    The gain is ``sum(relevance / log2(rank + 1))``, and the best is that of ranking by relevance. A row with nothing
+    relevant scores 0.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows, n_items)
+        The relevance of each item, which must not be negative, with a row for each query. There must be at least two
+        items.
+    y_score : array of shape (n_rows, n_items)
+        The score of each item. The highest in a row is ranked first.
+    k : int, at least 1, optional
+        How many of each row's first ranks count. By default all do.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    ignore_ties : bool, default False
+        Whether the later of two tied columns is ranked first. Otherwise tied items share their ranks' discounts.
 
     Returns
     -------
     float
+        From 0 to 1, and higher is better.
+
+    See Also
+    --------
+    dcg_score : The gain before it is normalised.
+    ndcg_at_k : NDCG within queries of any lengths.
 
     Examples
     --------

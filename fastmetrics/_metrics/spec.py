@@ -13,7 +13,8 @@ import numpy as np
 from .._summaries.needs import Kind, Need, Source, TaskInfo
 
 #: The names along each axis of a value, where None numbers them. A tuple of results counts as an axis, and so do a
-#: result's fields, which name themselves. A single number has no axes.
+#: result's fields, which name themselves. A part of a tuple that is always None has the name None. A single number
+#: has no axes.
 Axes = tuple[Sequence[Any] | None, ...]
 NUMBERED: Axes = (None,)
 

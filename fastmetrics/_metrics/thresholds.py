@@ -93,23 +93,36 @@ def metric_at_thresholds(
     *,
     sample_weight: ArrayLike | None = None,
     metric_params: dict[str, Any] | None = None,
-) -> tuple[Any, Any]:
-    """A metric of ``y_true`` and ``y_score >= threshold``, for each distinct score as the threshold.
+) -> tuple[Array, Array]:
+    """A metric of ``y_true`` and ``y_score >= threshold``, with each distinct score as the threshold.
 
-    With labels 0 and 1, this library's metrics of counts all come from one ranking. Any other
-    function is called on the rows once for each threshold.
+    With the labels 0 and 1, this library's metrics of counts and those under `count_metric` come from one ranking. Any
+    other function is called on the rows once for each threshold.
 
     Parameters
     ----------
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
     metric_func : callable
-        Takes true labels, predicted labels of 0 and 1 and, if there are weights, `sample_weight`.
+        Takes the true labels, predicted labels of 0 and 1 and, if there are weights, `sample_weight`.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
     metric_params : dict, optional
-        More keyword arguments for it.
+        More keyword arguments for `metric_func`.
 
     Returns
     -------
-    values, thresholds : arrays
-        Thresholds fall.
+    values : array of shape (n_thresholds, ...)
+        What the function returns at each threshold.
+    thresholds : array of shape (n_thresholds,)
+        Falling.
+
+    See Also
+    --------
+    operating_point : The best threshold of a score.
+    confusion_matrix_at_thresholds : The four counts at each threshold of a score.
 
     Examples
     --------

@@ -184,3 +184,11 @@ def test_no_framework_is_imported_until_it_is_used():
     libraries = {"accelerate", "lightgbm", "lightning", "torch", "torchmetrics", "transformers", "xgboost"}
     program = f"import sys, fastmetrics.integrations; sys.exit(sorted({libraries} & sys.modules.keys()) or None)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("average", ["macro", "binary", None])
+def test_support_is_a_member_only_without_an_average(average):
+    evaluator = fm.BinaryEvaluator({"all": partial(fm.precision_recall_fscore_support, average=average)})
+    metrics = metric_collection(evaluator)
+    assert any("support" in name for name in metrics) == (average is None)
+    assert floats(metrics(PREDS, TARGET)) == evaluator.evaluate(TARGET, PREDS).flatten()
