@@ -1,6 +1,6 @@
 """Exact machine-learning metrics at close to the speed of reading the data."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 from . import plot
 from ._analysis.calibration import calibration_curve, expected_calibration_error
@@ -13,7 +13,7 @@ from ._evaluators.evaluator import Evaluator
 from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
 from ._evaluators.ranking.evaluator import RankingEvaluator
 from ._evaluators.report import Report
-from ._forwarded import forwarded as _forwarded
+from ._forwarded import _import_forwarded
 from ._metrics.accuracy import accuracy_score, balanced_accuracy_score, hamming_loss, zero_one_loss
 from ._metrics.agreement import cohen_kappa_score, matthews_corrcoef
 from ._metrics.areas import average_precision_score, roc_auc_score
@@ -81,8 +81,11 @@ from ._metrics.thresholds import metric_at_thresholds
 from ._metrics.trapezoid import auc
 from ._results import Interval
 
-if not _TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name
-    __getattr__ = _forwarded
+if _typing.TYPE_CHECKING:
+    from ._forwarded import *  # noqa: F403
+else:
+    # A type checker that saw this would accept any misspelt name.
+    __getattr__ = _import_forwarded
 
 __all__ = [
     "BinaryEvaluator",

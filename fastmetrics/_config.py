@@ -50,6 +50,15 @@ def _checked(num_threads: int | None, fallback: Fallback | None) -> dict[str, An
 def get_config() -> dict[str, Any]:
     """Return the settings in force in this thread.
 
+    Returns
+    -------
+    dict
+        A copy, with the keys "num_threads" and "fallback".
+
+    See Also
+    --------
+    set_config : Describes and changes the settings.
+
     Examples
     --------
     >>> fm.get_config()["fallback"]
@@ -71,6 +80,19 @@ def set_config(*, num_threads: int | None = None, fallback: Fallback | None = No
     fallback : {"warn", "allow", "raise"}, optional
         What happens to device data that the CUDA back end cannot serve: it is evaluated on the
         CPU with a `FallbackWarning` (the default) or silently, or it raises a `RuntimeError`.
+
+    See Also
+    --------
+    config_context : Changes them for one thread and one block.
+    get_config : Reads them.
+
+    Examples
+    --------
+    >>> before = fm.get_config()["fallback"]
+    >>> fm.set_config(fallback="raise")
+    >>> fm.get_config()["fallback"]
+    'raise'
+    >>> fm.set_config(fallback=before)
     """
     _shared.update(_checked(num_threads, fallback))
 
@@ -78,6 +100,22 @@ def set_config(*, num_threads: int | None = None, fallback: Fallback | None = No
 @contextmanager
 def config_context(*, num_threads: int | None = None, fallback: Fallback | None = None) -> Iterator[None]:
     """Override the settings of `set_config` for this thread inside a ``with`` block.
+
+    Parameters
+    ----------
+    num_threads : int, optional
+        The most CPU threads that one call uses.
+    fallback : {"warn", "allow", "raise"}, optional
+        Whether device data that CUDA cannot serve goes to the CPU with a warning, silently, or not at all.
+
+    Returns
+    -------
+    context manager
+        It restores the settings when the block ends.
+
+    See Also
+    --------
+    set_config : Changes the settings for the whole process.
 
     Examples
     --------
@@ -94,7 +132,18 @@ def config_context(*, num_threads: int | None = None, fallback: Fallback | None 
 
 
 def show_versions() -> None:
-    """Print the versions and settings that a bug report needs."""
+    """Print the versions and settings that a bug report needs.
+
+    See Also
+    --------
+    get_config : The settings alone.
+
+    Examples
+    --------
+    >>> fm.show_versions()
+       fastmetrics: ...
+            python: ...
+    """
     from importlib import metadata
 
     related = ("numpy", "numba", "llvmlite", "cupy", "torch", "scipy", "pandas", "polars", "pyarrow", "jax", "dask")

@@ -1,4 +1,4 @@
-"""What the decision functions return."""
+"""The results that have several fields."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,17 @@ class Interval:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A two-sided test of the difference between two models."""
+    """A two-sided test of the difference between two models.
+
+    Attributes
+    ----------
+    difference : Interval
+        The first model's value minus the second's.
+    statistic : float
+        The difference over its standard error.
+    pvalue : float
+        The chance of a statistic at least this far from 0, if the models were equally good.
+    """
 
     __module__ = "fastmetrics._decisions.results"
 
@@ -38,7 +48,17 @@ class Comparison:
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """A threshold, and the outcome of predicting positive at or above it. Unweighted counts are integers."""
+    """A threshold, and the outcome of predicting positive at or above it.
+
+    Attributes
+    ----------
+    threshold : float
+        One of the observed scores.
+    tp, fp, fn, tn : int or float
+        The number of rows with each outcome, or their weight.
+    precision, recall, specificity, f1 : float
+        The scores of those counts.
+    """
 
     __module__ = "fastmetrics._decisions.results"
 

@@ -1,6 +1,5 @@
-"""The examples in the docstrings, the README and the docs run, and say what they claim."""
+"""The examples in the README and the docs run, and say what they claim."""
 
-import doctest
 import os
 import re
 import runpy
@@ -16,30 +15,12 @@ import sklearn.metrics
 
 import fastmetrics as fm
 from fastmetrics import __main__ as demo
-from fastmetrics import integrations
 from fastmetrics._metrics.entry import REGISTRY
+
+from .examples import run_examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if ">>>" in page.read_text()]
-FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-
-
-def run_examples(text, name):
-    examples = doctest.DocTestParser().get_doctest(text.replace("```", ""), {"fm": fm}, name, None, 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=FLAGS).run(examples)
-    assert attempted and not failed
-
-
-@pytest.mark.parametrize(
-    "name", [name for name in fm.__all__ if ">>>" in getattr(fm, name).__doc__ or name in REGISTRY]
-)
-def test_docstring(name):
-    run_examples(getattr(fm, name).__doc__, name)
-
-
-@pytest.mark.parametrize("name", integrations.__all__)
-def test_docstring_of_an_integration(name):
-    run_examples(getattr(integrations, name).__doc__, name)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from .._backends.view import Array
 from .._formulas import scores as formulas
 from .._inputs.arrays import ArrayLike
+from .._metrics.confusion import NEEDS_ONE_LABEL
 from .._metrics.curves import NEEDS_ONE_SCORE
 from .._metrics.entry import builtin
 from .._metrics.options import number, one_of
@@ -31,30 +32,33 @@ from .._summaries.problems import Curves
 from .._summaries.scaling import quotient
 from .._summaries.sums import Sums
 
+Strategy = Literal["uniform", "quantile"]
+
 MAX_BINS = 1 << 24
 BIN_RULES = {
     "n_bins": number(lambda x: 1 <= x <= MAX_BINS, f"an integer from 1 to {MAX_BINS:,}", Integral),
-    "strategy": one_of("uniform", "quantile"),
+    "strategy": one_of(*get_args(Strategy)),
 }
+#: Needs whose only purpose is to refuse scores that are not probabilities.
+_BINARY_CHECK = needs.Sums(formulas.binary_check, (), PROBABILITIES)
+_CLASS_CHECK = needs.RowSums(formulas.class_check, (), PROBABILITIES)
 
 
 def of_bins(
     task: TaskInfo, n_bins: int, strategy: str, finish: Callable[[Array], Any], axes: Axes | None = ()
 ) -> Metric:
     """A metric of totals of shape (groups, bins, 3): the weight, that of the positives, and the probabilities' sum."""
-    is_binary, count = task.kind == "binary", int(n_bins)
+    count = int(n_bins)
+    is_binary = task.kind == "binary"
     scope: needs.Scope = "columns" if is_binary else "top"
-    check = (
-        needs.Sums(formulas.binary_check, (), PROBABILITIES)
-        if is_binary
-        else needs.RowSums(formulas.class_check, (), PROBABILITIES)
-    )
+    check = _BINARY_CHECK if is_binary else _CLASS_CHECK
     if strategy == "uniform":
         return Metric((check, needs.Bins(count, scope)), lambda _, bins: finish(bins.totals), axes)
 
     def finalize(_: Sums, curves: Curves, lightest: Sums) -> Any:
-        pairs = zip(curves.each(), quotient(np.ones(1), lightest.term()[:, 0]).tolist(), strict=True)
-        return finish(np.array([quantile_bins(ranks, count, unit, task.from_logits) for ranks, unit in pairs]))
+        smallest_weights = quotient(np.ones(1), lightest.term()[:, 0]).tolist()
+        pairs = zip(curves.each(), smallest_weights, strict=True)
+        return finish(np.array([quantile_bins(ranks, count, weight, task.from_logits) for ranks, weight in pairs]))
 
     return Metric((check, needs.Curves(scope), needs.LightestRow(scope)), finalize, axes)
 
@@ -80,7 +84,7 @@ def _error(task: TaskInfo, *, n_bins: int, strategy: str, **read_options: Any) -
 
 
 _CURVE = Declaration(_curve, ("binary",), NEEDS_ONE_SCORE)
-_ERROR = Declaration(_error, ONE_LABEL, "it needs one label for each row", labels_are_columns=True)
+_ERROR = Declaration(_error, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True)
 
 
 def two_classes(rows: AnyScores, pos_label: Label | None, labels: ArrayLike | None = None) -> Source:
@@ -103,30 +107,37 @@ def calibration_curve(
     *,
     pos_label: Label | None = None,
     n_bins: int = 5,
-    strategy: str = "uniform",
+    strategy: Strategy = "uniform",
     sample_weight: ArrayLike | None = None,
-) -> tuple[Any, Any]:
+) -> tuple[Array, Array]:
     """The share of positives, and the mean probability, in bins of the predicted probability.
+
+    The two are equal for a model that is calibrated.
 
     Parameters
     ----------
-    y_true : array
+    y_true : array of shape (n_rows,)
         The true label of each row, of at most two classes.
-    y_prob : array
+    y_prob : array of shape (n_rows,)
         The probability of the positive class.
-    pos_label : a label or None, default None
-        The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
-    n_bins : an integer of at least 1, default 5
+    pos_label : label, optional
+        The positive class. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    n_bins : int from 1 to 2**24, default 5
         The number of bins. A probability on an edge belongs to the bin below it.
-    strategy : 'uniform' or 'quantile', default 'uniform'
+    strategy : {'uniform', 'quantile'}, default 'uniform'
         Whether the bins are equally wide, or hold equal weight.
-    sample_weight : array, default None
+    sample_weight : array of shape (n_rows,), optional
         The weight of each row, which must not be negative. By default every row counts once.
 
     Returns
     -------
-    prob_true, prob_pred : arrays of float64
-        One entry for each bin that is not empty.
+    prob_true, prob_pred : arrays of shape (n_bins,) or shorter
+        The share of positives and the mean probability in each bin that is not empty.
+
+    See Also
+    --------
+    expected_calibration_error : The mean gap between the two.
+    plot.calibration : Draws the curve.
 
     Examples
     --------
@@ -145,35 +156,43 @@ def expected_calibration_error(
     *,
     pos_label: Label | None = None,
     n_bins: int = 15,
-    strategy: str = "uniform",
+    strategy: Strategy = "uniform",
     sample_weight: ArrayLike | None = None,
     labels: ArrayLike | None = None,
 ) -> float:
-    """The gap between the share of positives and the mean probability, averaged over bins by their weight.
+    """The expected calibration error (ECE): ``abs(share of positives - mean probability)``, averaged over bins.
 
-    Given a column of probabilities for each class, it judges the confidence of the top class: the probability is the
-    highest in each row, and the row is positive if that class is the true one. A tie goes to the first column.
+    Each bin counts by its weight. Given a column of probabilities for each class, it judges the confidence of the top
+    class: the probability is the highest in each row, and the row is positive if that class is the true one. A tie goes
+    to the first column.
 
     Parameters
     ----------
-    y_true : array
+    y_true : array of shape (n_rows,)
         The true label of each row.
-    y_prob : array
-        The probability of the positive class of two, or a column for each class in sorted order.
-    pos_label : a label or None, default None
-        The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
-    n_bins : an integer of at least 1, default 15
-        The number of bins, which are those of `calibration_curve`.
-    strategy : 'uniform' or 'quantile', default 'uniform'
+    y_prob : array of shape (n_rows,) or (n_rows, n_classes)
+        The probability of the positive class of two, or of each class in sorted order.
+    pos_label : label, optional
+        The class that a vector of probabilities is for. The default is the greater of `labels`, or else 1, if the
+        labels are 0 and 1 or -1 and 1.
+    n_bins : int from 1 to 2**24, default 15
+        The number of bins. A probability on an edge belongs to the bin below it.
+    strategy : {'uniform', 'quantile'}, default 'uniform'
         Whether the bins are equally wide, or hold equal weight.
-    sample_weight : array, default None
+    sample_weight : array of shape (n_rows,), optional
         The weight of each row, which must not be negative. By default every row counts once.
-    labels : array, default None
-        The classes that the columns stand for, as in `log_loss`. By default, those that occur.
+    labels : array of shape (n_classes,), optional
+        All the classes, sorted. For a matrix it is needed only if some do not occur in `y_true`.
 
     Returns
     -------
     float
+        From 0 to 1, and lower is better.
+
+    See Also
+    --------
+    calibration_curve : The bins themselves.
+    brier_score_loss : A loss of probabilities that needs no bins.
 
     Examples
     --------

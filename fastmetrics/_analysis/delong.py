@@ -26,11 +26,12 @@ from .._summaries.sums import sum_vectors
 
 
 def _has_variance(positives: float, negatives: float) -> bool:
-    """Whether each class has two rows, which is warned of if not."""
-    if min(positives, negatives) < 2:
+    """Whether each class has the two rows that a variance takes. If not, this warns."""
+    has_variance = min(positives, negatives) >= 2
+    if not has_variance:
         problem = f"DeLong's variance needs two rows of each class, but y_true has {positives:.0f} positive"
         warn(f"{problem} and {negatives:.0f} negative, so it is NaN.", UndefinedMetricWarning)
-    return min(positives, negatives) >= 2
+    return has_variance
 
 
 def _standard_error(spreads: list[float], positives: float, negatives: float) -> float:
@@ -68,23 +69,31 @@ _TEST = Declaration(
 def roc_auc_interval(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Label | None = None, confidence_level: float = 0.95
 ) -> Interval:
-    """ROC AUC with DeLong's confidence interval, which takes the rows to be independent.
+    """ROC AUC with DeLong's confidence interval: ``area ± z * standard_error``.
+
+    It takes the rows to be independent, and is too narrow when a class has few rows or the area is near 1.
 
     Parameters
     ----------
-    y_true : array
+    y_true : array of shape (n_rows,)
         The true label of each row.
-    y_score : array
-        Scores that rise with the chance of the positive class.
-    pos_label : a label or None, default None
-        The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
-    confidence_level : a number between 0 and 1, default 0.95
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    confidence_level : float between 0 and 1, default 0.95
         How often such an interval should hold the true area.
 
     Returns
     -------
     Interval
         Clipped to [0, 1]. The ends are NaN, with a warning, unless each class has two rows.
+
+    See Also
+    --------
+    roc_auc_score : The area alone.
+    roc_auc_test : Compares two models.
+    Evaluator.bootstrap : Intervals for any metric, and for rows that come in groups.
 
     Examples
     --------
@@ -112,9 +121,11 @@ class _Placed(NamedTuple):
 
 def _place(rows: Scores, pos_label: Label | None) -> _Placed:
     require_one_score(rows)
-    backend, source = rows.scores.backend, BinaryScores(rows, named_positive(pos_label))
+    backend = rows.scores.backend
+    source = BinaryScores(rows, named_positive(pos_label))
     _, found = source.attempt(ONLY_COLUMN, lambda problem: backend.rank_rows(problem.labels, problem.scores))
     placements = View(found, "the placements", backend)
+    # The discordance may pass 2**53, so it is summed as two digits, each of which float64 holds exactly.
     positives, high, low = map(int, sum_vectors(placement_totals, (placements,)))
     return _Placed(placements, positives, source.n_rows - positives, high * int(DIGIT) + low)
 
@@ -124,11 +135,17 @@ def _error_of_difference(first: _Placed, second: _Placed) -> float:
     if not _has_variance(positives, negatives):
         return nan
     total = first.discordance - second.discordance  # the negatives see the same pairs, so they have the same total
-    squares = sum_vectors(
-        placement_spread, (first.placements, second.placements), None, (total / positives, total / negatives)
-    )
+    means = total / positives, total / negatives
+    squares = sum_vectors(placement_spread, (first.placements, second.placements), None, means)
     spreads = [squares[0] / positives / (2 * negatives) ** 2, squares[1] / negatives / (2 * positives) ** 2]
     return _standard_error(spreads, positives, negatives)
+
+
+def _z_score(difference: float, error: float) -> float:
+    """A difference in standard errors. With no error, any difference at all is certain."""
+    if error:
+        return difference / error
+    return copysign(inf, difference) if difference else 0.0
 
 
 @builtin(_TEST)
@@ -144,20 +161,25 @@ def roc_auc_test(
 
     Parameters
     ----------
-    y_true : array
+    y_true : array of shape (n_rows,)
         The true label of each row.
-    y_score_a, y_score_b : arrays
+    y_score_a, y_score_b : arrays of shape (n_rows,)
         Each model's scores. The work runs where the first lives.
-    pos_label : a label or None, default None
-        The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
-    confidence_level : a number between 0 and 1, default 0.95
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    confidence_level : float between 0 and 1, default 0.95
         How often such an interval should hold the true difference.
 
     Returns
     -------
-    result
-        With `difference`, an `Interval` of a's area minus b's; `statistic`, that over its standard error; and
-        `pvalue`, which is 1 for identical scores. The last two are NaN unless each class has two rows.
+    Comparison
+        With `difference`, an `Interval` of a's area minus b's; `statistic`, that over its standard error; and `pvalue`,
+        which is 1 for identical scores. The last two are NaN unless each class has two rows.
+
+    See Also
+    --------
+    roc_auc_interval : One model's area with its interval.
+    Evaluator.bootstrap : Compares two models by any metric, also on rows that come in groups.
 
     Examples
     --------
@@ -167,13 +189,12 @@ def roc_auc_test(
     (0.333, 0.221)
     """
     rows = Scores.read(y_true, y_score_a, None, name="y_score_a")
-    other = Scores.read(
-        rows.true, moved(as_scores(y_score_b, "y_score_b"), rows.scores.backend), None, name="y_score_b"
-    )
+    scores_b = moved(as_scores(y_score_b, "y_score_b"), rows.scores.backend)
+    other = Scores.read(rows.true, scores_b, None, name="y_score_b")
     first, second = _place(rows, pos_label), _place(other, pos_label)
     difference = (second.discordance - first.discordance) / first.pairs if first.pairs else nan
     error = _error_of_difference(first, second)
-    statistic = difference / error if error else copysign(inf, difference) if difference else 0.0
+    statistic = _z_score(difference, error)
     margin = _margin(error, confidence_level)
     interval = Interval(difference, difference - margin, difference + margin, error)
     return Comparison(interval, statistic, erfc(abs(statistic) / sqrt(2)))

@@ -1,14 +1,10 @@
 """ROC AUC within groups, such as the items shown to each user."""
 
-from dataclasses import astuple
-from typing import Any
-
-import numpy as np
+from typing import Any, Literal
 
 from .._backends.protocol import Groups
 from .._backends.view import Array, View
 from .._errors import Unfit
-from .._formulas.analysis import group_area
 from .._formulas.labels import EXACT_LIMIT, extent
 from .._inputs.arrays import ArrayLike, device_view, is_dask, moved, plain_view
 from .._inputs.checks import require_same_length
@@ -23,6 +19,8 @@ from .._summaries import needs
 from .._summaries.needs import Label, TaskInfo
 from .._summaries.problems import ONLY_COLUMN
 from .._summaries.sums import sum_vectors
+
+Weighting = Literal["size", "positives", "uniform"]
 
 WEIGHTINGS = {"size": MeanArea(1, 1, 0), "positives": MeanArea(1, 0, 0), "uniform": MeanArea(0, 0, 1)}
 
@@ -42,8 +40,9 @@ def _numbered_groups(groups: ArrayLike) -> Groups | None:
     view = plain_view(groups, "groups") or device_view(groups, "groups")
     if view is None or view.kind not in "iu" or len(view.shape) != 1 or not view.shape[0]:
         return None
-    _, below, size, _ = sum_vectors(extent, (view,))
-    return Groups(view, int(size) + 1) if below <= EXACT_LIMIT and size < view.shape[0] else None
+    _, below_limit, largest, _ = sum_vectors(extent, (view,))
+    has_negative = below_limit > EXACT_LIMIT  # this is how far the smallest key lies below that limit
+    return None if has_negative or largest >= view.shape[0] else Groups(view, int(largest) + 1)
 
 
 def _mean_in_place(rows: Any, positive: TargetRule, groups: Groups, need: MeanArea) -> Mean:
@@ -54,7 +53,7 @@ def _mean_in_place(rows: Any, positive: TargetRule, groups: Groups, need: MeanAr
     codes = moved(groups.codes, backend)
     _, table = source.attempt(ONLY_COLUMN, lambda labelled: backend.rank_groups(*labelled, codes, groups.size))
     columns = tuple(View(table[:, column], "the groups' totals", backend) for column in range(3))
-    return Mean(*np.array(sum_vectors(group_area, columns, None, tuple(map(float, astuple(need)))))[:, None])
+    return need.of_counts(columns)
 
 
 _GROUP_AREA = Declaration(_declare, ("ranking",), "it needs the query or the group of each row")
@@ -68,31 +67,37 @@ def group_roc_auc_score(
     *,
     pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
-    weighting: str = "size",
+    weighting: Weighting = "size",
 ) -> float:
-    """The mean ROC AUC of the groups that hold both classes.
+    """The mean ROC AUC of the groups that hold both classes (GAUC).
 
-    A `RankingEvaluator` takes it too, with the queries as its groups.
+    Rows are compared only within their group, such as the items that one user saw.
 
     Parameters
     ----------
-    y_true : array
+    y_true : array of shape (n_rows,)
         The true label of each row.
-    y_score : array
-        Scores that rise with the chance of the positive class.
-    groups : array
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    groups : array of shape (n_rows,)
         The key of each row's group, in any order. Several keys come as a dict of columns, or as a table.
-    pos_label : a label or None, default None
-        The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
-    sample_weight : array, default None
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
         The weight of each row, which must not be negative. By default every row counts once.
-    weighting : 'size', 'positives' or 'uniform', default 'size'
+    weighting : {'size', 'positives', 'uniform'}, default 'size'
         Whether a group counts by the weight of its rows, by that of its positive rows, or once.
 
     Returns
     -------
     float
-        NaN, with a warning, if no group holds both classes.
+        From 0 to 1, where guessing scores 0.5. NaN, with a warning, if no group holds both classes.
+
+    See Also
+    --------
+    roc_auc_score : The area over all the rows.
+    RankingEvaluator : Takes this metric, with the queries as its groups.
+    Evaluator.evaluate_by : Each group's own area.
 
     Examples
     --------
@@ -102,7 +107,8 @@ def group_roc_auc_score(
     """
     if groups is None:
         raise TypeError("groups must be an array or a list, not None.")
-    need, positive = WEIGHTINGS[weighting], named_positive(pos_label)
+    need = WEIGHTINGS[weighting]
+    positive = named_positive(pos_label)
     numbered = _numbered_groups(groups) if sample_weight is None and not is_dask(y_score) else None
     if numbered is not None:
         mean = _mean_in_place(read_scores(y_true, y_score, None), positive, numbered, need)

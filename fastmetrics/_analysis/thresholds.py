@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from math import nan
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from .._summaries.scaling import unit_scale
 BOUND = number(lambda x: 0 <= x <= 1, "a number from 0 to 1") | NONE
 GOAL = one_of(*GOALS) | Allowed(callable, "a metric of counts")
 
+Goal = Literal["f1", "youden", "precision", "recall", "specificity"]
 Bounds = tuple[float, ...]  # the least precision, recall and specificity
 
 
@@ -49,7 +50,9 @@ def _best_by_metric(goal: Metric, bounds: Bounds, ranks: Ranks) -> int | None:
     tp, fp = host_totals(ranks)
     with undefined_as_nan():
         merits = at_thresholds(goal, tp, fp, np.float64)
-    qualifies = ~np.isnan(merits) & (meets_bounds(tp, fp, tp[-1], fp[-1], bounds) if any(bounds) else True)
+    qualifies = ~np.isnan(merits)
+    if any(bounds):
+        qualifies &= meets_bounds(tp, fp, tp[-1], fp[-1], bounds)
     places = np.flatnonzero(qualifies)
     return int(places[merits[places].argmax()]) if len(places) else None
 
@@ -67,7 +70,8 @@ def _search_for(maximize: Any, bounds: Bounds) -> Callable[[Ranks], int | None]:
 
 
 def _point_at(ranks: Ranks, position: int) -> OperatingPoint:
-    threshold, tp, fp = (ranks.backend.to_host(column[2:][position : position + 1]).item() for column in ranks.curve)
+    place = position + 2  # past the curve's padding and its origin
+    threshold, tp, fp = (ranks.backend.to_host(column[place : place + 1]).item() for column in ranks.curve)
     positives, negatives = ranks.totals()
     counts = map(int if ranks.counted else float, (tp, fp, positives - tp, negatives - fp))
     return OperatingPoint(threshold, *counts, *map(float, rates_at(tp, fp, positives, negatives)))
@@ -110,7 +114,8 @@ def _operating_point(
 
 
 def _largest_gap(ranks: Ranks) -> float:
-    if not all(totals := ranks.totals()):
+    totals = ranks.totals()
+    if not all(totals):
         warn("The KS statistic needs both positive and negative rows, so it is NaN.", UndefinedMetricWarning)
         return nan
     return ranks.sum_steps(rate_gap, totals)[0]
@@ -129,34 +134,36 @@ def operating_point(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    maximize: str | Callable[..., Any] = "f1",
+    maximize: Goal | Callable[..., Any] = "f1",
     min_precision: float | None = None,
     min_recall: float | None = None,
     min_specificity: float | None = None,
     pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> OperatingPoint:
-    """The best threshold among the observed scores. Of equally good ones, the highest.
+    """The best threshold among the observed scores, with its counts and rates.
+
+    Of equally good thresholds, it is the highest.
 
     Parameters
     ----------
-    y_true : array
+    y_true : array of shape (n_rows,)
         The true label of each row.
-    y_score : array
-        Scores that rise with the chance of the positive class.
-    maximize : 'f1', 'youden', 'precision', 'recall', 'specificity' or a function, default 'f1'
-        The goal. Youden's index is recall + specificity - 1. A function is a metric of counts, such as
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    maximize : {'f1', 'youden', 'precision', 'recall', 'specificity'} or callable, default 'f1'
+        The goal. Youden's index is ``recall + specificity - 1``. A callable is a metric of counts, such as
         `matthews_corrcoef` or one under `count_metric`, or a partial of one.
-    min_precision, min_recall, min_specificity : numbers from 0 to 1 or None, default None
+    min_precision, min_recall, min_specificity : floats from 0 to 1, optional
         What a threshold must reach to qualify.
-    pos_label : a label or None, default None
-        The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
-    sample_weight : array, default None
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
         The weight of each row, which must not be negative. By default every row counts once.
 
     Returns
     -------
-    result
+    OperatingPoint
         With `threshold`, and the `tp`, `fp`, `fn`, `tn`, `precision`, `recall`, `specificity` and `f1` of
         ``y_score >= threshold``.
 
@@ -164,6 +171,11 @@ def operating_point(
     ------
     ValueError
         If no threshold qualifies, or if a class has no rows.
+
+    See Also
+    --------
+    metric_at_thresholds : A metric's value at every threshold.
+    count_metric : Your own goal, such as a profit.
 
     Examples
     --------
@@ -180,29 +192,35 @@ def operating_point(
 def ks_statistic(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Label | None = None, sample_weight: ArrayLike | None = None
 ) -> float:
-    """The Kolmogorov-Smirnov statistic: the widest gap between the true and false positive rates, either way.
+    """The Kolmogorov-Smirnov statistic: ``max(abs(tpr - fpr))`` over all the thresholds.
+
+    It is the widest gap between the two classes' distributions of scores.
 
     Parameters
     ----------
-    y_true : array
+    y_true : array of shape (n_rows,)
         The true label of each row.
-    y_score : array
-        The score of each row.
-    pos_label : a label or None, default None
-        The positive class. None means 1, if the labels are 0 and 1 or -1 and 1.
-    sample_weight : array, default None
+    y_score : array of shape (n_rows,)
+        The score of each row. Reversing their order changes nothing.
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
         The weight of each row, which must not be negative. By default every row counts once.
 
     Returns
     -------
     float
-        NaN, with a warning, if a class has no rows.
+        From 0 to 1, where the classes do not overlap. NaN, with a warning, if a class has no rows.
+
+    See Also
+    --------
+    roc_curve : The two rates at each threshold.
+    operating_point : The threshold at which Youden's index, ``tpr - fpr``, is highest.
 
     Examples
     --------
     >>> fm.ks_statistic([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.5
     """
-    return _KS.score(
-        binary(read_scores(y_true, y_score, sample_weight, negative_weights=False), named_positive(pos_label))
-    )
+    rows = read_scores(y_true, y_score, sample_weight, negative_weights=False)
+    return _KS.score(binary(rows, named_positive(pos_label)))

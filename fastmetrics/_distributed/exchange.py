@@ -22,9 +22,12 @@ class _Outcome(NamedTuple):
 def _attempt(step: Callable[[], Any]) -> _Outcome:
     try:
         return _Outcome(step())
+    except ValueError as error:
+        return _Outcome(error=(ValueError, str(error)))
+    except MemoryError as error:
+        return _Outcome(error=(MemoryError, str(error)))
     except Exception as error:
-        kind = next((kind for kind in (ValueError, MemoryError) if isinstance(error, kind)), RuntimeError)
-        return _Outcome(error=(kind, str(error) if kind is not RuntimeError else repr(error)))
+        return _Outcome(error=(RuntimeError, repr(error)))
 
 
 def _gathered(small: Any, group: Any) -> list[Any]:
@@ -39,7 +42,8 @@ def _together(step: Callable[[], Any], group: Any) -> Any:
     outcome = _attempt(step)
     for rank, error in enumerate(_gathered(outcome.error, group)):
         if error is not None:
-            raise error[0](f"On rank {rank}: {error[1]}")
+            kind, message = error
+            raise kind(f"On rank {rank}: {message}")
     return outcome.result
 
 

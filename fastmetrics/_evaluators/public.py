@@ -23,6 +23,8 @@ AverageOver = Literal["declared", "present"]
 class BinaryEvaluator(Evaluator):
     """Exact metrics of one score for each row or pixel, over any number of batches.
 
+    The target and the scores of a batch have one shape, with any number of axes.
+
     Parameters
     ----------
     metrics : list or dict, optional
@@ -37,6 +39,11 @@ class BinaryEvaluator(Evaluator):
         Whether the scores are logits. They are ranked as they are, and losses are not clipped.
     ignore_index : label, optional
         Positions with this target are dropped unchecked. NaN drops those whose target is NaN or null.
+
+    See Also
+    --------
+    MulticlassEvaluator : For one of several classes in each row.
+    MultilabelEvaluator : For several labels in each row.
 
     Examples
     --------
@@ -70,6 +77,9 @@ class BinaryEvaluator(Evaluator):
 class MulticlassEvaluator(Evaluator):
     """Exact metrics of predicted labels, or of scores for each class, over any number of batches.
 
+    The target has the shape (n_rows, ...). The predictions are labels of that shape, or scores of the shape
+    (n_rows, n_classes, ...).
+
     Parameters
     ----------
     metrics : list or dict, optional
@@ -89,6 +99,11 @@ class MulticlassEvaluator(Evaluator):
     average_over : {"declared", "present"}, default "declared"
         Whether averages are over all the classes, or over those that occur in the targets or the predictions of a
         group. For areas, "present" means the classes for which the area is defined.
+
+    See Also
+    --------
+    BinaryEvaluator : For one score of two classes.
+    MultilabelEvaluator : For several labels in each row.
 
     Examples
     --------
@@ -117,19 +132,29 @@ class MulticlassEvaluator(Evaluator):
 class MultilabelEvaluator(Evaluator):
     """Exact metrics of a score for each of several labels, over any number of batches.
 
+    The target, which holds 0 and 1, and the scores both have the shape (n_rows, n_labels, ...).
+
     Parameters
     ----------
     metrics : list or dict, optional
         As for `BinaryEvaluator`. By default: accuracy, precision, recall, F1 and average precision.
         `average` defaults to "macro".
     n_labels : int
-        The length of axis 1 of the target, which holds 0 and 1, and of the scores.
-    threshold, from_logits
-        As for `BinaryEvaluator`.
+        The number of labels.
+    threshold : float, default 0.5
+        A score at or above this predicts its label. It stays a probability with `from_logits`.
+    from_logits : bool, default False
+        Whether the scores are logits, each of which stands for its own sigmoid.
     ignore_index : int or NaN, optional
         Cells with this target are dropped unchecked. A row is judged by its other cells.
     average_over : {"declared", "present"}, default "declared"
-        As for `MulticlassEvaluator`.
+        Whether averages are over all the labels, or over those that occur in the targets or the predictions of a
+        group. For areas, "present" means the labels for which the area is defined.
+
+    See Also
+    --------
+    BinaryEvaluator : Scores all the cells together.
+    MulticlassEvaluator : For exactly one class in each row.
 
     Examples
     --------
@@ -159,6 +184,8 @@ class MultilabelEvaluator(Evaluator):
 class RegressionEvaluator(Evaluator):
     """Exact metrics of real-valued predictions, of one output or several, over any number of batches.
 
+    The target and the predictions both have the shape (n_rows,) or (n_rows, n_outputs).
+
     Parameters
     ----------
     metrics : list or dict, optional
@@ -167,6 +194,10 @@ class RegressionEvaluator(Evaluator):
         Cells with this target are dropped unchecked. NaN drops those whose target is NaN or null.
     pool : bool, default False
         Whether every cell is a row. The arrays may then have any number of axes, and change shape between batches.
+
+    See Also
+    --------
+    metric : Your own formula, which shares the pass of the built-in ones.
 
     Examples
     --------

@@ -25,13 +25,16 @@ class _Shared:
     """The evaluator behind all the members, and its values since the last batch."""
 
     def __init__(self, evaluator: Evaluator) -> None:
-        self.evaluator, self.device = evaluator, torch.get_default_device()
-        self.updates, self.is_persistent = 0, False
+        self.evaluator = evaluator
+        self.device = torch.get_default_device()
+        self.updates = 0
+        self.is_persistent = False
         self._values: dict[str, float] | None = None
 
     def update(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> None:
         self.evaluator.update(target, preds, **columns)
-        self.updates, self._values = self.updates + 1, None
+        self.updates += 1
+        self._values = None
 
     def of_batch(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> dict[str, float]:
         """The values of one batch. One that is all padding has none, which must not end the training."""

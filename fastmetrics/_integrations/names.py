@@ -9,7 +9,8 @@ from .._evaluators.binding import Bound
 
 def flat_names(name: str, bound: Bound) -> list[str] | None:
     """The names of a metric's numbers, or None if only a batch can tell, as it does the outputs of a regression."""
-    axes, result = bound.metric.axes, signature(bound.known.function).return_annotation
+    axes = bound.metric.axes
+    result = signature(bound.known.function).return_annotation
     if axes is None:
         return []
     if is_dataclass(result):

@@ -1,13 +1,16 @@
 """The functions of `fastmetrics.integrations`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._errors import OptionError
 from .._evaluators.evaluator import Evaluator
 from .._evaluators.tasks.task import checked_option
 from .._metrics.options import BOOLEAN
 from .trainer import TrainerMetrics
+
+if TYPE_CHECKING:
+    from torchmetrics import MetricCollection
 
 
 def _blank_copy(evaluator: Evaluator) -> Evaluator:
@@ -17,7 +20,7 @@ def _blank_copy(evaluator: Evaluator) -> Evaluator:
     return evaluator._blank()
 
 
-def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> Any:
+def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> "MetricCollection":
     """Return a ``torchmetrics.MetricCollection`` of an evaluator's numbers, which share one state.
 
     As in torchmetrics, the predictions come first in ``update(preds, target)``, a call adds the batch and returns its
@@ -30,6 +33,16 @@ def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> Any:
         The metrics and their options. Its batches are not taken over, and it is never changed.
     prefix : str, default ""
         Text to put before each name, which is otherwise that of `Report.flatten`.
+
+    Returns
+    -------
+    torchmetrics.MetricCollection
+        With a member for each number in the evaluator's report.
+
+    See Also
+    --------
+    integrations.compute_metrics : The same for the Hugging Face Trainer.
+    Report.flatten : How the members are named.
 
     Examples
     --------
@@ -57,6 +70,15 @@ def compute_metrics(evaluator: Evaluator, *, shift_labels: bool = False) -> Call
         scores tokens it needs ``from_logits=True, ignore_index=-100, class_axis=-1``.
     shift_labels : bool, default False
         Whether each token's prediction is scored against the next token's label, as a causal language model's is.
+
+    Returns
+    -------
+    callable
+        Takes an ``EvalPrediction``, and returns a dict of floats.
+
+    See Also
+    --------
+    integrations.metric_collection : The same for Lightning and torchmetrics.
 
     Examples
     --------

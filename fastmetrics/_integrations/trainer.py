@@ -37,8 +37,10 @@ class TrainerMetrics:
 
     def __call__(self, eval_pred: Any, compute_result: bool = True) -> dict[str, float]:
         """Add the rows of an ``EvalPrediction``. The Trainer looks for `compute_result` by name, and sets it last."""
-        # The evaluator is held only between good batches, so that an error leaves no rows to the next evaluation.
-        evaluator, self._evaluator = self._evaluator, self._evaluator._blank()
+        # A blank evaluator stands in until this batch has succeeded, so that after an error the next evaluation does
+        # not inherit this one's rows.
+        evaluator = self._evaluator
+        self._evaluator = evaluator._blank()
         for batch in _batches(eval_pred[0], eval_pred[1]):
             evaluator.update(*(_shifted(*batch) if self._shift_labels else batch))
         if compute_result:

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._backends.view import Array
 
-NUMBER, TEXT, DATETIME, DURATION, PERIOD = KINDS = "number", "string", "datetime", "duration", "period"
+KINDS = "number", "string", "datetime", "duration", "period"
+NUMBER, TEXT, DATETIME, DURATION, PERIOD = KINDS
 
 
 class Column(NamedTuple):
@@ -29,7 +30,7 @@ class Column(NamedTuple):
 
     @property
     def description(self) -> str:
-        """What the column holds, for a message. Columns can be compared just when their descriptions are equal."""
+        """What the column holds, for a message. Two columns can be compared if their descriptions are equal."""
         text = f"{self.kind}s"
         if self.kind == DATETIME:
             text += " with a time zone" if self.detail else " with no time zone"

@@ -23,7 +23,8 @@ class BadKeys(Exception):
     """Some distinct values cannot be keys. Only the reader knows in which rows they stand."""
 
     def __init__(self, bad: Any, rule: str | None = None, values: Any = ()) -> None:
-        self.bad, self.rule, self.values = np.asarray(bad, bool), rule, values
+        self.bad = np.asarray(bad, bool)  #: for each distinct value
+        self.rule, self.values = rule, values
 
     def refuse(self, name: str, codes: Array) -> NoReturn:
         """Raise the error that names the first bad row. With no rule, the values are missing."""
@@ -31,7 +32,8 @@ class BadKeys(Exception):
         if self.rule is None:
             refuse_missing(name, rows)
         index = tuple(map(int, np.unravel_index(np.argmax(rows), rows.shape)))
-        value, position = self.values[codes[index]], index if len(index) > 1 else index[0]
+        value = self.values[codes[index]]
+        position = index if len(index) > 1 else index[0]
         shown = str(value) if isinstance(value, np.generic | Decimal) else repr(value)
         shown = {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(shown, shown)
         message = f"{name} must {self.rule}, but it contains {shown} at position {position}."
@@ -45,10 +47,14 @@ def require_finite(column: Column) -> None:
     values = column.values
     if column.closed or not len(values):
         return
-    if values.dtype.kind == "f" or isinstance(values[0], Decimal):
-        finite = np.isfinite(values) if values.dtype.kind == "f" else np.array([x.is_finite() for x in values])
-        if not finite.all():
-            raise BadKeys(~finite, "be finite", values)
+    if values.dtype.kind == "f":
+        is_finite = np.isfinite(values)
+    elif isinstance(values[0], Decimal):
+        is_finite = np.array([value.is_finite() for value in values])
+    else:
+        return
+    if not is_finite.all():
+        raise BadKeys(~is_finite, "be finite", values)
 
 
 def zone_name(zone: tzinfo) -> str:
@@ -62,7 +68,8 @@ def zone_name(zone: tzinfo) -> str:
 
 
 def _of_times(times: Array) -> Column:
-    is_datetime, unit = times.dtype.kind == "M", unit_of(times)
+    is_datetime = times.dtype.kind == "M"
+    unit = unit_of(times)
     if np.isnat(times).any():
         raise BadKeys(np.isnat(times))
     if unit == "generic" or (unit in ("Y", "M") and not is_datetime):
@@ -89,11 +96,11 @@ def _is_missing(item: Any) -> bool:
     if isinstance(item, Decimal):
         return item.is_nan()
     if isinstance(item, float | np.floating | np.datetime64 | np.timedelta64 | datetime):
-        return bool(item != item)
+        return bool(item != item)  # only NaN and NaT differ from themselves
     return item is None or item is getattr(sys.modules.get("pandas"), "NA", None)
 
 
-def _sort_of(item: Any) -> tuple[Any, ...] | None:
+def _family_of(item: Any) -> tuple[Any, ...] | None:
     """What two objects must share to be ordered, starting with their kind. None if the object cannot be a key."""
     if isinstance(item, str):
         return (TEXT,)
@@ -108,7 +115,7 @@ def _sort_of(item: Any) -> tuple[Any, ...] | None:
     if is_instance(item, "pandas", "Period"):
         return PERIOD, item.freqstr
     if is_instance(item, "pandas", "Interval"):
-        return "interval", item.closed, _sort_of(item.left)
+        return "interval", item.closed, _family_of(item.left)
     return None
 
 
@@ -143,28 +150,36 @@ def _of_time_objects(items: list[Any]) -> Column:
     return column._replace(source=("date",)) if type(items[0]) is date else column
 
 
+def _common_kind(items: list[Any]) -> str:
+    """The kind of some objects. Raises BadKeys unless they are all keys, and can be ordered among each other."""
+    missing = list(map(_is_missing, items))
+    if any(missing):
+        raise BadKeys(missing)
+    families = list(map(_family_of, items))
+    first = families[0]
+    if first is None or None in families:
+        culprit = type(items[families.index(None)]).__name__
+        raise BadKeys([family is None for family in families], f"hold {ALLOWED}, and no {culprit} like this one", items)
+    if len(set(families)) > 1:
+        rule = f"hold keys of one kind that can be ordered, such as only numbers or only strings, like {items[0]!r}"
+        raise BadKeys([family != first for family in families], rule, items)
+    return first[0]
+
+
 def _of_objects(items: list[Any]) -> Column:
     types = set(map(type, items))
     if types <= {str}:
         return Column(TEXT, object_array(items))
     if types == {int}:
         return Column(NUMBER, exact_numbers(items))
-    if any(missing := list(map(_is_missing, items))):
-        raise BadKeys(missing)
-    sorts = list(map(_sort_of, items))
-    if (first := sorts[0]) is None or None in sorts:
-        culprit = type(items[sorts.index(None)]).__name__
-        raise BadKeys([sort is None for sort in sorts], f"hold {ALLOWED}, and no {culprit} like this one", items)
-    if len(set(sorts)) > 1:
-        rule = f"hold keys of one kind that can be ordered, such as only numbers or only strings, like {items[0]!r}"
-        raise BadKeys([sort != first for sort in sorts], rule, items)
-    if first[0] == TEXT:
+    kind = _common_kind(items)
+    if kind == TEXT:
         return Column(TEXT, object_array(list(map(str.__str__, items))))
-    if first[0] == NUMBER:
+    if kind == NUMBER:
         return Column(NUMBER, exact_numbers(list(map(_python_number, items))))
-    if first[0] == PERIOD:
+    if kind == PERIOD:
         return Column(PERIOD, np.array([item.ordinal for item in items], np.int64), f"period[{items[0].freqstr}]")
-    if first[0] in (DATETIME, DURATION):
+    if kind in (DATETIME, DURATION):
         return _of_time_objects(items)
     ends = _of_objects([end for item in items for end in (item.left, item.right)])
     return ends._replace(values=ends.values.reshape(-1, 2), closed=items[0].closed)

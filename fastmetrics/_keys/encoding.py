@@ -1,7 +1,7 @@
 """Lets each library encode its own column: as a code for each row, and the values that those index."""
 
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -34,7 +34,7 @@ class Encoded(NamedTuple):
 def _of_objects(objects: Array, name: str) -> Encoded:
     items = objects.reshape(-1).tolist()
     if items and isinstance(items[0], datetime) and items[0].tzinfo is not None:
-        # Python holds the two readings of a clock that was put back to be equal, so their folds tell them apart.
+        # When clocks go back, an hour occurs twice. Python compares both instants as equal, and only `fold` differs.
         items = [(item, getattr(item, "fold", 0)) for item in items]
         codes, pairs = _of_hashables(items, objects, name)
         return Encoded(codes, object_array([item for item, _ in pairs]))
@@ -43,18 +43,18 @@ def _of_objects(objects: Array, name: str) -> Encoded:
 
 def _is_hashable(item: Any) -> bool:
     try:
-        return isinstance(item, Hashable) and isinstance(hash(item), int)
+        hash(item)
     except TypeError:
         return False
+    return True
 
 
 def _of_hashables(items: list[Any], objects: Array, name: str) -> tuple[Array, Array]:
     try:
         codes, distinct = number_objects(items)
     except TypeError:
-        problem = BadKeys(
-            [not _is_hashable(item) for item in items], "hold one hashable key for each row", objects.flat
-        )
+        is_bad = [not _is_hashable(item) for item in items]
+        problem = BadKeys(is_bad, "hold one hashable key for each row", objects.flat)
         problem.refuse(name, np.arange(len(items)).reshape(objects.shape))
     return codes.reshape(objects.shape), distinct
 
@@ -68,7 +68,7 @@ def of_array(array: Array, name: str) -> Encoded:
         raise ValueError(f"{name} cannot hold keys: its dtype is {array.dtype}.")
     flat = array.reshape(-1).astype(array.dtype.newbyteorder("="), copy=False)
     if kind == "U":
-        view = View(flat.copy(), name, CPU)  # it is read twice
+        view = View(flat.copy(), name, CPU)  # a copy, since another thread could change it between the two reads
         distinct = CPU.distinct(view)
         return Encoded(CPU.encode(view, distinct).whole().reshape(array.shape), distinct)
     if kind == "f" and flat.itemsize > 8:
@@ -195,9 +195,10 @@ def _of_arrow(data: Any, name: str) -> Encoded:
     if types.is_decimal(data.type) and data.type.bit_width < 128:  # Arrow encodes only the wider ones
         wide = _of_arrow(data.cast(arrow.decimal128(data.type.precision, data.type.scale)), name)
         return wide._replace(values=wide.values.cast(data.type))
-    chunks = (data.unify_dictionaries() if types.is_dictionary(data.type) else data.dictionary_encode()).chunks
-    codes, dictionary = np.concatenate([chunk.indices.to_numpy() for chunk in chunks]), chunks[-1].dictionary
-    if dictionary.type == arrow.string_view():  # which Arrow cannot take from
+    encoded = data.unify_dictionaries() if types.is_dictionary(data.type) else data.dictionary_encode()
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    dictionary = encoded.chunks[-1].dictionary  # the last chunk's has the values of all
+    if dictionary.type == arrow.string_view():  # Arrow has no `take` for this type
         dictionary = dictionary.cast(arrow.large_string())
     return _of_codes(codes, dictionary.take, convert=_arrow_column, order=order)
 

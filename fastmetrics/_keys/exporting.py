@@ -26,7 +26,8 @@ def _zone(name: str) -> tzinfo | None:
 
 
 def _in_pandas(column: Column) -> Any:
-    pandas, values = import_module("pandas"), column.values.copy()
+    pandas = import_module("pandas")
+    values = column.values.copy()
     if column.closed:
         left, right = (_in_pandas(column._replace(values=ends, closed=None)) for ends in values.T)
         return pandas.IntervalIndex.from_arrays(left, right, column.closed)
@@ -37,11 +38,13 @@ def _in_pandas(column: Column) -> Any:
 
 
 def _in_polars(column: Column) -> Any:
-    polars, (_, name, *arguments) = import_module("polars"), column.source
+    polars = import_module("polars")
+    _, name, *arguments = column.source
     if name == "Enum" and column.order is not None:
         dtype = polars.Enum(column.order.tolist())
     elif name == "Categorical" and arguments[2] in POLARS_CODES:
-        dtype = polars.Categorical(polars.Categories(*arguments[:2], getattr(polars, arguments[2])))
+        categories_name, namespace, code_type = arguments
+        dtype = polars.Categorical(polars.Categories(categories_name, namespace, getattr(polars, code_type)))
     elif name in POLARS_INTEGERS:
         if column.values.dtype != object:
             return column.values.copy()  # Polars widens integers for a join, and pandas takes none of 128 bits
@@ -52,14 +55,16 @@ def _in_polars(column: Column) -> Any:
 
 
 def _in_arrow(column: Column) -> Any:
-    arrow, (_, name, *arguments) = import_module("pyarrow"), column.source
+    arrow = import_module("pyarrow")
+    _, name, *arguments = column.source
     if name in ARROW_DECIMALS:
         return arrow.array(column.values.tolist(), getattr(arrow, name)(*arguments))
     return arrow.array(column.values.astype("M8[ms]").view("i8"), arrow.date64())
 
 
 def _zoned(column: Column, zone: str) -> Any:
-    values, unit = column.values.copy(), unit_of(column.values)
+    values = column.values.copy()
+    unit = unit_of(values)
     if unit == "us" and column.source != ("pandas",):  # every library reads Python's datetimes as microseconds
         own = _zone(zone)
         return [instant.replace(tzinfo=UTC).astimezone(own) for instant in values.tolist()]

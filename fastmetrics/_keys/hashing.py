@@ -17,14 +17,15 @@ LOW_BITS = 1 << 12  # covers the bits that float64 rounds off a 64-bit integer
 def _words_of_numbers(values: Array) -> list[Array]:
     """Each number's nearest float64, and the lowest bits of its floor."""
     if values.dtype.kind == "O":
-        nearest = np.array([float(Decimal(value)) for value in values])  # as float() of a huge int raises
+        nearest = np.array([float(Decimal(value)) for value in values])  # float() of a huge int would raise
         low = np.array([floor(value) % LOW_BITS if abs(value) != inf else 0 for value in values])
     else:
         nearest = values.astype(np.float64)
         # An interval may have an infinite end, which has no low bits.
         whole = np.floor(np.nan_to_num(nearest)) if values.dtype.kind == "f" else values.astype(np.int64)
         low = whole % LOW_BITS
-    return [(nearest + 0.0).view(np.uint64), low.astype(np.uint64)]
+    nearest = nearest + 0.0  # makes -0.0 into 0.0, whose bits differ
+    return [nearest.view(np.uint64), low.astype(np.uint64)]
 
 
 def _words_of_times(values: Array) -> list[Array]:
@@ -50,4 +51,4 @@ def hashes(columns: Sequence[Column]) -> Array:
         for _ in range(2):
             mixed ^= mixed >> HALF_WORD
             mixed *= MIXER
-    return mixed ^ mixed >> HALF_WORD
+    return mixed ^ (mixed >> HALF_WORD)

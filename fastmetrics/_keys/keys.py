@@ -31,7 +31,8 @@ def _saved_array(array: Array) -> dict[str, Any]:
     if flat.dtype == object:
         dtype = type(flat[0]).__name__.lower() if len(flat) else "str"
         return {"dtype": dtype, "items": list(map(str, flat.tolist()))}
-    return {"dtype": flat.dtype.name, "items": (flat.astype(np.int64) if flat.dtype.kind in "bmM" else flat).tolist()}
+    numbers = flat.astype(np.int64) if flat.dtype.kind in "bmM" else flat
+    return {"dtype": flat.dtype.name, "items": numbers.tolist()}
 
 
 def _loaded_array(saved: dict[str, Any], is_interval: bool) -> Array:

@@ -15,16 +15,17 @@ from .column import Column, object_array
 
 def number_objects(objects: Iterable[Any]) -> tuple[Array, Array]:
     """Each hashable object's code, and the distinct objects as they first occur."""
-    positions: dict[Any, int] = defaultdict(count().__next__)
+    positions: dict[Any, int] = defaultdict(count().__next__)  # a new object gets the next code
     codes = np.fromiter(map(positions.__getitem__, objects), np.int32)
     return codes, object_array(positions)
 
 
 def number_values(values: Array) -> tuple[Array, Array]:
     """Each of a column's values as a private int32 code, and the sorted distinct values that the codes index."""
-    if values.ndim == 2:
-        (left, lefts), (right, rights) = number_values(values[:, 0]), number_values(values[:, 1])
-        codes, first, second = number_pairs(left, right, len(rights))
+    if values.ndim == 2:  # the two ends of intervals
+        left_codes, lefts = number_values(values[:, 0])
+        right_codes, rights = number_values(values[:, 1])
+        codes, first, second = number_pairs(left_codes, right_codes, len(rights))
         return codes, np.stack([lefts[first], rights[second]], axis=1)
     if values.dtype.kind in "mM":
         codes, ticks = number_in_order(values.view(np.int64))
@@ -51,7 +52,8 @@ def number_column(column: Column) -> tuple[Array, Column]:
     size = len(column.order)
     by_value, distinct = number_values(np.concatenate([column.order, column.values]))
     ranks = np.empty(len(distinct), np.int32)
-    ranks[by_value[:size][::-1]] = np.arange(size)[::-1]  # an Arrow dictionary may repeat itself
+    # An Arrow dictionary may repeat a value. Writing from the end leaves each value with its first place.
+    ranks[by_value[:size][::-1]] = np.arange(size)[::-1]
     codes, used = number_in_order(ranks[by_value[size:]])
     return codes, column._replace(values=column.order[used])
 
@@ -76,19 +78,20 @@ def pair_codes(first: View, first_size: int, second: View, second_size: int) -> 
     """
     backend = first.backend
     if backend is CPU:
-        codes, *parts = number_pairs(first.whole(), second.whole(), second_size)
-        return View(codes, first.name, CPU), parts[0], parts[1]
+        codes, of_first, of_second = number_pairs(first.whole(), second.whole(), second_size)
+        return View(codes, first.name, CPU), of_first, of_second
     if not first.shape[0]:
         return first, np.empty(0, np.int32), np.empty(0, np.int32)
     dtype = np.int32 if first_size * second_size < 2**31 else np.int64  # narrow keys sort faster
     combined = first.data.astype(dtype) * second_size + second.data.astype(dtype)
-    view, pairs = backend.number_labels(View(combined, first.name, backend))  # a GPU numbers in order
+    view, pairs = backend.number_labels(View(combined, first.name, backend))  # on a GPU the result is sorted
     return view, *_parts(pairs, second_size)
 
 
 def combine(coded: Sequence[tuple[View, Column]]) -> tuple[View, list[Column]]:
     """Codes for the combinations of several numbered columns, and each column's value in every combination."""
-    codes, columns = coded[0][0], [coded[0][1]]
+    codes, first_column = coded[0]
+    columns = [first_column]
     for own_codes, column in coded[1:]:
         codes, earlier, own = pair_codes(codes, len(columns[0].values), own_codes, len(column.values))
         columns = [*(known.take(earlier) for known in columns), column.take(own)]

@@ -49,13 +49,16 @@ def _fetched_together(columns: list[Any]) -> list[Any]:
     places = [place for place, column in enumerate(columns) if _is_on_device(column)]
     if len(places) < 2:
         return columns
-    backend, fetched, start = columns[places[0]].backend, list(columns), 0
+    backend = columns[places[0]].backend
     packed = backend.to_host(backend.xp.concatenate([_bytes_of(columns[place]) for place in places]))
+    fetched = list(columns)
+    start = 0
     for place in places:
         view = columns[place]
         stop = start + view.data.size * view.data.dtype.itemsize
-        data, start = packed[start:stop].view(view.data.dtype).reshape(view.shape), stop
+        data = packed[start:stop].view(view.data.dtype).reshape(view.shape)
         fetched[place] = View(data, view.name, CPU, view.bfloat16, view.categories)
+        start = stop
     return fetched
 
 
@@ -64,8 +67,9 @@ def _bytes_of(view: View) -> Any:
 
 
 def _numbered_on_device(view: View) -> tuple[View, Column]:
-    private = view.holding(view.data.copy())  # it is read twice
-    codes, distinct = view.backend.number_labels(private.holding(private.data.reshape(-1)))  # a GPU numbers in order
+    private = view.holding(view.data.copy())  # a copy, since the caller could change it between the two reads
+    flat = private.holding(private.data.reshape(-1))
+    codes, distinct = view.backend.number_labels(flat)  # on a GPU the result is sorted
     if not np.isfinite(distinct).all():
         require(FINITE, private)
     return codes, Column(NUMBER, np.ascontiguousarray(distinct + distinct.dtype.type(0)))  # makes -0.0 into 0.0
@@ -136,14 +140,18 @@ def read_keys(data: Any, name: str, backend: Backend, *, may_wait_often: bool = 
     where they lie, which is faster for many millions of rows.
     """
     named = _named_columns(data)
-    names, alias = tuple(str(own) for own, _ in named or ()), None
+    alias = None
     if named is None:
-        given, titles, names = [data], [name], (PLAIN_NAME,)
-    elif not named or len(set(names)) < len(names):
-        raise ValueError(f"{name} must have one or more columns with different names, but they are {list(names)}.")
+        given, titles, names = [data], [name], [PLAIN_NAME]
     else:
-        given, titles = [column for _, column in named], [f"{name}[{own!r}]" for own, _ in named]
-        if len(named) == 1 and not isinstance(data, Mapping):
-            names, alias = (PLAIN_NAME,), names[0]
+        given = [column for _, column in named]
+        titles = [f"{name}[{own!r}]" for own, _ in named]
+        names = [str(own) for own, _ in named]
+        if not names or len(set(names)) < len(names):
+            raise ValueError(f"{name} must have one or more columns with different names, but they are {names}.")
+        if len(names) == 1 and not isinstance(data, Mapping):
+            # A table of one column is treated as an array, and its keys come back under both names.
+            alias = names[0]
+            names = [PLAIN_NAME]
     codes, columns, shape = _read_columns(given, titles, backend, may_wait_often)
     return Coded(View(codes.data, name, backend), Keys(names, columns, alias), shape)

@@ -53,9 +53,11 @@ def _merged_order(values: Array, orders: list[Array]) -> Array | None:
 
 def _joined_column(columns: Sequence[Column]) -> Column:
     """Compatible columns, end to end."""
-    first, orders = columns[0], [column.order for column in columns if column.order is not None]
+    first = columns[0]
+    orders = [column.order for column in columns if column.order is not None]
     arrays = in_one_dtype(first.kind, [*orders, *(column.values for column in columns)])
-    values, orders = np.concatenate(arrays[len(orders) :]), arrays[: len(orders)]
+    values = np.concatenate(arrays[len(orders) :])
+    orders = arrays[: len(orders)]
     if len(orders) == len(columns) and all(np.array_equal(order, orders[0]) for order in orders):
         order = orders[0]
     else:
@@ -66,9 +68,12 @@ def _joined_column(columns: Sequence[Column]) -> Column:
 
 
 def _require_same_names(parts: Sequence[Keys]) -> str | None:
-    """Returns the own name of the parts that were tables of one column."""
+    """Refuse parts whose columns differ in name. If any was a table of one column, return that column's name."""
     aliases = sorted({part._alias for part in parts if part._alias is not None})
-    names = [[alias] for alias in aliases] if len(aliases) > 1 else [list(own) for own in {p.names: 0 for p in parts}]
+    if len(aliases) > 1:
+        names = [[alias] for alias in aliases]
+    else:
+        names = [list(own) for own in dict.fromkeys(part.names for part in parts)]
     if len(names) > 1:
         raise ValueError(f"The keys must have the same columns every time, but both {names[0]} and {names[1]} occur.")
     return aliases[0] if aliases else None
@@ -116,8 +121,9 @@ def union(parts: Sequence[Keys]) -> tuple[Keys, list[Array]]:
     categoricals keep their order unless the parts contradict each other, and are then sorted by value.
     """
     alias = _require_same_names(parts)
-    different: list[Keys] = []  # batches mostly repeat the keys of the one before
-    stand_ins = []
+    # A batch mostly repeats the keys of the one before, and then only the first of them is numbered.
+    different: list[Keys] = []
+    stand_ins = []  # each part's index in `different`, or None if it is empty
     for part in parts:
         if len(part) and not (different and _are_same(different[-1], part)):
             different.append(part)
@@ -125,7 +131,8 @@ def union(parts: Sequence[Keys]) -> tuple[Keys, list[Array]]:
         stand_ins.append(len(different) - 1 if len(part) else None)
     if not different:
         return Keys(parts[0].names, parts[0]._columns, alias), [np.empty(0, np.int32) for _ in parts]
-    numbered = [number_column(_joined_column(own)) for own in zip(*(part._columns for part in different), strict=True)]
+    by_column = zip(*(part._columns for part in different), strict=True)
+    numbered = [number_column(_joined_column(own)) for own in by_column]
     codes, columns = combine([(View(codes, "keys", CPU), column) for codes, column in numbered])
     places = _split_like(codes.data, different)
     positions = [np.empty(0, np.int32) if index is None else places[index].copy() for index in stand_ins]

@@ -64,7 +64,8 @@ Sides = list[Side]  # the positives and the negatives
 
 def sides_of(rows: Labelled, groups: Array | None = None) -> Sides | None:
     """A partition's rows that have weight, or None if any row is invalid."""
-    labels, classes, values = rows.labels, rows.labels.view.values(), rows.scores.values()
+    labels = rows.labels
+    classes, values = labels.view.values(), rows.scores.values()
     weights = None if rows.weight is None else rows.weight.float64()
     is_positive = classes == labels.positive
     is_expected = labels.negative is None or (is_positive | (classes == labels.negative)).all()
@@ -78,12 +79,13 @@ def sides_of(rows: Labelled, groups: Array | None = None) -> Sides | None:
 
 def joined(parts: list[Sides]) -> tuple[Labelled, Array | None]:
     """The rows of several partitions as one problem, and their groups."""
-    sides = [part[index] for index in range(2) for part in parts]
+    sides = [positives for positives, _ in parts] + [negatives for _, negatives in parts]
     scores, weights, groups = (
         None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*sides, strict=True)
     )
     view = View(scores, "the scores", CPU)
-    return labelled(leading_ones(sum(len(part[0].scores) for part in parts), view.shape[0], CPU), view, weights), groups
+    n_positives = sum(len(positives.scores) for positives, _ in parts)
+    return labelled(leading_ones(n_positives, view.shape[0], CPU), view, weights), groups
 
 
 def bounds_of(sample: Array) -> list[Any]:
@@ -93,19 +95,25 @@ def bounds_of(sample: Array) -> list[Any]:
 
 def _sorted_between(side: Side, low: Any, high: Any) -> Side:
     if low is not None or high is not None:
-        side = side.where(
-            (True if low is None else side.scores >= low) & (True if high is None else side.scores < high)
-        )
+        reaches_low = True if low is None else side.scores >= low
+        is_below_high = True if high is None else side.scores < high
+        side = side.where(reaches_low & is_below_high)
     return Side(np.sort(side.scores), None, None) if side.weights is None else side.part(np.argsort(side.scores))
 
 
 def split(bounds: list[Any], sides: Sides) -> list[Any]:
-    """A partition's totals as (ranges, inside or at the low end, sides), and then its rows inside each range."""
-    totals, parts = np.zeros((len(bounds) - 1, 2, 2)), list[Sides]([] for _ in bounds[1:])
-    for index, side in enumerate(_sorted_between(side, bounds[0], bounds[-1]) for side in sides):
+    """A partition's totals, and then its rows that lie strictly inside each range.
+
+    The totals have three axes: the range; the rows inside it, or those that equal its low bound; and the side.
+    """
+    totals = np.zeros((len(bounds) - 1, 2, 2))
+    parts: list[Sides] = [[] for _ in bounds[1:]]
+    for index, unsorted in enumerate(sides):
+        side = _sorted_between(unsorted, bounds[0], bounds[-1])
         stop = 0
         for place, (low, high) in enumerate(pairwise(bounds)):
-            first, start = stop, 0 if low is None else int(side.scores.searchsorted(low, "right"))
+            first = stop  # the rows from here to `start` equal the low bound
+            start = 0 if low is None else int(side.scores.searchsorted(low, "right"))
             stop = len(side.scores) if high is None else int(side.scores.searchsorted(high))
             totals[place, :, index] = side.total(start, stop), side.total(first, start)
             parts[place].append(side.part(slice(start, stop)))
@@ -113,27 +121,33 @@ def split(bounds: list[Any], sides: Sides) -> list[Any]:
 
 
 def _with_running_totals(before: Array, parts: list[Array | None]) -> tuple[Array, Array]:
-    """The totals of the ranges, and what is at or above the low end of each and of the wave above."""
+    """The totals of a wave's ranges, and the weight of each side at or above each of the wave's bounds.
+
+    `before` is the weight of the waves above, which were ranked first.
+    """
     totals = np.sum([part for part in parts if part is not None], axis=0)
-    return totals, np.cumsum([before, *totals.sum(axis=1)[::-1]], axis=0)[::-1]
+    from_the_top = totals.sum(axis=1)[::-1]
+    return totals, np.cumsum([before, *from_the_top], axis=0)[::-1]
 
 
 def _range_curve(place: int, low: Any, wave: tuple[Array, Array], parts: list[Sides | None]) -> Curve:
     """One range's part of the curve, which starts from the totals of the ranges above."""
     rows, _ = joined([part for part in parts if part is not None])
-    curve = (
-        rows.ranks().curve
-        if rows.scores.shape[0]
-        else Curve(np.zeros(3, threshold_dtype(rows.scores)), *np.zeros((2, 3)))
-    )
+    if rows.scores.shape[0]:
+        curve = rows.ranks().curve
+    else:
+        curve = Curve(np.zeros(3, threshold_dtype(rows.scores)), np.zeros(3), np.zeros(3))
     totals, running = wave
     for column, above, through in zip(curve[1:], running[place + 1], running[place], strict=True):
         column += above
         column[-1] = through
         if rows.weight is not None and rows.weight.data.min(initial=0) >= 0:
-            np.minimum(column, through, out=column)  # added in another order, they might pass it by a rounding
-    curve.scores[-1] = 0 if low is None else low + 0  # the padding becomes the point of the rows at the low end
-    return Curve(*(column[1:] if totals[place, 1].any() else column[1:-1] for column in curve))
+            # The range's total was added in another order, so rounding could take a running total past it.
+            np.minimum(column, through, out=column)
+    # The padding at the end becomes the point of the rows that equal the low bound. Adding 0 makes -0.0 into 0.0.
+    curve.scores[-1] = 0 if low is None else low + 0
+    has_rows_at_low = totals[place, 1].any()
+    return Curve(*(column[1:] if has_rows_at_low else column[1:-1] for column in curve))
 
 
 def _range_areas(weighted: bool, scale: float, curve: Curve) -> tuple[float, float]:
@@ -157,7 +171,8 @@ class RangeChain:
     """The ranges of one group, which are finished from the highest down, a wave at a time."""
 
     def __init__(self, weighted: bool, heaviest_negative: float, for_curve: bool) -> None:
-        self.weighted, self.scale = weighted, float(unit_scale(heaviest_negative)) if weighted else 1.0
+        self.weighted = weighted
+        self.scale = float(unit_scale(heaviest_negative)) if weighted else 1.0
         self._finish = _range_points if for_curve else partial(_range_areas, weighted, self.scale)
         self._totals = np.zeros(2)
         self.parts: list[Any] = []  #: each range's result, on the workers
@@ -165,13 +180,18 @@ class RangeChain:
     def tasks(self, graph: Graph, bounds: list[Any], pieces: Iterator[list[Key]]) -> list[Key]:
         """The tasks of a wave, which take their pieces of every partition's `split` in turn."""
         wave = graph.add(partial(_with_running_totals, self._totals), next(pieces))
-        lows = enumerate(bounds[:-1])
-        return [wave, *(graph.add(partial(_finished, self._finish, *low), wave, next(pieces)) for low in lows)]
+        of_ranges = [
+            graph.add(partial(_finished, self._finish, place, low), wave, next(pieces))
+            for place, low in enumerate(bounds[:-1])
+        ]
+        return [wave, *of_ranges]
 
     def finish_wave(self, results: list[Any]) -> None:
         """Take in the results of `tasks`."""
-        self._totals = results[0].compute()[1][0]
-        self.parts += results[:0:-1]
+        wave, *of_ranges = results
+        _, running = wave.compute()
+        self._totals = running[0]
+        self.parts += reversed(of_ranges)
 
     def areas(self, parts: list[tuple[float, float]]) -> tuple[float, float, float, float]:
         """The first four fields of `Areas`, from the computed `parts`."""

@@ -8,7 +8,7 @@ rows. The tasks go in waves that fit the workers' memory, and the partitions are
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -21,12 +21,12 @@ from .._backends.dask.graphs import Graph, Key
 from .._backends.protocol import Areas, Groups
 from .._backends.view import Array, View
 from .._keys import Keys, union
-from .._summaries.areas import area_totals
+from .._summaries.areas import AreaTable, area_totals
 from .._summaries.problems import GroupedRows, Problem
 from .._summaries.ranks import Ranks
 from . import ranges
 from .ranges import RangeChain, Sides
-from .table import Place, Table
+from .table import Place, Table, pieces_at
 
 MEMORY_SHARE = 0.2  # of the workers' memory, that one wave's rows may take
 SEED_ROWS = 64
@@ -58,14 +58,14 @@ class Survey(NamedTuple):
 
     def merge(self, others: Sequence["Survey"]) -> "Survey":
         """The survey of all the partitions."""
-        parts, keys, places = [self, *others], None, None
+        parts = [self, *others]
+        keys, places = None, None
         if self.keys is not None:
             keys, places = union([part.keys for part in parts if part.keys is not None])
         samples = {}
         for problem in self.samples:
-            scores, groups, weighted, has_negative, heaviest = zip(
-                *(part.samples[problem] for part in parts), strict=True
-            )
+            of_parts = [part.samples[problem] for part in parts]
+            scores, groups, weighted, has_negative, heaviest = zip(*of_parts, strict=True)
             codes = [own if places is None else places[index][own] for index, own in enumerate(groups)]
             arrays = np.concatenate(scores), np.concatenate(codes)
             samples[problem] = Sample(*arrays, any(weighted), any(has_negative), max(heaviest))
@@ -73,7 +73,8 @@ class Survey(NamedTuple):
 
 
 def _sample(sides: Sides) -> Sample:
-    sizes, rate = [len(side.scores) for side in sides], ranges.SAMPLES_PER_RANGE / ranges.RANGE_ROWS
+    sizes = [len(side.scores) for side in sides]
+    rate = ranges.SAMPLES_PER_RANGE / ranges.RANGE_ROWS
     # The seed comes from the rows, so that results repeat and yet partitions of one size are not sampled alike.
     generator = np.random.default_rng([*sizes, *(crc32(side.scores[:SEED_ROWS].tobytes()) for side in sides)])
     picked = [
@@ -101,6 +102,11 @@ class _Job(NamedTuple):
     groups: range
     bounds: list[Any] | None = None
 
+    @property
+    def subject(self) -> tuple[Problem, range]:
+        """What the job ranks. The jobs of one large group share it."""
+        return self.problem, self.groups
+
 
 def _places_among(keys: Keys, own: Keys) -> Array:
     """Where each of a partition's keys is among those of all. Their union may order categoricals in another way."""
@@ -115,19 +121,17 @@ def _extract(
     read: Callable[..., Partition], jobs: list[_Job], keys: Keys | None, place: Place, **blocks: Any
 ) -> list[Any]:
     """What each job needs of a partition, as one flat list."""
-    partition, pieces = read(place, **blocks), list[Any]()
+    partition = read(place, **blocks)
+    pieces: list[Any] = []
     places = None if keys is None or partition.keys is None else _places_among(keys, partition.keys)
     problem, sides = None, Sides()
     for job in jobs:
         if job.problem != problem:
-            problem, sides = job.problem, [side.renumbered(places) for side in partition.sides(job.problem)]
+            problem = job.problem
+            sides = [side.renumbered(places) for side in partition.sides(problem)]
         own = [side.of_groups(job.groups) for side in sides]
         pieces += [own] if job.bounds is None else ranges.split(job.bounds, own)
     return pieces
-
-
-def _piece(index: int, pieces: list[Any] | None) -> Any:
-    return None if pieces is None else pieces[index]
 
 
 def _bucket_rows(size: int, parts: list[Sides | None]) -> GroupedRows:
@@ -140,7 +144,7 @@ def _bucket_areas(size: int, has_negative_weight: bool, parts: list[Sides | None
     bucket = _bucket_rows(size, parts)
     totals = np.reshape(bucket.rows.areas() if size == 1 else bucket.areas(), (-1, size))
     if has_negative_weight:
-        totals[2] = np.nan
+        totals[AreaTable._fields.index("roc")] = np.nan
     return totals
 
 
@@ -172,8 +176,11 @@ class PartitionRanker:
         sample = self._survey.samples[problem]
         sizes = np.bincount(sample.groups, minlength=self._size) / ranges.SAMPLES_PER_RANGE
         is_large = sizes > 1
-        starts_job = np.diff(np.floor(np.cumsum(sizes) - sizes), prepend=-1.0) > 0
-        firsts = np.flatnonzero(starts_job | is_large | np.append(False, is_large[:-1]))
+        # Small groups share a bucket until their running size passes a whole range. A large group stands alone.
+        ranges_before = np.floor(np.cumsum(sizes) - sizes)
+        starts_bucket = np.diff(ranges_before, prepend=-1.0) > 0
+        follows_large = np.append(False, is_large[:-1])
+        firsts = np.flatnonzero(starts_bucket | is_large | follows_large)
         for first, stop in pairwise([*firsts.tolist(), self._size]):
             if not is_large[first]:
                 yield _Job(problem, range(first, stop)), float(sizes[first:stop].sum())
@@ -185,6 +192,7 @@ class PartitionRanker:
 
     def _waves(self) -> Iterator[list[_Job]]:
         samples = self._survey.samples.values()
+        # A row takes its score, a float64 for any weight, and an int32 for any group.
         row_bytes = max(sample.scores.itemsize + 8 * sample.weighted for sample in samples) + 4 * (self._size > 1)
         room = max(1, int(wave_bytes() / ranges.RANGE_ROWS / row_bytes))
         wave, filled = list[_Job](), 0.0
@@ -193,7 +201,8 @@ class PartitionRanker:
                 if wave and filled + size > room:
                     yield wave
                     wave, filled = [], 0.0
-                wave, filled = [*wave, job], filled + size
+                wave.append(job)
+                filled += size
         yield wave
 
     def _rank(self, for_curves: bool) -> dict[tuple[Problem, range], Any]:
@@ -202,13 +211,13 @@ class PartitionRanker:
         for jobs in self._waves():
             graph, tasks = Graph(), []
             extracts = self._table.map(graph, partial(_extract, self._read, jobs, self._survey.keys))
-            pieces = _numbered_pieces(graph, extracts)
+            # The jobs take the items of the partitions' lists in the order in which `_extract` made them.
+            pieces = map(partial(pieces_at, graph, extracts), count())
             for job in jobs:
                 sample, size = self._survey.samples[job.problem], len(job.groups)
                 if job.bounds is not None:
-                    chain = results.setdefault(
-                        job[:2], RangeChain(sample.weighted, sample.heaviest_negative, for_curves)
-                    )
+                    new_chain = RangeChain(sample.weighted, sample.heaviest_negative, for_curves)
+                    chain = results.setdefault(job.subject, new_chain)
                     tasks.append(chain.tasks(graph, job.bounds, pieces))
                 elif for_curves:
                     tasks.append([graph.add(list, next(pieces))])
@@ -218,9 +227,9 @@ class PartitionRanker:
             for job, keys in zip(jobs, tasks, strict=True):
                 own = [next(done) for _ in keys]
                 if job.bounds is None:
-                    results[job[:2]] = own[0]
+                    results[job.subject] = own[0]
                 else:
-                    results[job[:2]].finish_wave(own)
+                    results[job.subject].finish_wave(own)
         return results
 
     def areas(self, problem: Problem) -> tuple[Array, ...]:
@@ -239,20 +248,15 @@ class PartitionRanker:
     def ranks(self, problem: Problem, group: int) -> Ranks:
         """See `Ranker`. A large group's curve stays on the workers, and a bucket of small ones comes to the client."""
         self._curves = self._curves or self._rank(for_curves=True)
-        job = next(job for job in self._curves if job[0] == problem and group in job[1])
-        result, sample = self._curves[job], self._survey.samples[problem]
+        groups = next(groups for own, groups in self._curves if own == problem and group in groups)
+        subject = problem, groups
+        result, sample = self._curves[subject], self._survey.samples[problem]
         if isinstance(result, RangeChain):
             return Ranks(result.curve(sample.scores), DASK, counted=not sample.weighted)
-        if self._fetched is None or self._fetched[0] != job:
-            self._fetched = job, _bucket_rows(len(job[1]), result.compute())
+        if self._fetched is None or self._fetched[0] != subject:
+            self._fetched = subject, _bucket_rows(len(groups), result.compute())
         bucket = self._fetched[1]
-        return bucket.rows.ranks() if len(job[1]) == 1 else bucket.ranks(problem, group - job[1].start)
-
-
-def _numbered_pieces(graph: Graph, extracts: list[Key]) -> Iterator[list[Key]]:
-    """For each piece in turn, the tasks that pick it out of every partition's list."""
-    for index in range(sys.maxsize):
-        yield [graph.add(partial(_piece, index), key) for key in extracts]
+        return bucket.rows.ranks() if len(groups) == 1 else bucket.ranks(problem, group - groups.start)
 
 
 def _persisted(graph: Graph, keys: list[Key]) -> Iterator[Any]:
@@ -260,5 +264,5 @@ def _persisted(graph: Graph, keys: list[Key]) -> Iterator[Any]:
     results = dask.persist(*graph.delayed(keys))
     if client := _client():
         with client.as_current():
-            sys.modules["distributed"].wait(results)  # or the next wave's rows would join this one's
+            sys.modules["distributed"].wait(results)  # or two waves would be in memory at once
     return iter(results)

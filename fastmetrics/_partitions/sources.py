@@ -17,7 +17,8 @@ from .._backends.dask.graphs import Key
 
 #: What the tasks of a DataFrame's shuffles are called. An array's own "shuffle" is indexing, which has a fixed order.
 _SHUFFLE_TASK = re.compile(r"(disk|task|simple|p2p)shuffle|shuffle-transfer|hash-?join|broadcastjoin")
-#: The inner tasks of a shuffle that is still to be run. Persisted rows may be named after theirs, but are in order.
+#: The inner tasks of a shuffle that is still to be run. Persisted blocks may keep a shuffle's name, but they have none
+#: of these tasks, and their order is fixed.
 _EXCHANGE_TASK = re.compile(r"shuffle-partition|group-\w+shuffle|(shuffle|hash-join)-transfer|inter-broadcastjoin")
 
 Name = tuple[Any, ...]  # of an argument and, if that is a dict of columns, of one of them
@@ -76,7 +77,7 @@ def _of_array(name: Name, array: Any) -> Source:
 
 def _is_reordering(first: Any, second: Any) -> bool:
     """Whether two indexes have the same labels in different orders."""
-    if len(first) != len(second) or first.equals(second):
+    if first.nlevels != second.nlevels or len(first) != len(second) or first.equals(second):
         return False
     return bool(first.isin(second).all() and second.isin(first).all())
 
@@ -84,9 +85,7 @@ def _is_reordering(first: Any, second: Any) -> bool:
 def _side_by_side(*blocks: Any) -> tuple[Any, ...]:
     """A partition of each column. The graph of a persisted column shows no shuffle, but its index may."""
     indexes = [block.index for block in blocks if hasattr(block, "index")]
-    if any(
-        first.nlevels == second.nlevels and _is_reordering(first, second) for first, second in combinations(indexes, 2)
-    ):
+    if any(_is_reordering(first, second) for first, second in combinations(indexes, 2)):
         raise ValueError(
             "These Dask collections have the same index labels in different orders, as columns do that were persisted "
             "apart after a shuffle. Persist the whole frame. To pair them by position, reset their indexes."
@@ -115,7 +114,8 @@ def _of_frames(frames: dict[Name, Any]) -> list[Source]:
     if not (may_optimize or _are_in_step(columns)):
         return [source for name, frame in frames.items() for source in _of_frames({name: frame})]
     blocks = joined.to_delayed(optimize_graph=may_optimize)
-    keys, is_divided = [block.key for block in blocks], all(column.known_divisions for column in columns)
+    keys = [block.key for block in blocks]
+    is_divided = all(column.known_divisions for column in columns)
     return [Source(blocks[0], keys, tuple(frames), is_joined=True, is_divided_by_index=is_divided)]
 
 

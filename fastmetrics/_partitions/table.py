@@ -22,9 +22,9 @@ class Place(NamedTuple):
     first_row: int | None
 
     def __str__(self) -> str:
-        return (
-            f"partition {self.number}" if self.first_row is None else f"the block that starts at row {self.first_row}"
-        )
+        if self.first_row is None:
+            return f"partition {self.number}"
+        return f"the block that starts at row {self.first_row}"
 
 
 class _Misaligned(Exception):
@@ -40,7 +40,7 @@ def _rows(block: Any, span: slice) -> Any:
 
 
 def _cut(span: slice, length: int, block: Any) -> Any:
-    """Some rows of a block, whose length decided where they were to be paired."""
+    """Some rows of a block. They were chosen by its expected length, so any other length would pair the wrong rows."""
     if _length(block) != length:
         raise ValueError(
             f"A block of a Dask collection has {_length(block)} rows, where {length} were expected. Its chunks must be "
@@ -51,7 +51,8 @@ def _cut(span: slice, length: int, block: Any) -> Any:
 
 def _cut_at(graph: Graph, edges: list[int], keys: list[Key], lengths: Sequence[int]) -> list[Key]:
     """A column's rows between each edge and the next. Each of its blocks ends at an edge."""
-    starts, parts = [0, *accumulate(lengths)], []
+    starts = [0, *accumulate(lengths)]
+    parts = []
     for start, stop in pairwise(edges):
         index = bisect_right(starts, start) - 1
         span = slice(start - starts[index], stop - starts[index])
@@ -70,7 +71,10 @@ def _on_partition(work: Callable[..., Any], place: Place, names: Sequence[Name],
         raise _Misaligned
     columns: dict[str, Any] = {}
     for name, block in zip(names, blocks, strict=True):
-        columns[name[0]] = block if len(name) == 1 else columns.get(name[0], {}) | {name[1]: block}
+        if len(name) == 1:
+            columns[name[0]] = block
+        else:
+            columns.setdefault(name[0], {})[name[1]] = block
     return work(place, **columns) if lengths != {0} else None
 
 
@@ -86,9 +90,19 @@ def _named_columns(columns: dict[str, Any]) -> dict[Name, Any]:
     return named
 
 
-def _merged_results(merge: Callable[[list[Any]], Any], results: list[Any]) -> Any:
+def merge_present(merge: Callable[[list[Any]], Any], results: list[Any]) -> Any:
+    """Merge the results that are not None, as those of empty partitions are. None if that leaves nothing."""
     present = [result for result in results if result is not None]
     return merge(present) if present else None
+
+
+def _piece(index: int, pieces: list[Any] | None) -> Any:
+    return None if pieces is None else pieces[index]
+
+
+def pieces_at(graph: Graph, lists: list[Key], index: int) -> list[Key]:
+    """Tasks that pick one item out of each partition's list, so that only that item has to travel."""
+    return [graph.add(partial(_piece, index), key) for key in lists]
 
 
 class Table:
@@ -116,10 +130,11 @@ class Table:
             return None
         if not is_dask(data):
             return np.ones((1, *any_view(data, name).shape[1:]))
-        return np.ones((1, len(data.columns)) if hasattr(data, "columns") and data.ndim == 2 else (1, *data.shape[1:]))
+        is_frame = hasattr(data, "columns") and data.ndim == 2
+        return np.ones((1, len(data.columns)) if is_frame else (1, *data.shape[1:]))
 
     def _require_fixed_order(self) -> None:
-        """Refuse shuffled columns, unless an index sorts them. That it has no ties is checked as they are read."""
+        """Refuse shuffled columns, unless an index sorts them. Each block is later checked for ties in that index."""
         shuffled = [source for source in self._sources if source.shuffles]
         if not all(source.is_divided_by_index for source in shuffled):
             raise unpaired()
@@ -127,12 +142,14 @@ class Table:
 
     def _measured(self, sources: list[Source]) -> list[Source]:
         """Sources with their lengths, at the cost of a pass. Each column of a joined one becomes a source."""
-        graph, unknown = Graph(), [source for source in sources if source.lengths is None]
+        graph = Graph()
+        unknown = [source for source in sources if source.lengths is None]
         for source in unknown:
             graph.depend_on(source.collection)
         keys = [[graph.add(partial(_lengths, source.is_joined), key) for key in source.keys] for source in unknown]
         measured = [source for source in sources if source.lengths is not None]
-        for source, lengths in zip(unknown, graph.compute(graph.add(list, keys)) if unknown else (), strict=True):
+        found = graph.compute(graph.add(list, keys)) if unknown else ()
+        for source, lengths in zip(unknown, found, strict=True):
             for index, own in enumerate(zip(*lengths, strict=True)):
                 names = tuple(name if place == index else None for place, name in enumerate(source.names))
                 measured.append(source._replace(names=names, lengths=own))
@@ -180,7 +197,7 @@ class Table:
         graph = Graph()
         keys = self.map(graph, work)
         try:
-            return graph.compute(graph.tree(partial(_merged_results, merge), keys)) if keys else None
+            return graph.compute(graph.tree(partial(merge_present, merge), keys)) if keys else None
         except _Misaligned:
             self._align_by_lengths()
         self._require_fixed_order()

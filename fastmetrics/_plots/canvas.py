@@ -1,17 +1,21 @@
 """Everything that the plots need of matplotlib, which is imported only here and only on use."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._backends.view import Array
 
-Axes = Any  # matplotlib's
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+else:
+    Axes = Any
 
 #: Text properties under which a label is shown as it is, not read as mathematics.
-AS_TEXT = {"parse_math": False, "usetex": False}
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE_POINTS = 100
+GUIDE_STYLE: dict[str, Any] = {"linestyle": "--", "linewidth": 1, "color": "0.55", "zorder": 1.5}
 MARGIN = 0.02
 REPEATED_STYLES = (":", "-.", "--")
 MAX_ENTRIES_INSIDE = 8  # a longer legend would hide the curves
@@ -45,19 +49,14 @@ def _lowest_drawn(ax: Axes) -> float:
 
 def draw_guide(ax: Axes, heights: tuple[float, float], name: str) -> None:
     """Draw a dashed reference line across the unit square, unless an earlier plot did."""
-    if not any(getattr(line, _GUIDE, None) == heights for line in ax.lines):
-        # Straight lines bend on a logarithmic axis, and cannot reach 0 there.
-        across = np.append(0, np.geomspace(_lowest_drawn(ax), 1, GUIDE_POINTS)) if heights[0] != heights[1] else (0, 1)
-        (line,) = ax.plot(
-            across,
-            np.interp(across, (0, 1), heights),
-            linestyle="--",
-            linewidth=1,
-            color="0.55",
-            label=name,
-            zorder=1.5,
-        )
-        setattr(line, _GUIDE, heights)
+    if any(getattr(line, _GUIDE, None) == heights for line in ax.lines):
+        return
+    across = np.array([0.0, 1.0])
+    if heights[0] != heights[1]:
+        # A sloping line bends on a logarithmic axis, and cannot reach 0 there, so it takes many points.
+        across = np.append(0, np.geomspace(_lowest_drawn(ax), 1, GUIDE_POINTS))
+    (line,) = ax.plot(across, np.interp(across, (0, 1), heights), label=name, **GUIDE_STYLE)
+    setattr(line, _GUIDE, heights)
 
 
 def draw_curve(ax: Axes, x: Array, y: Array, label: str | None, figure: str, style: dict[str, Any]) -> Any:
@@ -78,13 +77,15 @@ def draw_curve(ax: Axes, x: Array, y: Array, label: str | None, figure: str, sty
 def draw_shares(ax: Axes, line: Any, shares: Array) -> None:
     """Put a dot on each point of a line, with an area that shows its share. A lone model's are also written out."""
     areas = np.maximum(LARGEST_DOT * shares, SMALLEST_DOT)
-    ax.scatter(*line.get_data(), s=areas, color=line.get_color(), alpha=0.6, linewidths=0, clip_on=False)
+    x, y = line.get_data()
+    ax.scatter(x, y, s=areas, color=line.get_color(), alpha=0.6, linewidths=0, clip_on=False)
     for text in [text for text in ax.texts if hasattr(text, _SHARE)]:
         text.remove()
     if sum(hasattr(each, _CURVE) for each in ax.lines) == 1 and len(shares) <= MAX_WRITTEN_SHARES:
         for point, share, area in zip(line.get_xydata(), shares, areas, strict=True):
             offset = 2 + area**0.5 / 2
-            words = f"{float(f'{100 * share:.2g}'):g}%"
+            percent = float(f"{100 * share:.2g}")  # two digits, and then written without an exponent
+            words = f"{percent:g}%"
             text = ax.annotate(words, point, (offset, 2), textcoords="offset points", size="x-small", **AS_TEXT)
             setattr(text, _SHARE, True)
 
@@ -104,8 +105,7 @@ def draw_legend(ax: Axes, place: str, title: str | None = None) -> None:
     layout: dict[str, Any] = {"loc": place}
     if len(handles) > MAX_ENTRIES_INSIDE:
         layout = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
-    legend = ax.legend(
-        handles, [handle.get_label() for handle in handles], title=title, title_fontsize="small", **layout
-    )
+    names = [str(handle.get_label()) for handle in handles]
+    legend = ax.legend(handles, names, title=title, title_fontsize="small", **layout)
     for text in legend.get_texts()[: len(curves)]:
         text.update(AS_TEXT)

@@ -16,10 +16,13 @@ Span = tuple[float, float]
 
 
 def _widened(low: float, high: float) -> Span:
+    """A span that is wide enough to cut into cells."""
     if not isfinite(high - low):
         raise ValueError("The predictions or their residuals span more than float64 can hold. Scale them down.")
     size = max(abs(low), abs(high))
-    margin = 0.0 if high - low > MIN_SPAN * size else size / 2 or 0.5
+    if high - low > MIN_SPAN * size:
+        return low, high
+    margin = size / 2 or 0.5
     return low - margin, high + margin
 
 
@@ -34,7 +37,8 @@ def residual_counts(rows: Values, cells: int) -> tuple[Array, Span, Span]:
     """A square host table of rows by residual (down) and prediction (across), then the spans across and down."""
     backend = rows.predicted.backend
     (left, right), (bottom, top) = spans = _spans(rows)
-    params, counts = (left, right - left, bottom, top - bottom, float(cells)), np.zeros(cells * cells, np.int64)
+    params = left, right - left, bottom, top - bottom, float(cells)
+    counts = np.zeros(cells * cells, np.int64)
     for start in range(0, rows.n_rows, CHUNK_ROWS):
         chunk = tuple(view.holding(view.data[start : start + CHUNK_ROWS]) for view in (rows.true, rows.predicted))
         down, across = (View(part, "the cells", backend) for part in backend.select(residual_cell, chunk, params))

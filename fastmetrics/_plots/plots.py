@@ -1,12 +1,12 @@
 """The plots. Each reduces its rows where they live, and only then touches the axes."""
 
 from collections.abc import Callable
-from math import isqrt
+from math import ceil, isqrt
 from typing import Any
 
 import numpy as np
 
-from .._analysis.calibration import BIN_RULES, calibration_errors, curve_of, of_bins, two_classes
+from .._analysis.calibration import BIN_RULES, Strategy, calibration_errors, curve_of, of_bins, two_classes
 from .._backends.view import Array
 from .._formulas.drawing import precision_recall_corner, roc_corner
 from .._formulas.language import Formula
@@ -14,7 +14,7 @@ from .._inputs.arrays import ArrayLike
 from .._inputs.checks import require_vector
 from .._metrics.confusion import confusion_need, matrix_of, normalized
 from .._metrics.entry import Arguments, Decorator, Result, publish
-from .._metrics.options import NONE, RULES, Allowed, one_of
+from .._metrics.options import NONE, NORMALIZE, RULES, Allowed, Normalize
 from .._metrics.spec import Declaration
 from .._metrics.targets import binary, named_positive
 from .._rows.labels import PredictedLabels
@@ -40,6 +40,7 @@ from .density import residual_counts
 NAME = Allowed(lambda value: isinstance(value, str), "a string") | NONE
 MAX_WRITTEN_CLASSES = 15  # with more, the numbers no longer fit their cells
 MAX_TICKS = 20
+CHARACTERS_ACROSS = 50  # about as many as fit along an axis
 MIN_CELLS, MAX_CELLS = 20, 150  # along each side of the residuals' grid
 
 
@@ -54,7 +55,7 @@ def plot(**own_rules: Allowed) -> Decorator:
     return wrap
 
 
-def binary_rows(y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None) -> AnyScores:
+def _binary_rows(y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None) -> AnyScores:
     """Read labels and scores whose weights are not negative."""
     return read_scores(y_true, y_score, sample_weight, negative_weights=False)
 
@@ -84,11 +85,17 @@ def roc(
 
     Parameters
     ----------
-    y_true, y_score, pos_label, sample_weight
-        As in `roc_curve`. Weights must not be negative.
-    label : a string or None, default None
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row, which must not be negative. By default every row counts once.
+    label : str, optional
         The model's name in the legend.
-    ax : matplotlib Axes or None, default None
+    ax : matplotlib Axes, optional
         Where to draw. By default, in a new figure.
     **style
         Keywords for matplotlib's line, such as `color`.
@@ -96,6 +103,12 @@ def roc(
     Returns
     -------
     matplotlib Axes
+        Pass it as `ax` to add another model.
+
+    See Also
+    --------
+    roc_curve : The points of the curve.
+    plot.precision_recall : A curve that shows more when positives are rare.
 
     Examples
     --------
@@ -103,7 +116,7 @@ def roc(
     >>> ax.get_legend().get_texts()[0].get_text()
     'forest (AUC 0.750)'
     """
-    (fpr, tpr), areas = _thinned(binary_rows(y_true, y_score, sample_weight), pos_label, roc_corner)
+    (fpr, tpr), areas = _thinned(_binary_rows(y_true, y_score, sample_weight), pos_label, roc_corner)
     ax = axes_or_new(ax)
     draw_curve(ax, fpr, tpr, label, f"AUC {areas.roc:.3f}", style)
     draw_guide(ax, (0.0, 1.0), "Chance")
@@ -127,11 +140,17 @@ def precision_recall(
 
     Parameters
     ----------
-    y_true, y_score, pos_label, sample_weight
-        As in `precision_recall_curve`. Weights must not be negative.
-    label : a string or None, default None
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row, which must not be negative. By default every row counts once.
+    label : str, optional
         The model's name in the legend.
-    ax : matplotlib Axes or None, default None
+    ax : matplotlib Axes, optional
         Where to draw. By default, in a new figure.
     **style
         Keywords for matplotlib's line, such as `color`.
@@ -139,6 +158,12 @@ def precision_recall(
     Returns
     -------
     matplotlib Axes
+        Pass it as `ax` to add another model.
+
+    See Also
+    --------
+    precision_recall_curve : The points of the curve.
+    average_precision_score : The area in the legend.
 
     Examples
     --------
@@ -146,13 +171,14 @@ def precision_recall(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['AP 0.833', 'Chance (0.5)']
     """
-    rows = binary_rows(y_true, y_score, sample_weight)
+    rows = _binary_rows(y_true, y_score, sample_weight)
     (recall, precision), areas = _thinned(rows, pos_label, precision_recall_corner)
-    steps = {} if "ds" in style else {"drawstyle": "steps-pre"}
+    steps = {} if "ds" in style else {"drawstyle": "steps-pre"}  # matplotlib refuses a keyword beside its alias
     chance = areas.positives / (areas.positives + areas.negatives)
     ax = axes_or_new(ax)
     draw_curve(ax, recall, precision, label, f"AP {areas.precision_sum / areas.positives:.3f}", steps | style)
-    draw_guide(ax, (round(chance, 12),) * 2, f"Chance ({chance:.3g})")  # models' sums of weights differ in rounding
+    level = round(chance, 12)  # so that models whose sums of weights differ only in rounding share one line
+    draw_guide(ax, (level, level), f"Chance ({chance:.3g})")
     draw_legend(ax, "best")
     ax.set(xlabel="Recall", ylabel="Precision")
     return ax
@@ -164,7 +190,7 @@ def calibration(
     y_score: ArrayLike,
     *,
     n_bins: int = 10,
-    strategy: str = "uniform",
+    strategy: Strategy = "uniform",
     pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     label: str | None = None,
@@ -177,11 +203,21 @@ def calibration(
 
     Parameters
     ----------
-    y_true, y_score, n_bins, strategy, pos_label, sample_weight
-        As in `calibration_curve`: the scores are probabilities.
-    label : a string or None, default None
+    y_true : array of shape (n_rows,)
+        The true label of each row, of at most two classes.
+    y_score : array of shape (n_rows,)
+        The probability of the positive class.
+    n_bins : int from 1 to 2**24, default 10
+        The number of bins. A probability on an edge belongs to the bin below it.
+    strategy : {'uniform', 'quantile'}, default 'uniform'
+        Whether the bins are equally wide, or hold equal weight.
+    pos_label : label, optional
+        The positive class. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row, which must not be negative. By default every row counts once.
+    label : str, optional
         The model's name in the legend.
-    ax : matplotlib Axes or None, default None
+    ax : matplotlib Axes, optional
         Where to draw. By default, in a new figure.
     **style
         Keywords for matplotlib's line, such as `color`.
@@ -189,6 +225,12 @@ def calibration(
     Returns
     -------
     matplotlib Axes
+        Pass it as `ax` to add another model.
+
+    See Also
+    --------
+    calibration_curve : The points of the curve.
+    expected_calibration_error : The figure in the legend.
 
     Examples
     --------
@@ -196,43 +238,50 @@ def calibration(
     >>> ax.lines[0].get_xydata().tolist()
     [[0.75, 0.75]]
     """
-    rows = two_classes(binary_rows(y_true, y_score, sample_weight), pos_label)
+    rows = two_classes(_binary_rows(y_true, y_score, sample_weight), pos_label)
     bins = of_bins(rows.task, n_bins, strategy, lambda totals: totals).of(rows)
     shares, probabilities = curve_of(bins)
     error = f"{n_bins}-bin ECE {calibration_errors(bins[None])[0]:.3f}"
     ax = axes_or_new(ax)
+    line = draw_curve(ax, probabilities, shares, label, error, style)
     weights = bins[:, 0]
-    draw_shares(ax, draw_curve(ax, probabilities, shares, label, error, style), weights[weights != 0] / weights.sum())
+    draw_shares(ax, line, weights[weights != 0] / weights.sum())
     draw_guide(ax, (0.0, 1.0), "Calibrated")
     draw_legend(ax, "best", "Dot area: share of the rows")
     ax.set(xlabel="Mean predicted probability", ylabel="Share of positives")
     return ax
 
 
+def _written(value: float) -> str:
+    """A cell's count or share, in few enough digits to fit."""
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3g}" if value >= 1 else f"{value:.2g}"
+
+
 def _write_cells(ax: Axes, image: Any, matrix: Array) -> None:
     size = "medium" if len(matrix) <= 6 else "x-small"
     for (row, column), value in np.ndenumerate(matrix):
-        text = f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2g}"
         colour = readable_on(image.to_rgba(value))
-        ax.text(column, row, text, ha="center", va="center", color=colour, size=size)
+        ax.text(column, row, _written(value), ha="center", va="center", color=colour, size=size)
 
 
 def _name_classes(ax: Axes, classes: list[Label]) -> None:
-    places = range(0, len(classes), -(-len(classes) // MAX_TICKS))
+    places = range(0, len(classes), ceil(len(classes) / MAX_TICKS))
     names = [str(classes[place]) for place in places]
-    crowded = len(names) * (max(map(len, names)) + 1) > 50  # about as many characters as fit across
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    crowded = len(names) * (max(map(len, names)) + 1) > CHARACTERS_ACROSS
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(places, names, **AS_TEXT, **slant)
     ax.set_yticks(places, names, **AS_TEXT)
 
 
-@plot(normalize=one_of("true", "pred", "all", None))
+@plot(normalize=NORMALIZE)
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     labels: ArrayLike | None = None,
-    normalize: str | None = None,
+    normalize: Normalize | None = None,
     sample_weight: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -240,14 +289,27 @@ def confusion_matrix(
 
     Parameters
     ----------
-    y_true, y_pred, labels, normalize, sample_weight
-        As in `fastmetrics.confusion_matrix`. Weights must not be negative.
-    ax : matplotlib Axes or None, default None
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_pred : array of shape (n_rows,)
+        The predicted label of each row.
+    labels : array of shape (n_classes,), optional
+        The classes, in order. Rows with any other label are left out. By default, those that occur, sorted.
+    normalize : {'true', 'pred', 'all'} or None, default None
+        Whether to divide by the total of each true class, of each predicted class, or of the whole matrix.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row, which must not be negative. By default every row counts once.
+    ax : matplotlib Axes, optional
         Where to draw. By default, in a new figure.
 
     Returns
     -------
     matplotlib Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    confusion_matrix : The numbers themselves.
 
     Examples
     --------
@@ -277,14 +339,22 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
 
     Parameters
     ----------
-    y_true, y_pred : arrays
-        One true value and one prediction for each row.
-    ax : matplotlib Axes or None, default None
+    y_true : array of shape (n_rows,)
+        The target values.
+    y_pred : array of shape (n_rows,)
+        The predicted values.
+    ax : matplotlib Axes, optional
         Where to draw. By default, in a new figure.
 
     Returns
     -------
     matplotlib Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    mean_error : The bias, which is minus the mean residual.
+    root_mean_squared_error : The size of the residuals.
 
     Examples
     --------
@@ -294,7 +364,8 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     """
     rows = Values.read(y_true, y_pred)
     require_vector(rows.predicted)
-    counts, across, up = residual_counts(rows, min(max(isqrt(rows.n_rows), MIN_CELLS), MAX_CELLS))
+    cells = min(max(isqrt(rows.n_rows), MIN_CELLS), MAX_CELLS)
+    counts, across, up = residual_counts(rows, cells)
     ax = axes_or_new(ax)
     scale = matplotlib_module("colors").LogNorm(1, max(10, counts.max()))
     shown = np.ma.masked_equal(counts, 0)

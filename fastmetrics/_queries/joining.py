@@ -12,9 +12,11 @@ from .rows import Keyed, QueryRows, weight_of_each_query
 
 
 def _joined_values(views: list[View]) -> View:
-    backend, arrays = views[0].backend, [view.values() for view in views]
+    backend = views[0].backend
+    arrays = [view.values() for view in views]
     if backend.is_async and len({array.dtype for array in arrays}) > 1:
-        arrays = [view.float64() if view.kind == "f" else view.values() for view in views]  # keeps subnormal numbers
+        # CuPy's own widening would flush subnormal numbers to zero.
+        arrays = [view.float64() if view.kind == "f" else view.values() for view in views]
     return View(backend.xp.concatenate(arrays), views[0].name, backend)
 
 
@@ -35,18 +37,20 @@ def _joined_weights(parts: Sequence[QueryRows], keys: Keys | None, places: list[
 
 
 def require_one_weight(parts: Sequence[QueryRows]) -> None:
-    """Refuse batches that give a query different weights. One that has none gives it 1."""
+    """Refuse batches that give a query different weights. A batch without weights gives its queries 1."""
     if any(part.weights is not None for part in parts):
-        keys = [part.queries.keys for part in parts if part.queries]
-        _joined_weights(parts, *(union(keys) if keys else (None, [])))
+        of_parts = [part.queries.keys for part in parts if part.queries]
+        keys, places = union(of_parts) if of_parts else (None, [])
+        _joined_weights(parts, keys, places)
 
 
 def joined(parts: Sequence[QueryRows]) -> QueryRows:
-    """Batches that are alike as one, which is a copy only if they are several."""
+    """Some batches of the same form as one. A single batch is not copied."""
     if len(parts) == 1:
         return parts[0]
     queries, places = _joined_keys([part.queries for part in parts if part.queries], parts[0].backend)
     groups, _ = _joined_keys([part.groups for part in parts if part.groups], parts[0].backend)
     weights = _joined_weights(parts, queries.keys if queries else None, places)
-    relevance, scores = _joined_values([part.relevance for part in parts]), _joined_values([p.scores for p in parts])
+    relevance = _joined_values([part.relevance for part in parts])
+    scores = _joined_values([part.scores for part in parts])
     return QueryRows(relevance, scores, queries, groups, weights)

@@ -1,16 +1,18 @@
 """What a metric may need to know about queries. Each need is answered by a `Mean`."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from math import nan
 from typing import NamedTuple
 
 import numpy as np
 
 from .._backends.queries import Measure
-from .._backends.view import Array
+from .._backends.view import Array, View
 from .._errors import UndefinedMetricWarning, warn
+from .._formulas.language import Terms, Value, formula, where
 from .._summaries.areas import AreaTable
 from .._summaries.needs import Need
+from .._summaries.sums import sum_vectors
 
 
 class Mean(NamedTuple):
@@ -38,7 +40,27 @@ class MeanMeasure(Need):
         """Each query's terms. The `values` are 0 where nothing is relevant."""
         if self.no_relevant == "one":
             values = np.where(has_relevant, values, 1.0)
-        return Mean(values * weights, weights * has_relevant if self.no_relevant == "skip" else weights)
+        counted = weights * has_relevant if self.no_relevant == "skip" else weights
+        return Mean(values * weights, counted)
+
+
+@formula(sums=2)
+def _area_terms(
+    positives: Value, negatives: Value, area: Value, per_positive: Value, per_negative: Value, per_query: Value
+) -> Terms:
+    """A query's ROC AUC times its weight in the mean, and that weight. Both are 0 if the area is NaN."""
+    is_defined = area >= 0.0
+    weight = per_positive * positives + per_negative * negatives + per_query
+    return where(is_defined, weight * area, 0.0), where(is_defined, weight, 0.0)
+
+
+@formula(sums=2)
+def _counted_area_terms(
+    positives: Value, negatives: Value, discordance: Value, per_positive: Value, per_negative: Value, per_query: Value
+) -> Terms:
+    """`_area_terms` of unweighted rows. A query without both classes has an area of 0 / 0."""
+    pairs = 2.0 * positives * negatives
+    return _area_terms(positives, negatives, (pairs - discordance) / pairs, per_positive, per_negative, per_query)
 
 
 @dataclass(frozen=True)
@@ -51,9 +73,16 @@ class MeanArea(Need):
 
     def terms(self, areas: AreaTable) -> Mean:
         """Each query's terms."""
-        is_defined = ~np.isnan(areas.roc)
-        weights = self.per_positive * areas.positives + self.per_negative * areas.negatives + self.per_query
-        return Mean(np.where(is_defined, weights * areas.roc, 0.0), np.where(is_defined, weights, 0.0))
+        return Mean(*_area_terms(areas.positives, areas.negatives, areas.roc, *self._weights))
+
+    def of_counts(self, columns: tuple[View, ...]) -> Mean:
+        """The sums of the terms, taken where each query's positives, negatives and discordance lie."""
+        total, weight = sum_vectors(_counted_area_terms, columns, None, self._weights)
+        return Mean(np.array([total]), np.array([weight]))
+
+    @property
+    def _weights(self) -> tuple[float, ...]:
+        return tuple(map(float, astuple(self)))
 
 
 Needs = tuple[MeanMeasure | MeanArea, ...]

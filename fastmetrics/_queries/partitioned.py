@@ -8,6 +8,7 @@ partitions are made anew for each wave.
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from .._backends.view import Array, View
 from .._errors import NoRows, OptionError
 from .._inputs.arrays import any_view
 from .._partitions.ranking import wave_bytes
-from .._partitions.table import Place, Table, in_partition
+from .._partitions.table import Place, Table, in_partition, merge_present, pieces_at
 from .joining import joined
 from .needs import Needs
 from .rows import EMPTY, MATRICES, Keyed, Outline, QueryRows, not_empty, read_rows
@@ -44,7 +45,7 @@ def _read(name: str, place: Place, **blocks: Any) -> QueryRows:
 class _FirstPass(NamedTuple):
     """What is known of some partitions before any row moves."""
 
-    outline: Outline  #: with one key of each kind
+    outline: Outline  #: with only the first key of the queries and of the groups, which shows their kind
     rows: int
     size_in_bytes: int
     totals: Totals | None = None  #: of matrices
@@ -53,7 +54,8 @@ class _FirstPass(NamedTuple):
 
 def _first_pass(read: Read, needs: Needs, place: Place, **blocks: Any) -> _FirstPass:
     rows = read(place, **blocks)
-    outline = Outline(rows.form, *(each.keys.take([0]) if each else None for each in (rows.queries, rows.groups)))
+    first_keys = (each.keys.take([0]) if each else None for each in (rows.queries, rows.groups))
+    outline = Outline(rows.form, *first_keys)
     row_bytes = rows.relevance.data.dtype.itemsize + rows.scores.data.dtype.itemsize + KEY_BYTES
     found = _FirstPass(outline, rows.size, rows.size * row_bytes)
     if rows.form == MATRICES:
@@ -83,7 +85,7 @@ def _merged_passes(parts: list[_FirstPass]) -> _FirstPass:
 
 
 def _some_keys(keyed: Keyed | None, places: Array) -> tuple[Keyed | None, Any]:
-    """The keys of some rows, without those that they lack; and which ones are left."""
+    """The codes of some rows among the keys that those rows have, and where those keys were among all."""
     if keyed is None:
         return None, slice(None)
     codes, used = number_in_order(keyed.codes[places])
@@ -92,7 +94,8 @@ def _some_keys(keyed: Keyed | None, places: Array) -> tuple[Keyed | None, Any]:
 
 def _some_rows(rows: QueryRows, places: Array) -> QueryRows:
     relevance, scores = (View(view.values()[places], view.name, CPU) for view in (rows.relevance, rows.scores))
-    (queries, used), (groups, _) = _some_keys(rows.queries, places), _some_keys(rows.groups, places)
+    queries, used = _some_keys(rows.queries, places)
+    groups, _ = _some_keys(rows.groups, places)
     return QueryRows(relevance, scores, queries, groups, None if rows.weights is None else rows.weights[used])
 
 
@@ -101,14 +104,11 @@ def _deal(read: Read, buckets: int, wave: range, place: Place, **blocks: Any) ->
     rows = read(place, **blocks).copied()
     keyed = rows.queries or rows.groups
     assert keyed is not None
-    of_rows = (keyed.keys.hashes() % buckets).astype(np.min_scalar_type(buckets))[keyed.codes]
-    order = np.argsort(of_rows, kind="stable")  # a radix sort, for such narrow integers
-    edges = np.searchsorted(of_rows[order], np.arange(wave.start, wave.stop + 1))
+    bucket_of_key = (keyed.keys.hashes() % buckets).astype(np.min_scalar_type(buckets))
+    bucket_of_row = bucket_of_key[keyed.codes]
+    order = np.argsort(bucket_of_row, kind="stable")  # NumPy takes a radix sort for such narrow integers
+    edges = np.searchsorted(bucket_of_row[order], np.arange(wave.start, wave.stop + 1))
     return [_some_rows(rows, order[start:stop]) if stop > start else None for start, stop in pairwise(edges)]
-
-
-def _piece(index: int, pieces: list[QueryRows | None] | None) -> QueryRows | None:
-    return pieces[index] if pieces else None
 
 
 def _rank_bucket(needs: Needs, pieces: list[QueryRows | None]) -> Totals | None:
@@ -116,25 +116,18 @@ def _rank_bucket(needs: Needs, pieces: list[QueryRows | None]) -> Totals | None:
     return totals_of(joined(present), needs) if present else None
 
 
-def _merged_buckets(parts: list[Totals | None]) -> Totals | None:
-    present = [part for part in parts if part]
-    return merged(present) if present else None
-
-
 def _rank_wave(table: Table, read: Read, needs: Needs, buckets: int, wave: range) -> Totals | None:
     graph = Graph()
     dealt = table.map(graph, partial(_deal, read, buckets, wave))
-    ranked = [
-        graph.add(partial(_rank_bucket, needs), [graph.add(partial(_piece, index), key) for key in dealt])
-        for index in range(len(wave))
-    ]
-    totals: Totals | None = graph.compute(graph.tree(_merged_buckets, ranked))
+    ranked = [graph.add(partial(_rank_bucket, needs), pieces_at(graph, dealt, index)) for index in range(len(wave))]
+    totals: Totals | None = graph.compute(graph.tree(partial(merge_present, merged), ranked))
     return totals
 
 
 def totals_of_partitions(needs: Needs, name: str, columns: dict[str, Any]) -> Totals:
     """The totals of some columns, named as the arguments of `read_rows`, except that the scores are called `name`."""
-    table, read = Table(columns), partial(_read, name)
+    table = Table(columns)
+    read = partial(_read, name)
     found: _FirstPass | None = table.reduce(partial(_first_pass, read, needs), _merged_passes)
     if found is None:
         raise NoRows(EMPTY)
@@ -142,7 +135,8 @@ def totals_of_partitions(needs: Needs, name: str, columns: dict[str, Any]) -> To
         return found.totals
     if found.shortlist:
         return found.shortlist.totals(needs)
-    buckets = -(-found.rows // BUCKET_ROWS)
-    step = max(1, int(buckets * wave_bytes() / found.size_in_bytes))
-    waves = [range(buckets)[start : start + step] for start in range(0, buckets, step)]
-    return merged([totals for wave in waves if (totals := _rank_wave(table, read, needs, buckets, wave))])
+    buckets = ceil(found.rows / BUCKET_ROWS)
+    per_wave = max(1, int(buckets * wave_bytes() / found.size_in_bytes))
+    waves = [range(start, min(start + per_wave, buckets)) for start in range(0, buckets, per_wave)]
+    totals: Totals = merge_present(merged, [_rank_wave(table, read, needs, buckets, wave) for wave in waves])
+    return totals

@@ -31,7 +31,7 @@ class Keyed(NamedTuple):
     keys: Keys
 
     def on(self, backend: Backend) -> Groups:
-        """In the form of the primitives of the back end that holds the codes."""
+        """The codes as the primitives take them, given the back end that holds them."""
         return Groups(View(self.codes, "the keys", backend), len(self.keys))
 
 
@@ -58,12 +58,16 @@ class QueryRows(NamedTuple):
     @property
     def form(self) -> str:
         """Which of the three forms the rows have."""
-        return MATRICES if len(self.scores.shape) == 2 else LONG_FORMAT if self.queries else ONE_QUERY
+        if len(self.scores.shape) == 2:
+            return MATRICES
+        return LONG_FORMAT if self.queries else ONE_QUERY
 
     @property
     def query_count(self) -> int:
         """The number of queries."""
-        return len(self.queries.keys) if self.queries else self.size if self.form == MATRICES else 1
+        if self.queries:
+            return len(self.queries.keys)
+        return self.size if self.form == MATRICES else 1
 
     def query_weights(self) -> Array:
         """The weight of each query, whether or not any were given."""
@@ -105,7 +109,7 @@ def _varying_weight(keys: Keys | None, query: int, first: float, second: float) 
 def weight_of_each_query(weights: Array, codes: Array, keys: Keys | None, backend: Backend) -> Array:
     """Each query's weight on the host, from some float64 weights with the codes of their queries."""
     chosen = backend.xp.empty(1 if keys is None else len(keys), np.float64)
-    chosen[codes] = weights
+    chosen[codes] = weights  # each query keeps one of its rows' weights, which all the others must equal
     differs = chosen[codes] != weights
     if int(backend.xp.count_nonzero(differs)):
         query = int(codes[int(differs.argmax())])
@@ -115,7 +119,8 @@ def weight_of_each_query(weights: Array, codes: Array, keys: Keys | None, backen
 
 
 def _read_weights(data: ArrayLike, rows: QueryRows) -> Array:
-    given, backend = moved(numbers_of(any_view(data, "sample_weight")), rows.backend), rows.backend
+    backend = rows.backend
+    given = moved(numbers_of(any_view(data, "sample_weight")), backend)
     if without_ones(given.shape) != (rows.size,):
         raise ValueError(
             f"sample_weight must have one value for each of the {rows.size} rows, but its shape is {given.shape}."
@@ -148,6 +153,7 @@ def _common_shape(relevance: View, scores: View, has_queries: bool) -> tuple[int
             f"queries goes with vectors, but {scores.name} has shape {scores.shape}. Each row of a matrix is a query "
             f"already, so leave it out."
         )
+    # Two matrices of one column are many queries of one item, and not one long query.
     are_columns = len(shape) == 1 and len(relevance.shape) > 1 and len(scores.shape) > 1
     return (*shape, 1) if are_columns and not has_queries else shape
 
@@ -162,9 +168,10 @@ def read_rows(
 ) -> QueryRows | None:
     """Rows on a back end, or else on that of the scores. None if there are none.
 
-    The relevance and the scores are not yet checked, since ranking them does that for nothing.
+    The relevance and the scores are not yet checked, since the ranking checks them at no further cost.
     """
-    relevance, backend = any_view(y_true, "y_true"), backend or scores.backend
+    relevance = any_view(y_true, "y_true")
+    backend = backend or scores.backend
     shape = _common_shape(relevance, scores, queries is not None)
     if not shape[0]:
         return None

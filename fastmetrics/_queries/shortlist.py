@@ -25,6 +25,7 @@ def depth_of(needs: Needs) -> int | None:
 
 
 def _count_all_relevant(relevant: int, measures: tuple[Measure, ...], table: Array) -> None:
+    """Make the measures divide by all the relevant rows, where the table counted only those that were kept."""
     for column, measure in enumerate(measures, LEADING_COLUMNS):
         if relevant and measure.kind in OVER_ALL_RELEVANT:
             table[:, column] *= table[:, RELEVANT] / relevant
@@ -51,9 +52,12 @@ class Shortlist(NamedTuple):
 
 def shortlist(rows: QueryRows, depth: int) -> Shortlist:
     """The shortlist of some checked host rows."""
-    relevance, scores, cut = rows.relevance.values(), rows.scores.values(), max(rows.size - depth, 0)
-    is_kept = (scores >= np.partition(scores, cut)[cut]) & (scores > -inf)
-    is_kept[np.argpartition(relevance, cut)[cut:]] = True
+    relevance, scores = rows.relevance.values(), rows.scores.values()
+    below = max(rows.size - depth, 0)  # how many rows lie below the top ones
+    lowest_kept = np.partition(scores, below)[below]
+    is_kept = (scores >= lowest_kept) & (scores > -inf)
+    most_relevant = np.argpartition(relevance, below)[below:]
+    is_kept[most_relevant] = True
     kept = rows._replace(
         relevance=View(relevance[is_kept], rows.relevance.name, rows.backend),
         scores=View(scores[is_kept], rows.scores.name, rows.backend),

@@ -33,7 +33,8 @@ class Lists(NamedTuple):
 
 def lists_of(rows: QueryRows) -> Lists:
     """The lists of some rows, in the order of their keys."""
-    backend, weights = rows.backend, rows.query_weights()
+    backend = rows.backend
+    weights = rows.query_weights()
     queries = rows.queries.on(backend) if rows.queries else None
     if rows.groups is None:
         return Lists(queries, weights, None)
@@ -70,15 +71,19 @@ def _list_of_each_cell(rows: QueryRows, lists: Lists) -> Array:
 
 def _areas(rows: QueryRows, lists: Lists) -> AreaTable:
     """The areas of each list's retrieved rows, as if each row had the weight of its query. The rows are checked."""
-    backend, codes = rows.backend, _list_of_each_cell(rows, lists)
-    is_relevant = (rows.relevance.float64() if backend.is_async else rows.relevance.values()).reshape(-1) > 0
+    backend = rows.backend
+    codes = _list_of_each_cell(rows, lists)
+    # CuPy would take a subnormal float32 for zero.
+    relevance = rows.relevance.float64() if backend.is_async else rows.relevance.values()
+    is_relevant = relevance.reshape(-1) > 0
     scores = rows.scores.values().reshape(-1)
     is_retrieved = scores > -inf
     if int(backend.xp.count_nonzero(is_retrieved)) < len(scores):
         retrieved = backend.xp.flatnonzero(is_retrieved)
         is_relevant, scores, codes = is_relevant[retrieved], scores[retrieved], codes[retrieved]
     problem = labelled(is_relevant, View(scores, rows.scores.name, backend), None)
-    areas = AreaTable(*GroupedRows(problem, Groups(View(codes, "queries", backend), len(lists.weights))).areas())
+    groups = Groups(View(codes, "queries", backend), len(lists.weights))
+    areas = AreaTable(*GroupedRows(problem, groups).areas())
     return areas._replace(
         positives=areas.positives * lists.weights,
         negatives=areas.negatives * lists.weights,
@@ -92,14 +97,18 @@ def terms_of(rows: QueryRows, lists: Lists, needs: Needs, amend: Callable[[Array
     table = _measured(rows, lists, measures) if measures else np.empty((0, LEADING_COLUMNS))
     if amend is not None:
         amend(table)
-    has_relevant, areas = table[:, RELEVANT] > 0, None
+    has_relevant = table[:, RELEVANT] > 0
+    areas = None
     terms = np.empty((LEADING_TERMS + 2 * len(needs), len(lists.weights)))
     terms[COUNT], terms[WEIGHT] = 1.0, lists.weights
     for index, need in enumerate(needs):
         if isinstance(need, MeanArea):
+            # Taking the measures has checked the rows, if there were any to take.
             areas = areas or _areas(rows if measures else rows.checked(), lists)
             mean = need.terms(areas)
         else:
-            mean = need.terms(table[:, LEADING_COLUMNS + measures.index(need.measure)], has_relevant, lists.weights)
-        terms[LEADING_TERMS + 2 * index], terms[LEADING_TERMS + 2 * index + 1] = mean
+            values = table[:, LEADING_COLUMNS + measures.index(need.measure)]
+            mean = need.terms(values, has_relevant, lists.weights)
+        row = LEADING_TERMS + 2 * index
+        terms[row], terms[row + 1] = mean
     return terms

@@ -80,7 +80,8 @@ def merged(parts: Sequence[Totals]) -> Totals:
     """The totals of some sets of queries, of which none is in two."""
     if len(parts) == 1:
         return parts[0]
-    needs, sums = parts[0].needs, np.concatenate([part.sums for part in parts], axis=1)
+    needs = parts[0].needs
+    sums = np.concatenate([part.sums for part in parts], axis=1)
     if parts[0].keys is None:
         return Totals(needs, sum_by_group(sums, None))
     keys, places = union([part.keys for part in parts if part.keys is not None])

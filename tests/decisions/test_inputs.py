@@ -9,7 +9,6 @@ import pytest
 import fastmetrics
 
 from ..cuda.devices import emulated
-from ..test_docs import run_examples
 from . import naive
 from .conftest import FUNCTIONS
 
@@ -97,9 +96,8 @@ def test_bad_options(name, option, value):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_examples_and_pickling(name):
+def test_pickling(name):
     function = getattr(fastmetrics, name)
-    run_examples(function.__doc__, name)
     assert pickle.loads(pickle.dumps(function)) is function
 
 

@@ -17,7 +17,6 @@ from fastmetrics._formulas.drawing import GRID
 from fastmetrics._plots import density
 
 from ..cuda.devices import imported_as
-from ..test_docs import run_examples
 from . import naive
 
 matplotlib.use("agg")
@@ -170,12 +169,6 @@ def test_bad_input_opens_no_figure(fm, name, arguments, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(fm.plot, name)(*arguments, **options)
     assert pyplot.get_fignums() == figures
-
-
-@pytest.mark.parametrize("name", fastmetrics.plot.__all__)
-def test_examples(name):
-    run_examples(getattr(fastmetrics.plot, name).__doc__, name)
-    pyplot.close("all")
 
 
 def test_only_the_five_plots_are_public():
