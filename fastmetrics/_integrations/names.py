@@ -9,7 +9,8 @@ from .._evaluators.binding import Bound
 
 def flat_names(name: str, bound: Bound) -> list[str] | None:
     """The names of a metric's numbers, or None if only a batch can tell, as it does the outputs of a regression."""
-    axes, result = bound.metric.axes, signature(bound.known.function).return_annotation
+    axes = bound.metric.axes
+    result = signature(bound.known.function).return_annotation
     if axes is None:
         return []
     if is_dataclass(result):
@@ -17,4 +18,4 @@ def flat_names(name: str, bound: Bound) -> list[str] | None:
     named = [labels for labels in axes if labels is not None]
     if len(named) < len(axes):
         return None
-    return ["/".join([name, *map(str, path)]) for path in product(*named)]
+    return ["/".join([name, *map(str, path)]) for path in product(*named) if None not in path]
