@@ -2,14 +2,12 @@
 
 from functools import partial
 
-import numpy as np
-
 from .._backends.view import Array
 from .._errors import warn
 from .._inputs.arrays import ArrayLike
 from .._rows.reading import read_classes, read_labels
 from .._summaries import needs
-from .._summaries.counts import ClassCounts
+from .._summaries.counts import ClassCounts, by_outcome
 from .._summaries.scaling import quotient
 from .averaging import CLASS_COUNTS, occurring
 from .confusion import NEEDS_ONE_LABEL, warn_of_one_label
@@ -27,7 +25,7 @@ def _share_of_rows(term: int, task: needs.TaskInfo, *, normalize: bool = True) -
 
 def _balanced_accuracy(task: needs.TaskInfo, *, adjusted: bool) -> Metric:
     def finalize(counts: ClassCounts) -> Array:
-        _, _, fn, tp = np.moveaxis(counts.outcomes, -1, 0)
+        _, _, fn, tp = by_outcome(counts.outcomes)
         occurs, is_target = occurring(task, counts), tp + fn != 0
         if (occurs & ~is_target).any():
             warn("y_pred has classes that y_true lacks. They have no recall, and are left out.")

@@ -1,9 +1,10 @@
 """How far two sets of labels agree beyond chance."""
 
-from math import nan
+from math import inf, nan
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, warn
@@ -11,29 +12,42 @@ from .._inputs.arrays import ArrayLike
 from .._inputs.tables import ordered_categories
 from .._rows.reading import read_classes
 from .._summaries import needs
-from .._summaries.counts import ClassCounts, Confusion
-from .._summaries.scaling import correlation, quotient, unit_scale
-from .averaging import CLASS_COUNTS, occurring
-from .confusion import NEEDS_ONE_LABEL, confusion_need, matrix_of, warn_of_one_label
+from .._summaries.counts import ClassCounts, Confusion, by_outcome
+from .._summaries.scaling import SMALLEST_SAFE, all_within, correlation, has_no_zero, quotient, unit_scale
+from .averaging import CLASS_COUNTS
+from .confusion import NEEDS_ONE_LABEL, confusion_need, matrix_of, warn_of_one_class, warn_of_one_label
 from .entry import builtin
 from .options import NAN, KappaWeights, number
 from .spec import ONE_LABEL, Declaration, Metric
 from .targets import shown
 
+#: A class's four outcomes add up to the rows, and no sum of products passes twice the square of that.
+MAX_INT64_COUNT = 1 << 28
+
 
 def _as_shares(counts: Array) -> Array:
-    """Each group's counts as floats near to 1, whose products stay in range whatever the scale of the weights."""
+    """Each group's counts as floats whose products stay in range. Weights are scaled to be near to 1."""
+    if counts.dtype.kind == "i":
+        return counts.astype(np.float64)
     return counts * unit_scale(abs(counts).max(axis=(1, 2), keepdims=True))
+
+
+def _for_products(outcomes: Array) -> Array:
+    """Outcomes whose products do not overflow. Those of a single group's whole counts do not round either."""
+    if outcomes.dtype.kind != "i" or len(outcomes) > 1:
+        return _as_shares(outcomes)
+    return outcomes if outcomes.max(initial=0) < MAX_INT64_COUNT else outcomes.astype(object)
 
 
 def _matthews(task: needs.TaskInfo) -> Metric:
     def finalize(counts: ClassCounts) -> Array:
-        warn_of_one_label(occurring(task, counts).sum(axis=1))
-        # The counts of a single group become Python's integers, whose products neither round nor overflow.
-        is_exact = counts.outcomes.dtype.kind == "i" and len(counts.outcomes) == 1
-        tn, fp, fn, tp = np.moveaxis(counts.outcomes.astype(object) if is_exact else _as_shares(counts.outcomes), -1, 0)
-        products = tp * tn - fp * fn, (tp + fn) * (tn + fp), (tp + fp) * (tn + fn)
-        covariance, of_true, of_predicted = (each.sum(axis=1).astype(np.float64) for each in products)
+        warn_of_one_class(task, counts)
+        tn, fp, fn, tp = by_outcome(_for_products(counts.outcomes))
+        products = np.array([tp * tn - fp * fn, (tp + fn) * (tn + fp), (tp + fp) * (tn + fn)])
+        totals = products.sum(axis=2).astype(np.float64)
+        covariance, of_true, of_predicted = totals[0], totals[1], totals[2]
+        if all_within(of_true, SMALLEST_SAFE, inf) and all_within(of_predicted, SMALLEST_SAFE, inf):
+            return correlation(covariance, of_true, of_predicted)
         sign = np.where(of_true < 0, -1.0, 1.0)  # negative weights can make both variances negative
         is_constant = (of_true == 0) | (of_predicted == 0)
         return np.where(is_constant, 0.0, correlation(covariance, sign * of_true, sign * of_predicted))
@@ -43,10 +57,17 @@ def _matthews(task: needs.TaskInfo) -> Metric:
 
 def _kappa(total: Array, observed: Array, by_chance: Array, stand_in: float) -> Array:
     """Kappa from the observed disagreement, and that expected by chance times the total."""
-    is_undefined = (total == 0) | (by_chance == 0)
-    if is_undefined.any():
-        warn(f"Kappa needs two labels to choose from, so it is set to {stand_in}.", UndefinedMetricWarning)
-    return np.where(is_undefined, stand_in, 1 - quotient(observed * total, by_chance))
+    if has_no_zero(total) and has_no_zero(by_chance):
+        return 1 - observed * total / by_chance
+    warn(f"Kappa needs two labels to choose from, so it is set to {stand_in}.", UndefinedMetricWarning)
+    return np.where((total == 0) | (by_chance == 0), stand_in, 1 - quotient(observed * total, by_chance))
+
+
+def _costs(size: int, weights: str | None) -> Array:
+    """The cost of each pair of grades. It depends only on their distance, so the rows are windows on one vector."""
+    distances = abs(np.arange(1 - size, size, dtype=np.float64))
+    costs = np.sign(distances) if weights is None else distances ** (1 if weights == "linear" else 2)
+    return sliding_window_view(costs, size)[::-1]
 
 
 def _warn_of_guessed_grades(classes: list[Any], in_order: list[Any] | None) -> None:
@@ -54,7 +75,7 @@ def _warn_of_guessed_grades(classes: list[Any], in_order: list[Any] | None) -> N
     if len(classes) < 3:
         return
     grades = [in_order.index(label) for label in classes] if in_order and set(classes) <= set(in_order) else classes
-    if isinstance(grades[0], str) or len(set(np.diff(np.array(grades, np.float64)))) > 1:
+    if isinstance(grades[0], str) or np.ptp(np.diff(np.array(grades, np.float64))) > 0:
         warn(
             f"Weighted kappa takes {shown(classes)} as evenly spaced grades in that order, since those are the labels "
             f"that occur, sorted. Pass `labels` with every grade in its order."
@@ -70,21 +91,22 @@ def _cohen_kappa(
     in_order: list[Any] | None = None,
 ) -> Metric:
     def of_counts(counts: ClassCounts) -> Array:
-        tn, _, fn, tp = np.moveaxis(_as_shares(counts.outcomes), -1, 0)
-        warn_of_one_label(occurring(task, counts).sum(axis=1))
-        by_chance = ((tp + fn) * (tn + fn)).sum(axis=1)
-        return _kappa((tp + fn).sum(axis=1), fn.sum(axis=1), by_chance, replace_undefined_by)
+        tn, _, fn, tp = by_outcome(_as_shares(counts.outcomes))
+        warn_of_one_class(task, counts)
+        support = tp + fn
+        by_chance = (support * (tn + fn)).sum(axis=1)
+        return _kappa(support.sum(axis=1), fn.sum(axis=1), by_chance, replace_undefined_by)
 
     def of_matrix(confusion: Confusion) -> Array:
         matrix = _as_shares(matrix_of(confusion))
-        places = np.arange(len(confusion.classes), dtype=np.float64)
-        warn_of_one_label(len(places))
+        warn_of_one_label(len(confusion.classes))
         if labels is None and task.classes is None:
             _warn_of_guessed_grades(confusion.classes, in_order)
-        distance = abs(places[:, None] - places)
-        cost = np.sign(distance) if weights is None else distance ** (1 if weights == "linear" else 2)
-        by_chance = ((matrix.sum(axis=2) @ cost) * matrix.sum(axis=1)).sum(axis=1)
-        return _kappa(matrix.sum(axis=(1, 2)), (cost * matrix).sum(axis=(1, 2)), by_chance, replace_undefined_by)
+        costs = _costs(len(confusion.classes), weights)
+        of_first, of_second = matrix.sum(axis=2), matrix.sum(axis=1)
+        by_chance = (np.einsum("gj,ij->gi", of_second, costs) * of_first).sum(axis=1)
+        observed = np.einsum("gij,ij->gi", matrix, costs).sum(axis=1)
+        return _kappa(of_first.sum(axis=1), observed, by_chance, replace_undefined_by)
 
     if labels is None and weights is None:  # this needs no matrix, so any number of classes will do
         return Metric((CLASS_COUNTS,), of_counts)
@@ -175,7 +197,7 @@ def cohen_kappa_score(
     0.5555...
     """
     rows = read_classes(y1, y2, sample_weight, names=("y1", "y2"))
-    in_order = ordered_categories(y1) or ordered_categories(y2)
+    in_order = None if weights is None else ordered_categories(y1) or ordered_categories(y2)
     return _KAPPA.score(
         rows, labels=labels, weights=weights, replace_undefined_by=replace_undefined_by, in_order=in_order
     )

@@ -15,7 +15,7 @@ from .._summaries.areas import AreaTable
 from .._summaries.needs import Label, TaskInfo
 from .._summaries.problems import Curves
 from .._summaries.ranks import Ranks
-from .._summaries.scaling import quotient, unit_scale
+from .._summaries.scaling import has_nan, quotient, unit_scale
 from .._summaries.sums import Sums
 from .averaging import AT_HAND, LEAVE_OUT_ABSENT, not_ignored
 from .entry import builtin
@@ -99,6 +99,8 @@ def _roc_by_column(task: TaskInfo, average: str | None, max_fpr: float, checks: 
         return _over_columns(*_areas_under_curves(curves, max_fpr), task, average, _WITHOUT_BOTH_CLASSES, nan)
 
     def of_areas(areas: AreaTable, rows: needs.Source | None) -> Array:
+        if task.kind == "binary" and not has_nan(areas.roc):
+            return areas.roc[:, 0]
         is_undefined = np.isnan(areas.roc)
         if rows is not None and np.count_nonzero(is_undefined) and (np.minimum(*areas[:2]) > 0)[is_undefined].any():
             return of_curves(*rows.summarize([needs.Curves(scope)]))  # negative weights may have turned a curve back
@@ -256,10 +258,10 @@ def roc_auc_score(
         source = binary(rows, greater_label)
     else:
         source = multiclass(rows, declared_labels(labels, strict=True))
-    metric = _roc_auc(source.task, average=average, max_fpr=max_fpr, multi_class=multi_class)
-    if metric.no_weights and sample_weight is not None:
-        raise ValueError(metric.no_weights)
-    return metric.of(source)
+    if multi_class == "ovo" and sample_weight is not None and source.task.kind == "multiclass":
+        _roc_auc(source.task, average=average, max_fpr=max_fpr, multi_class=multi_class)  # other faults come first
+        raise ValueError(_NO_WEIGHTS_FOR_PAIRS)
+    return _ROC_AUC.score(source, average=average, max_fpr=max_fpr, multi_class=multi_class)
 
 
 @overload

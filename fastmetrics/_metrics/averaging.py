@@ -14,9 +14,9 @@ from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
 from .._summaries import needs
 from .._summaries.coding import sorted_labels
-from .._summaries.counts import ClassCounts
+from .._summaries.counts import ClassCounts, by_outcome
 from .._summaries.needs import Label, TaskInfo
-from .._summaries.scaling import quotient
+from .._summaries.scaling import has_nan, quotient
 from .._summaries.sums import Sums
 from .spec import Axes, Metric
 
@@ -85,7 +85,7 @@ def occurring(task: TaskInfo, counts: ClassCounts) -> Array:
     """Whether each class is a target or a prediction in each group. A call knows only of classes that are."""
     if task.classes is None:
         return np.ones(counts.outcomes.shape[:2], bool)
-    _, fp, fn, tp = np.moveaxis(counts.outcomes != 0, -1, 0)
+    _, fp, fn, tp = by_outcome(counts.outcomes != 0)
     return fp | fn | tp
 
 
@@ -112,9 +112,9 @@ def _with_stand_ins(
 ) -> Array:
     """Each class's score, with what `zero_division` asks for where it is undefined."""
     scores = score.of(counts.outcomes)
-    is_undefined = np.isnan(scores)
-    if not np.count_nonzero(is_undefined):
+    if not has_nan(scores):
         return scores
+    is_undefined = np.isnan(scores)
     matters = is_undefined if mask is None else is_undefined & mask
     is_single = scores.shape[1] == 1
     has_absent = average == "macro" and task.kind != "binary" and (matters & _absent(task, counts)).any()
@@ -191,8 +191,9 @@ def declare_count_scores(
     division: Division,
 ) -> Metric:
     """A metric whose value is a tuple of some scores, and then the classes' support if they are not averaged."""
+    caution = None
     if average != "binary" and pos_label not in (None, 1):
-        warn(f"pos_label={pos_label!r} has no effect with average={average!r}. Choose classes with `labels`.")
+        caution = f"pos_label={pos_label!r} has no effect with average={average!r}. Choose classes with `labels`."
     chosen = None if average == "binary" else chosen_labels(task, labels)
     if average == "binary" and task.classes is not None:
         _require_two_classes(task, task.classes, pos_label)
@@ -202,7 +203,7 @@ def declare_count_scores(
         def of_rows(rows: needs.Source | None, *sums: Sums) -> tuple[Any, ...]:
             return *(over_rows(*each, rows, division) for each in zip(scores, wanted, sums, strict=True)), None
 
-        return Metric((AT_HAND, *wanted), of_rows)
+        return Metric((AT_HAND, *wanted), of_rows, caution=caution)
 
     def of_classes(counts: ClassCounts) -> tuple[Any, ...]:
         if average == "binary":
@@ -212,7 +213,7 @@ def declare_count_scores(
         return *[over_classes(score, task, counts, average, division) for score in scores], support
 
     axes: Axes = () if average is not None else (task.classes if chosen is None else chosen,)
-    return Metric((CLASS_COUNTS,), of_classes, axes)
+    return Metric((CLASS_COUNTS,), of_classes, axes, caution=caution)
 
 
 def declare_count_score(
@@ -226,7 +227,5 @@ def declare_count_score(
     warn_for: Collection[str] | None = None,
 ) -> Metric:
     """A metric with the options of `recall_score`."""
-    wanted, finalize, axes, *_ = declare_count_scores(
-        [score], task, labels, pos_label, average, Division(zero_division, warn_for)
-    )
-    return Metric(wanted, lambda *summaries: finalize(*summaries)[0], axes)
+    metric = declare_count_scores([score], task, labels, pos_label, average, Division(zero_division, warn_for))
+    return metric._replace(finalize=lambda *summaries: metric.finalize(*summaries)[0])

@@ -13,8 +13,8 @@ from .._inputs.values import as_list
 from .._rows.reading import read_classes, read_labels
 from .._summaries import needs
 from .._summaries.counts import ClassCounts, Confusion
-from .._summaries.scaling import quotient, unit_scale
-from .averaging import CLASS_COUNTS, chosen_labels, picked, require_multilabel
+from .._summaries.scaling import has_no_zero, quotient, unit_scale
+from .averaging import CLASS_COUNTS, chosen_labels, occurring, picked, require_multilabel
 from .entry import builtin
 from .options import NAN, NORMALIZE, Allowed, HostArray, Normalize, number
 from .spec import CLASSIFICATION, ONE_LABEL, Declaration, Metric
@@ -25,9 +25,14 @@ _REPLACEMENT = number(lambda x: x == 1, "1") | NAN | Allowed(lambda value: isins
 
 
 def warn_of_one_label(n_labels: Any) -> None:
-    """Warn if a confusion matrix has a single cell."""
-    if np.count_nonzero(n_labels == 1):
+    """Warn if a confusion matrix has a single cell, given its number of labels or an array of that for each group."""
+    if n_labels == 1 if isinstance(n_labels, int) else np.count_nonzero(n_labels == 1):
         warn("There is only one label, so the confusion matrix has one cell. Where it is offered, pass `labels`.")
+
+
+def warn_of_one_class(task: needs.TaskInfo, counts: ClassCounts) -> None:
+    """`warn_of_one_label` for the classes that occur."""
+    warn_of_one_label(len(counts.classes) if task.classes is None else occurring(task, counts).sum(axis=1))
 
 
 def confusion_need(labels: ArrayLike | None, whole: bool = False) -> needs.Confusion:
@@ -40,7 +45,7 @@ def confusion_need(labels: ArrayLike | None, whole: bool = False) -> needs.Confu
 
 def matrix_of(confusion: Confusion) -> Array:
     """The matrices of a summary, unless none of its labels is ever the true one."""
-    if not confusion.in_true.any():
+    if not np.count_nonzero(confusion.in_true):
         raise ValueError("None of the given labels occurs in the true labels.")
     return confusion.matrix
 
@@ -51,7 +56,10 @@ def normalized(matrix: Array, normalize: str | None) -> Array:
         return matrix
     totals = matrix.sum(axis={"true": 2, "pred": 1, "all": (1, 2)}[normalize], keepdims=True)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.nan_to_num(matrix / totals, copy=False)
+        if matrix.dtype.kind == "i":  # counts of rows are all 0 where their total is
+            return matrix / np.where(totals == 0, 1.0, totals)
+        shares = matrix / totals
+    return shares if np.isfinite(shares).all() else np.nan_to_num(shares, copy=False)
 
 
 def _confusion_matrix(task: needs.TaskInfo, *, labels: ArrayLike | None, normalize: str | None) -> Metric:
@@ -93,10 +101,12 @@ def _ratio_replacements(option: Any) -> tuple[Any, Any]:
 
 def _likelihood_ratio(name: str, of_positives: Array, of_negatives: Array, totals: Array, stand_in: float) -> Array:
     """The ratio of a prediction's rates in the two classes, given its counts and the classes' totals."""
-    if not of_negatives.all():
-        warn(f"The {name} likelihood ratio divides by zero, so it is set to {stand_in}.", UndefinedMetricWarning)
-    negatives, positives = totals.T
-    return np.where(of_negatives == 0, stand_in, quotient(of_positives * negatives, of_negatives * positives))
+    negatives, positives = totals[:, 0], totals[:, 1]
+    ratios = quotient(of_positives * negatives, of_negatives * positives)
+    if has_no_zero(of_negatives):
+        return ratios
+    warn(f"The {name} likelihood ratio divides by zero, so it is set to {stand_in}.", UndefinedMetricWarning)
+    return np.where(of_negatives == 0, stand_in, ratios)
 
 
 def _require_two(count: int, labels: tuple[Any, ...] | None) -> None:
@@ -118,7 +128,7 @@ def _likelihood_ratios(task: needs.TaskInfo, *, labels: ArrayLike | None, replac
         matrix = matrix_of(confusion)
         matrix = matrix * unit_scale(matrix.sum(axis=2, keepdims=True))  # each class apart, which changes no rate
         totals = matrix.sum(axis=2)
-        if not totals[:, 1].all():
+        if not has_no_zero(totals[:, 1]):
             warn("y_true has no positive row, so the likelihood ratios are not defined.", UndefinedMetricWarning)
         positive = _likelihood_ratio("positive", matrix[:, 1, 1], matrix[:, 0, 1], totals, stand_ins[0])
         return positive, _likelihood_ratio("negative", matrix[:, 1, 0], matrix[:, 0, 0], totals, stand_ins[1])

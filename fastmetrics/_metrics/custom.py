@@ -279,7 +279,7 @@ def count_metric(function: Callable[..., Any]) -> CountMetric:
 
     def call(y_true: Any, y_pred: Any, *, sample_weight: Any = None, **given: Any) -> Any:
         rows = read_labels(y_true, y_pred, sample_weight)
-        return declare(rows.task, **given).of(rows)
+        return declare(rows.task, **given).announced().of(rows)
 
     declaration = Declaration(declare, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
     rules = {each.name: RULES[each.name] for each in shared if each.name in RULES}

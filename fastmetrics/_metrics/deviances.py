@@ -12,7 +12,7 @@ from .._inputs.checks import NOT_NEGATIVE, POSITIVE
 from .._rows.reading import read_values
 from .._rows.values import TARGET_MOMENTS
 from .._summaries import needs
-from .._summaries.scaling import unit_scale
+from .._summaries.scaling import SMALLEST_SAFE, all_within, unit_scale
 from .._summaries.sums import Moments, Sums
 from .entry import builtin
 from .errors import SQUARED_ERROR
@@ -46,11 +46,19 @@ def _deviance_scale(target: Moments, power: float) -> Array:
     return np.where(is_extreme, unit_scale(means), range_scale(target))
 
 
+def _is_ordinary(target: Moments, power: float) -> bool:
+    """Whether the target certainly varies in every group, and has a `_deviance_scale` of 1."""
+    limit = 2.0 ** (MAX_DEVIANCE_EXPONENT / max(2, abs(2 - power)) - 1)
+    return all_within(target.spread(), SMALLEST_SAFE, np.inf) and all_within(abs(target.average()), 1 / limit, limit)
+
+
 def _d2_tweedie(task: needs.TaskInfo, *, power: float) -> Metric:
     require_single_output(task)
     wanted = TARGET_MOMENTS, _deviance(power), needs.Baseline(_deviance(power))
 
     def scores(target: Moments, loss: Sums, baseline: Sums, rows: needs.Source | None) -> Array:
+        if _is_ordinary(target, power):
+            return share_explained(loss.mean(), baseline.mean(), force_finite=False)[:, 0]
         rescale((target, loss, baseline), wanted, rows, _deviance_scale(target, power))
         is_constant = (target.spread() == 0) & ((power == 0) | (target.average() > 0))
         if is_constant.any() and not is_undefined_nan():

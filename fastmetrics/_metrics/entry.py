@@ -53,7 +53,7 @@ class Published(NamedTuple):
         for name, value in list(bound.arguments.items())[2:]:
             chosen |= value if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD else {name: value}
         chosen.pop("sample_weight", None)
-        return self.declaration.declare(task, **chosen)
+        return self.declaration.declare(task, **chosen).announced()
 
 
 def published(function: Any) -> Published | None:
@@ -72,10 +72,12 @@ def publish(
     names = list(inspect.signature(function).parameters)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        for name, value in kwargs.items():
-            known.check(name, value)
-        for index in range(2, min(len(args), len(names))):
-            known.check(names[index], args[index])
+        for name in kwargs:
+            if name in known.rules:
+                known.check(name, kwargs[name])
+        if len(args) > 2:
+            for name, value in zip(names[2:], args[2:], strict=False):
+                known.check(name, value)
         if len(args) > 1:
             if type(args[1]) is np.ndarray:
                 return function(*args, **kwargs)

@@ -10,7 +10,7 @@ from .._formulas import regression
 from .._inputs.arrays import ArrayLike
 from .._rows.reading import read_values
 from .._summaries import needs
-from .._summaries.scaling import SMALLEST_SAFE
+from .._summaries.scaling import SMALLEST_SAFE, all_within
 from .._summaries.sums import Sums
 from .entry import builtin
 from .options import OutputMean, RawValues
@@ -31,7 +31,7 @@ def _root_mean_squared_error(task: needs.TaskInfo, *, multioutput: Any) -> Metri
 
     def finalize(sums: Sums, rows: needs.Source | None) -> Array:
         roots = np.sqrt(sums.mean())
-        if rows is None or all(SMALLEST_SAFE <= total < np.inf for total in sums.term().ravel().tolist()):
+        if rows is None or all_within(sums.term(), SMALLEST_SAFE, np.inf):
             return combine(roots)
         # The root is in range even where the squares are not, so those are taken again of scaled errors.
         for scale, is_lost in ((LIFT, sums.term() < SMALLEST_SAFE), (1 / LIFT, sums.term() == np.inf)):

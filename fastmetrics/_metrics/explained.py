@@ -11,23 +11,23 @@ from .._inputs.arrays import ArrayLike
 from .._rows.reading import read_values
 from .._rows.values import TARGET_MOMENTS
 from .._summaries import needs
-from .._summaries.scaling import quotient
+from .._summaries.scaling import has_no_zero, quotient
 from .._summaries.sums import Moments, Sums
 from .entry import builtin
 from .errors import SQUARED_ERROR
 from .options import NONE, VARIANCE_MULTIOUTPUT, OutputMean, RawValues, VarianceMean
-from .outputs import Outputs, combining, range_scale, rescale, unless_too_few
+from .outputs import Outputs, combining, spread_in_range, unless_too_few
 from .spec import REGRESSION, Declaration, Metric
 
 ROW_COUNT, AT_HAND = needs.RowCount(), needs.AtHand()
 _RESIDUAL_MOMENTS = needs.Moments(regression.residual)
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def share_explained(loss: Array, baseline: Array, force_finite: bool = True) -> Array:
     """The share of each output's baseline loss that the predictions remove."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scores = 1 - loss / baseline
-    if not force_finite or baseline.all():
+    scores = 1.0 - loss / baseline
+    if not force_finite or has_no_zero(baseline):
         return scores
     return np.where(loss == 0, 1.0, np.where(baseline == 0, 0.0, scores))
 
@@ -46,9 +46,7 @@ def _r2(task: needs.TaskInfo, *, multioutput: Any, force_finite: bool) -> Metric
     outputs, wanted = combining(task, multioutput), (TARGET_MOMENTS, SQUARED_ERROR)
 
     def scores(target: Moments, errors: Sums, rows: needs.Source | None) -> Array:
-        scale = range_scale(target)
-        rescale((target, errors), wanted, rows, scale)
-        spread = target.spread()
+        spread, scale = spread_in_range((target, errors), wanted, rows)
         return _by_variance(share_explained(errors.term(), spread, force_finite), spread, scale, multioutput, outputs)
 
     return Metric(
@@ -60,9 +58,8 @@ def _explained_variance(task: needs.TaskInfo, *, multioutput: Any, force_finite:
     outputs, wanted = combining(task, multioutput), (TARGET_MOMENTS, _RESIDUAL_MOMENTS)
 
     def finalize(target: Moments, errors: Moments, rows: needs.Source | None) -> Array:
-        scale = range_scale(target)
-        rescale((target, errors), wanted, rows, scale)
-        spread, loss = target.spread(), errors.spread()
+        spread, scale = spread_in_range((target, errors), wanted, rows)
+        loss = errors.spread()
         loss[np.isnan(loss) & (scale > 1)] = np.inf  # the errors dwarf a tiny target, and their lifted squares overflow
         return _by_variance(share_explained(loss, spread, force_finite), spread, scale, multioutput, outputs)
 

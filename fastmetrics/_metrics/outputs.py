@@ -12,7 +12,7 @@ from .._formulas import regression
 from .._inputs.checks import FINITE, require
 from .._inputs.values import as_numbers
 from .._summaries import needs
-from .._summaries.scaling import SMALLEST_SAFE
+from .._summaries.scaling import SMALLEST_SAFE, all_within
 from .._summaries.sums import Moments, Sums, safe_divide
 from .spec import NUMBERED, Axes
 
@@ -60,6 +60,8 @@ def warn_of_too_few_rows() -> None:
 
 def unless_too_few(rows: Sums, compute: Callable[[], Array]) -> Array:
     """Some scores, with NaN for each group that has fewer than two rows. A lone such group gets a single NaN."""
+    if all_within(rows.weight, 2, np.inf):
+        return compute()
     too_few = rows.weight.max(axis=1) < 2
     if not np.count_nonzero(too_few):
         return compute()
@@ -74,7 +76,7 @@ def unless_too_few(rows: Sums, compute: Callable[[], Array]) -> Array:
 def range_scale(moments: Moments, index: int = 0) -> Array:
     """For each group and output, a factor for a value that keeps its squares in range. It is nearly always 1."""
     spread = moments.spread(index, index)
-    if spread.min() >= SMALLEST_SAFE and spread.max() < np.inf:
+    if all_within(spread, SMALLEST_SAFE, np.inf):
         return np.ones(spread.shape)
     is_tiny = (abs(spread) < SMALLEST_SAFE) & (abs(moments.average(index)) < TINY_VALUE)
     is_huge = ~np.isfinite(spread) & (moments.weight != 0)
@@ -103,6 +105,18 @@ def rescale(summaries: Sequence[Any], wanted: Sequence[needs.Need], rows: needs.
         cells = (pairs == pair).all(axis=-1)
         for summary, fresh in zip(summaries, again, strict=True):
             summary.totals[cells] = fresh.totals[cells]
+
+
+def spread_in_range(
+    summaries: Sequence[Any], wanted: Sequence[needs.Need], rows: needs.Source | None
+) -> tuple[Array, Array]:
+    """The spread of the first summary, and the `range_scale` with which all were taken again if it needed that."""
+    spread = summaries[0].spread()
+    if all_within(spread, SMALLEST_SAFE, np.inf):
+        return spread, 1.0
+    scale = range_scale(summaries[0])
+    rescale(summaries, wanted, rows, scale)
+    return summaries[0].spread(), scale
 
 
 def _give_up(summaries: Sequence[Any], scales: Sequence[Array]) -> None:

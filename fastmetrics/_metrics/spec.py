@@ -5,11 +5,13 @@ resample of a bootstrap. No code outside a metric's own file knows its name.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from types import MappingProxyType
+from functools import lru_cache
+from types import MappingProxyType, NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._errors import warn
 from .._summaries.needs import Kind, Need, Source, TaskInfo
 
 #: The names along each axis of a value, where None numbers them. A tuple of results counts as an axis, and so do a
@@ -36,6 +38,13 @@ class Metric(NamedTuple):
     axes: Axes | None = ()  #: None for curves and text, which do not flatten into numbers
     no_weights: str | None = None  #: the error for a `sample_weight`, if it takes none
     identity: Any = None  #: what a saved state records of a user's formula, as Python builtins
+    caution: str | None = None  #: a warning about the options, which whoever asked for the metric should issue
+
+    def announced(self) -> "Metric":
+        """The metric, once any warning about its options has been issued."""
+        if self.caution:
+            warn(self.caution)
+        return self
 
     def by_group(self, source: Source) -> Any:
         """The metric's value in each group of a source."""
@@ -49,7 +58,7 @@ class Metric(NamedTuple):
 def value_in_group(values: Any, group: int) -> Any:
     """One group's part of what a `finalize` returned."""
     if type(values) is np.ndarray and values.ndim == 1:
-        return float(values[group])
+        return float(values.item(group))
     if isinstance(values, tuple):
         return tuple(value_in_group(part, group) for part in values)
     return None if values is None else values[group]
@@ -59,10 +68,19 @@ def _no_metric(task: TaskInfo, **options: Any) -> Metric:
     raise NotImplementedError("This metric is only ever called directly.")
 
 
+_IMMUTABLE = frozenset([NoneType, bool, int, float, str])
+
+
+@lru_cache(maxsize=256, typed=True)
+def _remembered(declare: Callable[..., Metric], task: TaskInfo, /, **options: Any) -> Metric:
+    return declare(task, **options)
+
+
 class Declaration(NamedTuple):
     """How a public function becomes a `Metric`, and in which modes it works."""
 
     #: Takes a `TaskInfo` and the function's options by keyword. It raises `Unfit` if they do not suit each other.
+    #: `score` remembers the result, so it must depend on nothing else, and must leave warnings to `Metric.caution`.
     declare: Callable[..., Metric] = _no_metric
     tasks: tuple[Kind, ...] = ()  #: the evaluators that take it
     otherwise: str = "it is for another kind of prediction"  #: why the others do not
@@ -74,4 +92,11 @@ class Declaration(NamedTuple):
 
     def score(self, source: Source, **options: Any) -> Any:
         """The value on the rows of a call."""
-        return self.declare(source.task, **options).of(source)
+        task = source.task
+        if task.classes is None and _IMMUTABLE.issuperset(map(type, options.values())):
+            metric = _remembered(self.declare, task, **options)
+        else:
+            metric = self.declare(task, **options)
+        if metric.caution:
+            warn(metric.caution)
+        return value_in_group(metric.finalize(*source.summarize(metric.needs)), 0)

@@ -18,7 +18,7 @@ from .._keys import Coded
 from .._summaries import needs
 from .._summaries.areas import area_totals
 from .._summaries.bins import uniform_edges
-from .._summaries.counts import count_classes
+from .._summaries.counts import by_outcome, count_classes
 from .._summaries.problems import (
     ONLY_COLUMN,
     TOP_CLASS,
@@ -313,7 +313,7 @@ class LabelScores(_ScoreMatrix):
 
 def class_weights(outcomes: Any) -> Sums:
     """The summary of `needs.ClassWeights`, from the outcomes of any predictions."""
-    tn, fp, fn, tp = np.moveaxis(outcomes.astype(np.float64), -1, 0)
+    tn, fp, fn, tp = by_outcome(outcomes.astype(np.float64))
     return plain_sums(np.stack([tn + fp + fn + tp, fn + tp, tn + fp], axis=-1))
 
 

@@ -19,6 +19,7 @@ MAX_CACHED_CLASSES = 256  # a square table for more would not stay in the cache
 ROWS_PER_CELL = 16  # a square table is quicker to fill than a linear one, but needs so many rows to repay its size
 MAX_TABLE_CELLS = 1 << 29  # 4 GiB of counts
 
+_GUESSED_LABELS = range(GUESSED_CLASSES)
 _ONES = np.ones(MAX_CACHED_CLASSES, np.int64)
 
 
@@ -85,6 +86,11 @@ class Confusion:
         tn, fn = ((cells * is_other).sum(axis=2) for cells in (by_other_rows, self.matrix))
         fp, tp = (cells.diagonal(axis1=1, axis2=2) for cells in (by_other_rows, self.matrix))
         return ClassCounts(self.classes, np.stack([tn, fp, fn, tp], axis=-1))
+
+
+def by_outcome(outcomes: Array) -> tuple[Array, Array, Array, Array]:
+    """tn, fp, fn and tp, from an array that has them along its last axis."""
+    return outcomes[..., 0], outcomes[..., 1], outcomes[..., 2], outcomes[..., 3]
 
 
 _BOTH_WAYS = np.array([[3, 2, 1, 0], [0, 1, 2, 3]])  # the cells of a binary matrix as the outcomes of either class
@@ -167,7 +173,7 @@ def _guessed_confusion(true: View, predicted: View, weight: View | None) -> Conf
     """The confusion matrix, if the labels turn out to be small whole numbers."""
     if true.categories is not None or predicted.categories is not None:
         return None
-    window = Window((true, predicted), 0, range(GUESSED_CLASSES))
+    window = Window((true, predicted), 0, _GUESSED_LABELS)
     table = _pair_table(window, weight)
     return None if table is None else _confusion_in(window, table)
 

@@ -8,6 +8,7 @@ from .._backends.view import Array
 
 #: A product between these has lost no digit to underflow, and can be doubled or added up without overflow.
 SMALLEST_SAFE, LARGEST_SAFE = 2.0**-900, 2.0**900
+SAFE_FACTORS = 2.0**-450, 2.0**450  #: two numbers between these have such a product
 MAX_EXPONENT = 1000
 
 
@@ -51,6 +52,8 @@ def quotient(numerator: Array, denominator: Array, otherwise: Array = np.nan) ->
 
 def correlation(covariance: Array, first: Array, second: Array) -> Array:
     """A covariance over the root of the product of two variances, or NaN unless both are positive."""
+    if all_within(first, *SAFE_FACTORS) and all_within(second, *SAFE_FACTORS):
+        return covariance / np.sqrt(first * second)
     with np.errstate(all="ignore"):
         first_scale, second_scale = unit_scale(np.sqrt(first)), unit_scale(np.sqrt(second))
         product = (first * first_scale * first_scale) * (second * second_scale * second_scale)

@@ -12,6 +12,8 @@ from ..view import Array, View
 
 SMALL_CELLS = 1 << 12
 
+_FLOAT64 = np.dtype(np.float64)
+
 
 def is_small(view: View) -> bool:
     """Whether a view has few enough cells to be converted."""
@@ -20,8 +22,10 @@ def is_small(view: View) -> bool:
 
 def float64_columns(view: View) -> Array:
     """A view's columns one after another, as a float64 vector that kernels can read."""
-    data = view.values() if view.bfloat16 else view.data[:]
-    data = data.astype(np.float64) if data.ndim == 1 else data.T.astype(np.float64, order="C").ravel()
+    data = view.data
+    if view.bfloat16 or type(data) is not np.ndarray:
+        data = view.values()
+    data = data.astype(_FLOAT64) if data.ndim == 1 else data.T.astype(_FLOAT64, order="C").ravel()
     data.setflags(False)  # to Numba a writable array is another type, compiled again
     return data
 
