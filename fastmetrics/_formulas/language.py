@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from numba.extending import register_jitable
 
+from .._compiler import INLINE as INLINE
 from .expressions import Value, apply, arguments, as_number, digest_of, key_of, substitute
 
 Terms = tuple[Value, ...]
@@ -20,9 +21,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 NAN = float("nan")
 INFINITY = float("inf")
-
-# Numba's options for a function that is only ever inlined into a loop.
-INLINE = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 
 
 def shared(function: Function) -> Function:

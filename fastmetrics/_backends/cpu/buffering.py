@@ -92,7 +92,7 @@ def _append_classes(
     kept: Array, tags: Array, counts: Array, powers: Array,
 ) -> None:  # fmt: skip
     """`powers` is room for the exponentials of a few positions, or None unless the scores are logits."""
-    block, last = new_block(scores.classes), kept.shape[1] - 1
+    block, last = new_block(), kept.shape[1] - 1
     for start in range(0, target.size, BLOCK):
         count = fill_block(block, target, scores, (start, min(start + BLOCK, target.size)), first, ignored)
         if powers is not None:

@@ -12,6 +12,7 @@ from .counts import index_of
 from .elements import as_label
 from .intrinsics import read_once
 from .pieces import MIN_PIECE_ROWS, PIECE_CELLS, Rows, is_readable_dtype, readable
+from .scratch import local_record
 
 BLOCK = 128  # the most positions that are worked on together
 MAX_NARROW_CLASSES = 40  # up to here vectors run across a block's positions, and beyond it along each one's classes
@@ -97,13 +98,17 @@ def score_pieces(scores: View, positions: Rows) -> Iterable[tuple[slice, Scores]
     return _copied_pieces(scores, positions)
 
 
-@step
-def new_block(classes: int) -> Block:
-    """Room for `BLOCK` positions."""
-    rows, places = np.empty(BLOCK, np.int64), np.empty(BLOCK, np.int64)
-    true, best = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
-    tile = np.empty((classes if classes <= MAX_NARROW_CLASSES else 0, BLOCK))
-    return Block(rows, places, true, best, np.zeros(BLOCK), np.zeros(BLOCK), tile)
+new_block = local_record(
+    Block(
+        rows=np.zeros(BLOCK, np.int64),
+        places=np.zeros(BLOCK, np.int64),
+        true=np.zeros(BLOCK, np.int32),
+        best=np.zeros(BLOCK, np.int32),
+        shifts=np.zeros(BLOCK),
+        log_totals=np.zeros(BLOCK),
+        tile=np.zeros((MAX_NARROW_CLASSES, BLOCK)),
+    )
+)
 
 
 @step

@@ -38,9 +38,10 @@ from .compiling import Kernel, kernel, step
 from .counts import index_of
 from .elements import accumulate, as_label, load, store, weight_at, widen
 from .formulas import compiled
-from .intrinsics import choose, read_once, rows_of
+from .intrinsics import choose, read_once
 from .maths import exp
 from .pieces import PIECE_CELLS, Rows, readable, split_rows, whole
+from .scratch import local_vector, local_vectors
 from .softmax import INVALID, adjusted, best_in_planes, survey_narrow, survey_wide
 from .sums import fold
 from .threads import run_tasks
@@ -170,8 +171,8 @@ def _classifier(formula: RowFormula, wide: bool) -> Kernel:
         target: Array, weights: Array, groups: Array, scores: Scores, from_logits: bool, setting: Any,
         params: Params, totals: Array, table: Array,
     ) -> None:  # fmt: skip
-        block, kept_weights, owns = new_block(scores.classes), np.empty(BLOCK), np.empty(BLOCK)
-        reduced = rows_of(np.empty((cell_terms, BLOCK)), cell_terms)
+        block, kept_weights, owns = new_block(), local_vector(BLOCK, np.float64), local_vector(BLOCK, np.float64)
+        reduced = local_vectors(cell_terms, BLOCK)
         block_rows = max(1, min(BLOCK, BLOCK_CELLS // scores.classes))
         for start in range(0, target.size, block_rows):
             rows = start, min(start + block_rows, target.size)
@@ -263,7 +264,7 @@ def _top_finder(wide: bool) -> Kernel:
     def find_tops(
         target: Array, scores: Scores, from_logits: bool, ignored: float, columns: Array, probabilities: Array
     ) -> None:
-        block = new_block(scores.classes)
+        block = new_block()
         for start in range(0, target.size, BLOCK):
             count = fill_block(block, target, scores, (start, min(start + BLOCK, target.size)), 0, ignored)
             survey(block, count, scores, from_logits)

@@ -7,7 +7,8 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-from ..._formulas.language import INLINE, Function
+from ..._compiler import INLINE, KERNEL
+from ..._formulas.language import Function
 
 Kernel = Callable[..., Any]
 
@@ -23,8 +24,7 @@ def kernel(function: Callable[..., Any], *variant: Callable[..., Any]) -> Kernel
     A closure passes the functions that it closes over as `variant`.
     """
     _name_variant(function, variant)
-    # Never fastmath: it would delete the NaN checks.
-    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled: Any = numba.njit(function, **KERNEL)
     # With nowhere to write, or with a Numba whose private cache API has moved, each process compiles for itself.
     with suppress(Exception):
         from .disk_cache import DiskCache

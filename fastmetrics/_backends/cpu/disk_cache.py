@@ -20,7 +20,8 @@ CHECKSUM_BYTES = 32
 def _source_digest() -> bytes:
     """A digest of every file that can end up inside a kernel, and of the compiler's version."""
     package = Path(__file__).parents[2]
-    files = sorted([*(package / "_formulas").rglob("*.py"), *Path(__file__).parent.rglob("*.py")])
+    folders = package / "_compiler", package / "_formulas", Path(__file__).parent
+    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
     return hashlib.sha256(b"".join([numba.__version__.encode(), *(file.read_bytes() for file in files)])).digest()
 
 

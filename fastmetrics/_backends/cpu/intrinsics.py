@@ -116,22 +116,6 @@ def read_once(_: Any, array: Any, index: Any) -> Any:
     return array.dtype(array, types.int64), generate
 
 
-@intrinsic(prefer_literal=True)
-def rows_of(_: Any, matrix: Any, count: Any) -> Any:
-    """The first rows of a contiguous matrix as a tuple, whose length is a constant."""
-    if not isinstance(count, types.IntegerLiteral):
-        return None
-    row = matrix.copy(ndim=1)
-    result = types.Tuple([row] * count.literal_value)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        take, kind = (lambda matrix, index: matrix[index]), row(matrix, types.int64)
-        rows = [context.compile_internal(builder, take, kind, [arguments[0], _I64(i)]) for i in range(len(result))]
-        return context.make_tuple(builder, result, rows)
-
-    return result(matrix, count), generate
-
-
 def _emit_prefetch(builder: Any, element: Any, offset: Any) -> None:
     """Lines go to L2: on Zen 4 a burst of prefetches into L1 is slower than none at all."""
     address = builder.gep(builder.bitcast(element, cgutils.voidptr_t), [offset])

@@ -10,8 +10,10 @@ from .compiling import kernel
 from .elements import widen
 from .intrinsics import add_in_any_order, choose, high_product
 from .pieces import whole
+from .scratch import local_vector, local_vectors
 
 BLOCK = 512
+BLOCK_POINTS = BLOCK + 2  # with the last point of the block before, and one that is unfinished
 # SplitMix64, which makes draw i from the seed and i alone.
 STRIDE, MIX_1, MIX_2 = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 
@@ -37,8 +39,10 @@ def draw(size: int, seed: int) -> Array:
 @kernel
 def _sweep(order: Array, marks: Array, weights: Array) -> tuple[float, float, float, float]:
     """A block's points are gathered first, so that the divisions can use vectors."""
-    tps, fps = np.zeros(BLOCK + 2), np.zeros(BLOCK + 2)
-    gathered, gains, losses = np.empty(BLOCK, weights.dtype), np.empty(BLOCK), np.empty(BLOCK)
+    tps, fps = local_vectors(2, BLOCK_POINTS)
+    gains, losses = local_vectors(2, BLOCK)
+    gathered = local_vector(BLOCK, weights.dtype)
+    tps[0] = fps[0] = 0.0
     tp = fp = discordance = precision_sum = 0.0
     for start in range(0, order.size, BLOCK):
         end, size, places, own_marks = np.uint64(1), min(BLOCK, order.size - start), order[start:], marks[start:]

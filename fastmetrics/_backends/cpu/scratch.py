@@ -1,13 +1,13 @@
 """Small arrays on a kernel's stack, because kernels cannot allocate.
 
-Sizes are constants, and contents start undefined. An array lasts until the function that made it returns, so a `step`
-must not return one. Anything over some tens of kilobytes belongs in an argument, which NumPy allocates.
+Sizes are constants, and contents start undefined, except in a record. An array lasts until the function that made it
+returns, so a `step` must not return one. Anything over some tens of kilobytes belongs in an argument.
 """
 
 from math import prod
 from typing import Any
 
-from numba import types
+from numba import typeof, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -72,3 +72,23 @@ def local_vectors(_: Any, count: Any, size: Any) -> Any:
         return context.make_tuple(builder, result, [_on_stack(context, builder, kind, shape[1:]) for _ in result])
 
     return result(count, size), generate
+
+
+def local_record(template: tuple[Any, ...]) -> Any:
+    """Build a function that makes a named tuple of zeroed arrays, with the shapes and dtypes of a template's."""
+    record = typeof(template)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        fields = []
+        for kind, like in zip(record, template, strict=True):
+            field = _on_stack(context, builder, kind, list(like.shape))
+            data = context.make_array(kind)(context, builder, field).data
+            cgutils.memset(builder, data, cgutils.intp_t(like.nbytes), 0)
+            fields.append(field)
+        return context.make_tuple(builder, record, fields)
+
+    @intrinsic
+    def make(_: Any) -> Any:
+        return record(), generate
+
+    return make

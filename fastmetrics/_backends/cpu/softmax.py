@@ -20,6 +20,7 @@ from .compiling import kernel, step
 from .elements import BFLOAT16, FLOAT16, widen
 from .intrinsics import add_in_any_order, as_float64, as_int32, as_int64, choose, fetch_ahead, multiply_add
 from .maths import EXP2_HIGH, EXP2_LOW, EXPONENT_BIAS, MANTISSA_BITS, ROUNDER, positive_log1p
+from .scratch import local_vector
 
 INVALID = -1
 LOWEST = float(np.finfo(np.float64).min)
@@ -168,7 +169,7 @@ def survey_narrow(block: Block, count: int, scores: Scores, from_logits: bool) -
 @kernel
 def best_in_planes(scores: Scores, out: Array) -> None:
     """Find only the best columns of some positions, where it is the pixels that are neighbours in memory."""
-    tops, best, done = np.empty(PLANE_PIXELS), np.empty(PLANE_PIXELS, np.int32), 0
+    tops, best, done = local_vector(PLANE_PIXELS, np.float64), local_vector(PLANE_PIXELS, np.int32), 0
     while done < out.size:
         image, pixel = (scores.first + done) // scores.pixels, (scores.first + done) % scores.pixels
         size = min(PLANE_PIXELS, out.size - done, scores.pixels - pixel)

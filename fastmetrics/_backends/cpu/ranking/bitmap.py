@@ -9,6 +9,7 @@ from ...._formulas.language import shared
 from ...view import Array
 from ..compiling import Kernel, kernel, step
 from ..intrinsics import count_ones, take_ticket
+from ..scratch import local_vector
 from .keys import CELL_BITS, CELLS
 from .runs import ONE, Piece, Runs, amount, clear, key_range, single_run
 
@@ -58,7 +59,7 @@ def bitmap_walker(consume: Callable[..., None], every_key: bool) -> Kernel:
     def walk(
         keys: Array, weights: Array, edges: Array, cells: Array, ticket: Array, runs: Runs, tallies: Array, output: Any
     ) -> None:
-        bitmap, ranks = np.empty(WORDS, np.uint64), np.empty(WORDS, np.uint32)
+        bitmap, ranks = local_vector(WORDS, np.uint64), local_vector(WORDS, np.uint32)
         while True:
             bucket = take_ticket(ticket)
             if bucket >= len(tallies):

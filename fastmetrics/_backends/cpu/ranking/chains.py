@@ -15,6 +15,7 @@ from ..compiling import kernel
 from ..elements import as_label, weight_at
 from ..intrinsics import CACHE_LINE, fetch_ahead, prefetch
 from ..pieces import Rows, pieces
+from ..scratch import local_vector
 from .keys import cell_of, key_of
 from .slots import BATCH, INVALID, SLOTS, UNWANTED, fetch_inputs, label_arguments, row_flags, slot_of, storage
 
@@ -42,7 +43,7 @@ def _append(
     chains: Chains, counts: Array,
 ) -> Any:  # fmt: skip
     keys, moved_weights, owners, cursors, used = chains
-    slots, batch_keys, flags = np.empty(BATCH, np.uint32), np.empty(BATCH, np.uint16), np.int32(0)
+    slots, batch_keys, flags = local_vector(BATCH, np.uint32), local_vector(BATCH, np.uint16), np.int32(0)
     for start in range(0, scores.size, BATCH):
         fetch_inputs(labels, scores, weights, start)
         size = min(BATCH, scores.size - start)

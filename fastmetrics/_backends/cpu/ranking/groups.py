@@ -19,6 +19,7 @@ from ..counts import index_of
 from ..elements import as_label, weight_at
 from ..intrinsics import CACHE_LINE, add_in_any_order, choose, fetch_ahead, prefetch, read_once
 from ..pieces import Rows, pieces
+from ..scratch import local_matrix, local_vector
 from ..threads import run_tasks
 from .keys import key_dtype, key_of, score_of, threshold_dtype
 from .partition import MIN_CHAINED_ROWS, parts_of
@@ -82,9 +83,9 @@ def _scatter(
     shift: int, cursors: Array, keys: Array, moved_weights: Array, slots: Array,
 ) -> Any:  # fmt: skip
     buckets, batch_slots, batch_keys = (
-        np.empty(BATCH, np.uint32),
-        np.empty(BATCH, np.uint32),
-        np.empty(BATCH, keys.dtype),
+        local_vector(BATCH, np.uint32),
+        local_vector(BATCH, np.uint32),
+        local_vector(BATCH, keys.dtype),
     )
     flags, last, last_bucket = np.int32(0), np.uint64(keys.size - 1), np.uint32(cursors.size - 1)
     for start in range(0, scores.size, BATCH):
@@ -186,7 +187,7 @@ def _areas_by_comparing(keys: Array, weights: Array, start: Any, middle: Any, st
 @kernel
 def _rank_small_groups(keys: Array, weights: Array, edges: Array, room: Any, runs: Runs, table: Array) -> None:
     """Fill the table's rows, except those of large groups. Slot s lies between edges s and s + 1."""
-    ticket, tallies, wrapped = np.empty(1, np.int64), np.empty((1, 8)), np.zeros(1, np.int64)
+    ticket, tallies, wrapped = local_vector(1, np.int64), local_matrix(1, 8, np.float64), local_vector(1, np.int64)
     for group in range(len(table)):
         slot = 2 * group
         start, middle, stop = np.uint64(edges[slot]), np.uint64(edges[slot + 1]), np.uint64(edges[slot + 2])
@@ -195,8 +196,9 @@ def _rank_small_groups(keys: Array, weights: Array, edges: Array, room: Any, run
         if stop - middle <= FEW_POSITIVES:
             areas = _areas_by_comparing(keys, weights, start, middle, stop)
         else:
-            ticket[0] = 0
-            tallies.fill(0.0)
+            ticket[0] = wrapped[0] = 0
+            for column in range(8):
+                tallies[0, column] = 0.0
             areas_by_sorting(keys, weights, edges[slot:], room, ticket, runs, tallies, wrapped)
             areas = tallies[0, TP], tallies[0, FP], tallies[0, DISCORDANCE], tallies[0, PRECISION_SUM]
         table[group, 0], table[group, 1], table[group, 2], table[group, 3] = areas

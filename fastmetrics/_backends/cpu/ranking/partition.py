@@ -11,6 +11,7 @@ from ..compiling import Kernel, kernel
 from ..elements import as_label, weight_at
 from ..intrinsics import CACHE_LINE, choose, prefetch, read_once
 from ..pieces import Rows, even_split, pieces, whole
+from ..scratch import local_vector
 from ..threads import run_tasks, thread_count
 from .chains import MAX_CHAINS, OVERFLOW, Chains, chained, unchain
 from .keys import CELLS, cell_of, key_dtype, key_of, own_cell_of
@@ -62,7 +63,7 @@ def _counter(cell: Callable[[Any], Any]) -> Kernel:
     def count_slots(
         labels: Array, scores: Array, weights: Array, positive: int, negative: int, strict: bool, counts: Array
     ) -> Any:
-        slots = np.empty(BATCH, np.uint32)
+        slots = local_vector(BATCH, np.uint32)
         flags = np.int32(0)
         for start in range(0, scores.size, BATCH):
             fetch_inputs(labels, scores, weights, start)
@@ -90,7 +91,7 @@ def _scatter(
     labels: Array, scores: Array, weights: Array, positive: int,
     half_of: Array, cursors: Array, keys: Array, moved_weights: Array,
 ) -> None:  # fmt: skip
-    slots, batch_keys = np.empty(BATCH, np.uint32), np.empty(BATCH, keys.dtype)
+    slots, batch_keys = local_vector(BATCH, np.uint32), local_vector(BATCH, keys.dtype)
     last = np.uint64(keys.size - 1)
     for start in range(0, scores.size, BATCH):
         fetch_inputs(labels, scores, weights, start)
@@ -229,7 +230,7 @@ def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Bucket
 def _gather(
     labels: Array, scores: Array, positive: int, half_of: Array, cursors: Array, moved: Array, out: Array
 ) -> None:
-    slots, last = np.empty(BATCH, np.uint32), np.uint64(moved.size - 1)
+    slots, last = local_vector(BATCH, np.uint32), np.uint64(moved.size - 1)
     for start in range(0, scores.size, BATCH):
         fetch_inputs(labels, scores, None, start)
         size = min(BATCH, scores.size - start)

@@ -8,6 +8,7 @@ from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..compiling import kernel, step
 from ..intrinsics import choose, take_ticket
+from ..scratch import local_matrix, local_vector
 from ..threads import run_tasks
 from .bitmap import WORDS, rank_in, run_finder
 from .keys import CELLS
@@ -34,7 +35,7 @@ def _to_placements(runs: Runs, count: int, tp: Any, fp: Any) -> None:
 
 @kernel
 def _place_by_bitmap(keys: Array, edges: Array, before: Array, ticket: Array, runs: Runs, placed: Array) -> None:
-    bitmap, ranks = np.empty(WORDS, np.uint64), np.empty(WORDS, np.uint32)
+    bitmap, ranks = local_vector(WORDS, np.uint64), local_vector(WORDS, np.uint32)
     while True:
         bucket = take_ticket(ticket)
         if bucket >= len(before):
@@ -75,7 +76,7 @@ def _place_by_sorting(
 ) -> None:
     """Splitting a large bucket moves its keys, so `origins` moves with them to say where each was."""
     items, counters = room
-    stack = np.empty((MAX_DEPTH, 5), np.int64)
+    stack = local_matrix(MAX_DEPTH, 5, np.int64)
     while True:
         bucket = take_ticket(ticket)
         if bucket >= len(before):

@@ -50,7 +50,7 @@ def total(weights: Array, start: int, stop: int) -> Any:
     """The number of rows in a range, or their weight."""
 
 
-@overload(total, strict=False)
+@overload(total, strict=False, jit_options=INLINE)
 def _total(weights: Any, start: Any, stop: Any) -> Any:
     def add_up(weights: Any, start: Any, stop: Any) -> Any:
         weight = 0.0

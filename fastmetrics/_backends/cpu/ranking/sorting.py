@@ -8,6 +8,7 @@ import numpy as np
 from ...view import Array
 from ..compiling import Kernel, kernel, step
 from ..intrinsics import bit_length, choose, take_ticket
+from ..scratch import local_matrix, local_vector
 from .radix import DIGITS, row_of, sort_rows
 from .runs import ONE, Piece, Runs, amount, clear, key_range, single_run
 
@@ -49,7 +50,7 @@ def _place_negatives(
     for entry in range(entries):
         below += index[entry]
         index[entry] = below
-    slots, lasts = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint64)
+    slots, lasts = local_vector(BATCH, np.uint64), local_vector(BATCH, np.uint64)
     # Short loops keep each chain of dependent loads short, so that many rows are in flight at once.
     for start in range(piece[0], piece[1], BATCH):
         size = min(BATCH, piece[1] - start)
@@ -104,7 +105,7 @@ def sorting_walker(consume: Callable[..., None], every_key: bool) -> Kernel:
         keys: Array, weights: Array, edges: Array, room: Any, ticket: Array, runs: Runs, tallies: Array, output: Any
     ) -> None:
         items, counters = room
-        stack = np.empty((MAX_DEPTH, 5), np.int64)  # pieces, each with its depth
+        stack = local_matrix(MAX_DEPTH, 5, np.int64)  # pieces, each with its depth
         while True:
             bucket = take_ticket(ticket)
             if bucket >= len(tallies):

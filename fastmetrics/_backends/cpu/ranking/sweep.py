@@ -10,6 +10,7 @@ from ...protocol import Areas, BinaryLabels, Curve
 from ...view import Array, View
 from ..compiling import Kernel, kernel, step
 from ..intrinsics import add_in_any_order, take_ticket
+from ..scratch import local_vector
 from ..threads import run_tasks, thread_count
 from .bitmap import bitmap_walker
 from .keys import CELLS, score_of, threshold_dtype
@@ -31,7 +32,7 @@ def _add_areas(runs: Runs, count: int, bucket: int, tallies: Array, wrapped: Arr
     positives, negatives, tally = runs.positives, runs.negatives, tallies[bucket]
     kind = type(positives[0] + np.int64(0))  # int64 for counts, float64 for weights
     tp, fp = kind(tally[TP_BEFORE] + tally[TP]), kind(tally[FP_BEFORE] + tally[FP])
-    tps, aboves, fps = np.empty(BLOCK, kind), np.empty(BLOCK, kind), np.empty(BLOCK, kind)
+    tps, aboves, fps = local_vector(BLOCK, kind), local_vector(BLOCK, kind), local_vector(BLOCK, kind)
     exact, discordance, precision_sum, gained = np.int64(0), 0.0, 0.0, 0.0
     for start in range(1, count + 1, BLOCK):
         size = min(BLOCK, count + 1 - start)
