@@ -20,7 +20,7 @@ import numpy as np
 import sklearn.metrics
 
 import fastmetrics as fm
-from fastmetrics._backends.cpu import counts, pieces, rows
+from fastmetrics._backends.cpu import counts, pieces, rows, small, sums
 from fastmetrics._backends.cpu.ranking import partition, sorting
 from fastmetrics._metrics.entry import REGISTRY
 from fastmetrics._summaries import coding, contingency, quantiles
@@ -115,6 +115,13 @@ def classes(n: int, count: int) -> Inputs:
     return true, predicted
 
 
+def spaced_classes(n: int, count: int, width: int) -> Inputs:
+    """Labels that are spread over a range of some width."""
+    true, predicted = classes(n, count)
+    labels = np.linspace(0, width - 1, count).astype(np.int64)
+    return labels[true], labels[predicted]
+
+
 def indicators(n: int, columns: int) -> Inputs:
     true, predicted = data.labels(n * columns)
     return true.reshape(n, columns), predicted.reshape(n, columns)
@@ -184,19 +191,30 @@ def around(*boundaries: int) -> list[int]:
     return sorted({boundary + step for boundary in boundaries for step in (-1, 1)})
 
 
+CLASS_COUNTS = 2, 10, *around(count_summaries.GUESSED_CLASSES, count_summaries.MAX_CACHED_CLASSES), 1000
+
+
 def regression_groups() -> Iterator[Group]:
-    for n in (100, 5000, *around(pieces.PIECE_CELLS, THREADED_CELLS)):
+    for n in (100, *around(small.SMALL_CELLS, pieces.PIECE_CELLS, THREADED_CELLS // sums.LONG_FORMULA_COST)):
         yield Group(OF_VALUES, data.values, (n,))
-    for n in around(2 * quantiles.SAMPLE_ROWS):
-        yield Group(QUANTILES, data.values, (n,), ("", "weights"))
+    for n in around(THREADED_CELLS):
+        yield Group(FEW_OF_VALUES, data.values, (n,))
+    for n in around(quantiles.MAX_SHORT_ROWS):
+        yield Group(QUANTILES[:1], outputs, (n, 2))
+    for n in around(quantiles.MAX_SHORT_WEIGHTED_ROWS):
+        yield Group(QUANTILES, data.values, (n,), ("weights",))
     for n in (1000, 200_000):
         yield Group(OF_VALUES, data.values, (n,), ("weights",))
         yield Group(FEW_OF_VALUES, data.values, (n,), ("float64", "float16", "int64 values", "strided", "lists"))
-    for shape in ((100, 3), (100_000, 2), (20_000, 10), (2000, 100), (10, 10_000), (100, 10_000)):
+    for shape in ((100, 3), (100_000, 2), (2000, 100), (10, 10_000), (100, 10_000)):
         yield Group(OF_OUTPUTS, outputs, shape, ("", "Fortran order"))
         yield Group(FEW_OF_VALUES, outputs, shape, ("weights", "float64"))
-    for n in around(quantiles.SAMPLE_ROWS):
-        yield Group(QUANTILES, outputs, (n, 8))
+    for n in around(quantiles.MAX_SORTED_ROWS):
+        yield Group(QUANTILES, outputs, (n, 1000))
+    for columns in around(sums.MIN_WIDE_COLUMNS):
+        yield Group(FEW_OF_VALUES, outputs, (20_000, columns))
+    for n in around(pieces.TASK_CELLS):
+        yield Group(FEW_OF_VALUES[:2], outputs, (n, 2), ("Fortran order",))
     yield Group(FEW_OF_VALUES[:2], outputs, (1000, 20_000))
 
 
@@ -204,8 +222,7 @@ def label_groups() -> Iterator[Group]:
     for n in (100, 5000, 50_000):
         yield Group(OF_TWO_CLASSES, classes, (n, 2), ("", "weights"))
         yield Group(OF_CLASSES + OF_CLUSTERS + BY_CHANCE, classes, (n, 10))
-    boundaries = count_summaries.GUESSED_CLASSES, isqrt(counts.MAX_COPIED_CELLS), count_summaries.MAX_CACHED_CLASSES
-    for count in (2, *around(*boundaries), 1000):
+    for count in CLASS_COUNTS:
         yield Group(OF_CLASSES + OF_CLUSTERS, classes, (5000, count))
     for count in (10, 1000):
         yield Group(OF_CLASSES, classes, (5000, count), ("weights", "strings"))
@@ -214,10 +231,12 @@ def label_groups() -> Iterator[Group]:
     yield Group(BY_CHANCE, classes, (5000, 100))
     yield Group(FEW_OF_CLASSES, classes, (100, 10), ("strings", "string objects", "scattered labels", "lists"))
     yield Group(FEW_OF_CLASSES, classes, (100_000, 2), ("bool labels", "float labels", "strings"))
-    for count in around(isqrt(contingency.MAX_DENSE_CELLS)):
+    square_table = isqrt(100_000 // count_summaries.ROWS_PER_CELL), isqrt(100_000 * contingency.CELLS_PER_ROW)
+    for count in around(isqrt(counts.MAX_COPIED_CELLS), *square_table):
         yield Group(FEW_OF_CLASSES, classes, (100_000, count))
-    for count in around(coding.MIN_WINDOW):
-        yield Group(FEW_OF_MANY_CLASSES, classes, (20_000, count))
+    for width in around(coding.MIN_WINDOW):
+        yield Group(FEW_OF_CLASSES, spaced_classes, (1000, 10, width))
+    yield Group(FEW_OF_MANY_CLASSES, classes, (100_000, 20_000))
     for n in around(pieces.PIECE_CELLS, THREADED_CELLS):
         yield Group(FEW_OF_CLASSES, classes, (n, 10))
     for shape in ((100, 5), (20_000, 3), (2000, 100), (50, 5000)):
@@ -297,7 +316,7 @@ class Result(NamedTuple):
         return self.theirs / self.ours
 
 
-def measure(title: str, call: Call, inputs: Inputs, clock: Callable[[], float]) -> Result:
+def measure(title: str, call: Call, inputs: Inputs, clock: Callable[[], float] = time.perf_counter) -> Result:
     our_options, their_options = dict(call.options), dict(call.options)
     if name := call.options.get("metric_func"):
         our_options["metric_func"], their_options["metric_func"] = getattr(fm, name), their_function(name)
@@ -324,7 +343,9 @@ def sweep(words: list[str], clock: Callable[[], float]) -> Iterator[Result]:
     """Measure each case whose title has any of the words, or all if there are none."""
     for group in groups():
         for form in group.forms:
-            titled = {title_of(call, group, form): call for call in group.calls if form != "weights" or takes_weights(call)}
+            titled = {
+                title_of(call, group, form): call for call in group.calls if form != "weights" or takes_weights(call)
+            }
             chosen = [title for title in titled if not words or any(word in title for word in words)]
             if not chosen:
                 continue
@@ -342,7 +363,9 @@ def report(results: list[Result], shown: int) -> None:
         print(f"| {result.title} | {1000 * result.ours:.3g} | {1000 * result.theirs:.3g} | {result.lead:.1f} |")
     leads = [result.lead for result in results]
     under = sum(lead < WANTED_LEAD for lead in leads)
-    print(f"\n{len(leads):,} cases: median lead {median(leads):.1f}, least {leads[0]:.2f}, {under} under {WANTED_LEAD}.")
+    print(
+        f"\n{len(leads):,} cases: median lead {median(leads):.1f}, least {leads[0]:.2f}, {under} under {WANTED_LEAD}."
+    )
 
 
 def main() -> None:

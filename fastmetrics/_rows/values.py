@@ -18,7 +18,7 @@ from .._inputs.values import as_numbers, as_weight, numbers_of, require_distinct
 from .._summaries import needs
 from .._summaries.ordering import midranks
 from .._summaries.passes import Reduction, centred_totals, unguarded_pass
-from .._summaries.quantiles import Column, are_short, quantile, quantiles_of_short_columns
+from .._summaries.quantiles import Column, are_short, gathered, quantile, quantiles_of_short_columns
 from .._summaries.sums import Moments, Sums, check_totals, checked_sums, sum_cells
 from .rows import Rows, merged, plain_vectors
 from .scores import refuse_negative
@@ -143,11 +143,16 @@ def _on_column(work: Callable[[Column], Any], index: int, rows: Values) -> Any:
     return work(rows.column(index))
 
 
+def _reduce_column(source: Any, index: int, work: Callable[[Column], Any], merge: Callable[[list[Any]], Any]) -> Any:
+    return source.reduce(partial(_on_column, work, index), merge)
+
+
 def _quantiles(source: Any, q: float, of_error: bool) -> Array:
     def of_column(index: int) -> float:
-        return quantile(
-            lambda work, merge: source.reduce(partial(_on_column, work, index), merge), source.n_rows, q, of_error
-        )
+        if not isinstance(source, Values):
+            return quantile(partial(_reduce_column, source, index), source.n_rows, q, of_error)
+        column = gathered(source.column(index))
+        return quantile(lambda work, _: work(column), source.n_rows, q, of_error)
 
     is_short = isinstance(source, Values) and are_short(source.true, source.weight)
     if is_short or source.task.columns > 1:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from math import inf, sqrt
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,12 +23,22 @@ SAMPLE_SPACING = 16  # a sample has at most one row in so many
 MAX_SHORT_ROWS, MAX_SHORT_WEIGHTED_ROWS = 1 << 18, 1 << 14
 MAX_SORTED_ROWS = 64  # NumPy sorts so few values sooner than it selects among them
 SLAB_CELLS = 1 << 16  # short columns are ordered so many cells at a time
+MIN_WIDE_SLAB = 32  # columns
 MARGIN = 2.5  # half the bracket, over the root of the sample size: at least five standard errors
 TIE_TOLERANCE = 2.0**-45  # a weight that is this near to a quantile's, relative to its size, counts as equal
 
 Column = tuple[View, View, View | None]  # one output's target, prediction and weight
 #: Applies a function to every part of a column, and merges the list of results with another function.
 Reduce = Callable[[Callable[[Column], Any], Callable[[list[Any]], Any]], Any]
+
+
+def gathered(column: Column) -> Column:
+    """A column in contiguous memory if it is on the host and not long, since `quantile` reads it several times."""
+    true, predicted, weight = column
+    if true.backend.is_async or true.shape[0] > MAX_SHORT_ROWS:
+        return column
+    true, predicted = (view.holding(np.ascontiguousarray(view.whole())) for view in (true, predicted))
+    return true, predicted, weight
 
 
 def _inputs(column: Column) -> tuple[View, ...]:
@@ -156,9 +166,8 @@ def _midpoints(low: Array, high: Array, is_between: Array) -> Array:
     return np.where(is_between, low / 2 + high / 2, low)
 
 
-def _pick_in_rows(values: Array, q: float) -> Array:
-    """`_pick` for each row of a matrix, with no weights. The matrix is reordered."""
-    first, second = map(int, _ranks_at(q, np.int64(values.shape[1])))
+def _pick_in_rows(values: Array, first: int, second: int) -> Array:
+    """The midpoint of two equal or neighbouring ranks in each row of a matrix, which is reordered."""
     if values.shape[1] <= MAX_SORTED_ROWS:
         values.sort()
         return values[:, first] if first == second else values[:, first] / 2 + values[:, second] / 2
@@ -184,9 +193,11 @@ def _measured(true: Array, predicted: Array, of_error: bool) -> Array:
     """The targets or the absolute errors of some columns, as the rows of a new float64 matrix."""
     if not of_error:
         return true.T.astype(np.float64, order="C")
+    # NumPy is quick only along a long axis, so a wide slab is subtracted in its own order and transposed afterwards.
+    order: Literal["K", "C"] = "K" if true.shape[1] >= MIN_WIDE_SLAB else "C"
     with np.errstate(all="ignore"):
-        errors = np.subtract(true.T, predicted.T, dtype=np.float64, order="C")
-    return np.abs(errors, out=errors)
+        errors = np.subtract(true.T, predicted.T, dtype=np.float64, order=order)
+    return np.ascontiguousarray(np.abs(errors, out=errors))
 
 
 def quantiles_of_short_columns(true: View, predicted: View, weight: View | None, q: float, of_error: bool) -> Array:
@@ -197,12 +208,13 @@ def quantiles_of_short_columns(true: View, predicted: View, weight: View | None,
     counted = None if weights is None or weights.min() > 0 else np.flatnonzero(weights > 0)
     if counted is not None and not len(counted):
         raise input_changed()
+    first, second = _ranks_at(q, np.int64(rows))
     step = max(1, SLAB_CELLS // rows)
 
     def of_slab(start: int) -> Array:
         values = _measured(targets[:, start : start + step], predictions[:, start : start + step], of_error)
         if weights is None:
-            return _pick_in_rows(values, q).copy()  # a view would keep the whole slab in memory
+            return _pick_in_rows(values, int(first), int(second)).copy()  # a view would keep the whole slab in memory
         if counted is None:
             return _pick_in_weighted_rows(values, weights, q)
         return _pick_in_weighted_rows(values.take(counted, axis=1), weights[counted], q)

@@ -47,7 +47,8 @@ class Sums:
 
     def mean(self, index: int = 0) -> Array:
         """One term's weighted mean for each group and column."""
-        return safe_divide(self.totals[..., 1 + index], self.totals[..., 0])
+        total, weight = self.totals[..., 1 + index], self.totals[..., 0]
+        return total / weight if weight.size == 1 and weight else safe_divide(total, weight)
 
     def merge(self, others: Sequence[Self]) -> Self:
         """The sums of all the sets of rows."""

@@ -54,8 +54,10 @@ def _words(labels: Array) -> Array:
     elif labels.dtype.kind != "U":
         labels = labels.astype(np.int64)
     else:
-        labels = np.array(labels, labels.dtype.newbyteorder("="))
-    return labels.view(np.uint32).reshape(len(labels), -1)
+        labels = np.require(labels, labels.dtype.newbyteorder("="), ["C", "A"])
+    words = labels.view(np.uint32).reshape(len(labels), -1)
+    words.setflags(False)  # to Numba a writable array is another type, compiled again
+    return words
 
 
 class _Index:

@@ -1,4 +1,4 @@
-"""Converts small inputs to float64, so that all their dtypes share one compiled kernel.
+"""Converts the integers, booleans and 16-bit floats of small inputs to float64, so that they share compiled kernels.
 
 Formulas see float64 in any case, so no value changes. The copy takes a microsecond, and a compilation takes a good part
 of a second.
@@ -12,7 +12,7 @@ from ..view import Array, View
 
 SMALL_CELLS = 1 << 12
 
-_FLOAT64 = np.dtype(np.float64)
+_USUAL_DTYPES = frozenset([np.dtype(np.float32), np.dtype(np.float64)])
 
 
 def is_small(view: View) -> bool:
@@ -20,12 +20,15 @@ def is_small(view: View) -> bool:
     return prod(view.data.shape) <= SMALL_CELLS
 
 
-def float64_columns(view: View) -> Array:
-    """A view's columns one after another, as a float64 vector that kernels can read."""
+def float_columns(view: View) -> Array:
+    """A view's columns one after another, as a vector of float32 or float64 that kernels can read."""
     data = view.data
     if view.bfloat16 or type(data) is not np.ndarray:
         data = view.values()
-    data = data.astype(_FLOAT64) if data.ndim == 1 else data.T.astype(_FLOAT64, order="C").ravel()
+    if data.ndim == 2:
+        data = data.T.ravel()
+    is_usual = data.dtype in _USUAL_DTYPES
+    data = data.view() if is_usual and data.flags.carray else data.astype(data.dtype if is_usual else np.float64)
     data.setflags(False)  # to Numba a writable array is another type, compiled again
     return data
 

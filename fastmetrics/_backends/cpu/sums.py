@@ -18,7 +18,7 @@ from .intrinsics import fetch_ahead, prefetch
 from .log_sums import LogTerm, log_term_of, total_neg_log
 from .pieces import PIECE_CELLS, TASK_CELLS, Rows, pieces, readable, split_rows, whole
 from .scratch import local_vector
-from .small import SMALL_CELLS, as_float64, float64_columns, is_small
+from .small import SMALL_CELLS, as_float64, float_columns, is_small
 from .threads import run_tasks
 from .wide_sums import fold, room_for_tile, wide_summer
 
@@ -29,7 +29,7 @@ BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow
 STRIP, AHEAD = 128, 2048
 LONG_FORMULA = 24
 LONG_FORMULA_COST = 4  # such a formula takes at least so many times as long, so threads pay for that many fewer cells
-MIN_WIDE_COLUMNS = 16  # from here on, vectors along the rows of a matrix in C order beat transposing it
+MIN_WIDE_COLUMNS = 8  # from here on, vectors along the rows of a matrix in C order beat transposing it
 GROUP_BLOCK = 256  # cells whose terms are worked out with vectors, before each is added to its own group
 GROUPS_AHEAD = 24  # how many cells ahead a group's totals are prefetched
 CACHED_TOTALS = 1 << 15  # so many stay in the L2 cache without that
@@ -234,6 +234,6 @@ def sum_cells(
     if prod(shape) > SMALL_CELLS:
         return _route(inputs)(formula, inputs, weight, params, centres)
     totals = np.zeros((shape[1] if len(shape) == 2 else 1, 1 + formula.terms))
-    weights = None if weight is None else float64_columns(weight)
-    _summer(formula)(tuple(map(float64_columns, inputs)), weights, params, centres, totals)
+    weights = None if weight is None else float_columns(weight)
+    _summer(formula)(tuple(map(float_columns, inputs)), weights, params, centres, totals)
     return totals
