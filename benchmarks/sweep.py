@@ -23,6 +23,7 @@ import fastmetrics as fm
 from fastmetrics._backends.cpu import counts, pieces, rows, small, sums
 from fastmetrics._backends.cpu.ranking import partition, sorting
 from fastmetrics._metrics.entry import REGISTRY
+from fastmetrics._rows import columns as slabs
 from fastmetrics._summaries import coding, contingency, quantiles
 from fastmetrics._summaries import counts as count_summaries
 
@@ -258,8 +259,10 @@ def score_groups() -> Iterator[Group]:
     for shape in ((100, 3), (30_000, 3), (5000, 10), (2000, 100), (1000, 1000)):
         yield Group(OF_CLASS_SCORES, class_scores, shape, ("", "Fortran order"))
         yield Group(OF_CLASS_SCORES[:1], class_scores, shape, ("weights", "float64", "strings"))
-    for shape in ((100, 3), (20_000, 10), (500, 100)):
+    for shape in ((100, 3), (5000, 10), (500, 100)):
         yield Group(AREAS_OF_CLASSES, class_scores, shape, ("", "weights"))
+    for n in around(slabs.MIN_ROWS, slabs.MAX_ROWS):
+        yield Group(AREAS_OF_CLASSES[:1], class_scores, (n, 3))
     yield Group(calls("roc_auc_score", multi_class="ovo"), class_scores, (2000, 10))
     yield Group(AREAS, rankings, (500, 100, 30), ("", "Fortran order"))
     either_side = [(300, 200, relevant) for relevant in around(rows.MAX_COUNTED_CELLS)]

@@ -99,7 +99,8 @@ def test_areas_of_many_columns(benchmark, record, shape, metric):
     def of_as_many_cells():
         return [fm.roc_auc_score(*column) for _ in range(copies)]
 
-    measure(benchmark, record, f"{metric}, {title_of(shape)}", ours, "ROC AUC of as many cells", of_as_many_cells, 3)
+    fm.roc_auc_score(*column)  # compiles
+    measure(benchmark, record, f"{metric}, {title_of(shape)}", ours, "ROC AUC of as many cells", of_as_many_cells, 2)
 
 
 @pytest.mark.parametrize("call", sweep.OF_OUTPUTS, ids=lambda call: call.name)
@@ -147,7 +148,8 @@ def test_polars_strings(benchmark, record):
 
     def encoded_first():
         categorical = polars.Categorical(polars.Categories.random())
-        return macro_f1(*(column.cast(categorical).to_physical().to_numpy() for column in columns))
+        encoded = [column.cast(categorical) for column in columns]  # their codes agree only while both exist
+        return macro_f1(*(column.to_physical().to_numpy() for column in encoded))
 
     ours = partial(macro_f1, *columns)
     assert agree(ours(), macro_f1(*labels), TOLERANCE) and agree(ours(), encoded_first(), TOLERANCE)

@@ -16,7 +16,7 @@ from .._formulas.scores import ROW_SUM_TOLERANCE, SOFTMAX_16_TOLERANCE, binary_c
 from .._inputs.checks import FINITE, require, require_some_weight
 from .._keys import Coded
 from .._summaries import needs
-from .._summaries.areas import area_totals
+from .._summaries.areas import area_table, area_totals
 from .._summaries.bins import uniform_edges
 from .._summaries.counts import by_outcome, count_classes
 from .._summaries.problems import (
@@ -33,6 +33,7 @@ from .._summaries.problems import (
 )
 from .._summaries.ranks import Ranks
 from .._summaries.sums import Sums, checked_sums, plain_layout, plain_sums, sum_cells
+from .columns import map_columns, suit_slabs
 from .rows import Rows
 from .scores import Reading, Scores, TargetRule, refuse_negative
 
@@ -212,6 +213,15 @@ class _ScoreMatrix(_EncodedScores):
         weight = self.weight and self.weight.holding(xp.repeat(self.weight.whole(), self.task.columns))
         return Labelled(BinaryLabels(true, 1, None), scores, weight)
 
+    def _column_areas(self, column: int, true: View, scores: View) -> tuple[Any, ...]:
+        """A column's `areas`, given its own target and scores."""
+        positive = column if self.task.kind == "multiclass" else 1
+        rows = Labelled(BinaryLabels(true, positive, None), scores, self.weight)
+        areas = scores.backend.rank_areas(*rows)
+        if areas is None or not (areas.positives or areas.negatives):
+            return self.areas(Problem((column,)))  # which names any bad value by its place in the matrix
+        return rows.areas(ranked=areas)
+
     def _sum_rows(self, need: needs.RowSums) -> Sums:
         formula, backend, params = need.formula, self.predicted.backend, needs.resolved(need.params, self.predicted)
         if formula.reads in ("class", "pair"):
@@ -241,6 +251,8 @@ class _ScoreMatrix(_EncodedScores):
 
     def _summary(self, need: needs.Need) -> Any:
         match need:
+            case needs.Areas(scope="columns") if suit_slabs(self.true, self.predicted):
+                return area_table(map_columns(self._column_areas, self.true, self.predicted))
             case needs.RowSums():
                 return self.row_sums(need)
             case needs.SumsToOne():
