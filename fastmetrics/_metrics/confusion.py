@@ -1,9 +1,10 @@
 """Confusion matrices."""
 
 from math import nan
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, Unfit, warn
@@ -12,10 +13,10 @@ from .._inputs.values import as_list
 from .._rows.reading import read_classes, read_labels
 from .._summaries import needs
 from .._summaries.counts import ClassCounts, Confusion
-from .._summaries.scaling import quotient, unit_scale
-from .averaging import CLASS_COUNTS, chosen_labels, picked, require_multilabel
+from .._summaries.scaling import has_no_zero, quotient, unit_scale
+from .averaging import CLASS_COUNTS, chosen_labels, occurring, picked, require_multilabel
 from .entry import builtin
-from .options import NAN, Allowed, number, one_of
+from .options import NAN, NORMALIZE, Allowed, HostArray, Normalize, number
 from .spec import CLASSIFICATION, ONE_LABEL, Declaration, Metric
 
 NEEDS_ONE_LABEL = "it needs one label for each row"
@@ -24,9 +25,14 @@ _REPLACEMENT = number(lambda x: x == 1, "1") | NAN | Allowed(lambda value: isins
 
 
 def warn_of_one_label(n_labels: Any) -> None:
-    """Warn if a confusion matrix has a single cell."""
-    if np.count_nonzero(n_labels == 1):
+    """Warn if a confusion matrix has a single cell, given its number of labels or an array of that for each group."""
+    if n_labels == 1 if isinstance(n_labels, int) else np.count_nonzero(n_labels == 1):
         warn("There is only one label, so the confusion matrix has one cell. Where it is offered, pass `labels`.")
+
+
+def warn_of_one_class(task: needs.TaskInfo, counts: ClassCounts) -> None:
+    """`warn_of_one_label` for the classes that occur."""
+    warn_of_one_label(len(counts.classes) if task.classes is None else occurring(task, counts).sum(axis=1))
 
 
 def confusion_need(labels: ArrayLike | None, whole: bool = False) -> needs.Confusion:
@@ -39,7 +45,7 @@ def confusion_need(labels: ArrayLike | None, whole: bool = False) -> needs.Confu
 
 def matrix_of(confusion: Confusion) -> Array:
     """The matrices of a summary, unless none of its labels is ever the true one."""
-    if not confusion.in_true.any():
+    if not np.count_nonzero(confusion.in_true):
         raise ValueError("None of the given labels occurs in the true labels.")
     return confusion.matrix
 
@@ -50,7 +56,10 @@ def normalized(matrix: Array, normalize: str | None) -> Array:
         return matrix
     totals = matrix.sum(axis={"true": 2, "pred": 1, "all": (1, 2)}[normalize], keepdims=True)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.nan_to_num(matrix / totals, copy=False)
+        if matrix.dtype.kind == "i":  # counts of rows are all 0 where their total is
+            return matrix / np.where(totals == 0, 1.0, totals)
+        shares = matrix / totals
+    return shares if np.isfinite(shares).all() else np.nan_to_num(shares, copy=False)
 
 
 def _confusion_matrix(task: needs.TaskInfo, *, labels: ArrayLike | None, normalize: str | None) -> Metric:
@@ -92,10 +101,12 @@ def _ratio_replacements(option: Any) -> tuple[Any, Any]:
 
 def _likelihood_ratio(name: str, of_positives: Array, of_negatives: Array, totals: Array, stand_in: float) -> Array:
     """The ratio of a prediction's rates in the two classes, given its counts and the classes' totals."""
-    if not of_negatives.all():
-        warn(f"The {name} likelihood ratio divides by zero, so it is set to {stand_in}.", UndefinedMetricWarning)
-    negatives, positives = totals.T
-    return np.where(of_negatives == 0, stand_in, quotient(of_positives * negatives, of_negatives * positives))
+    negatives, positives = totals[:, 0], totals[:, 1]
+    ratios = quotient(of_positives * negatives, of_negatives * positives)
+    if has_no_zero(of_negatives):
+        return ratios
+    warn(f"The {name} likelihood ratio divides by zero, so it is set to {stand_in}.", UndefinedMetricWarning)
+    return np.where(of_negatives == 0, stand_in, ratios)
 
 
 def _require_two(count: int, labels: tuple[Any, ...] | None) -> None:
@@ -117,7 +128,7 @@ def _likelihood_ratios(task: needs.TaskInfo, *, labels: ArrayLike | None, replac
         matrix = matrix_of(confusion)
         matrix = matrix * unit_scale(matrix.sum(axis=2, keepdims=True))  # each class apart, which changes no rate
         totals = matrix.sum(axis=2)
-        if not totals[:, 1].all():
+        if not has_no_zero(totals[:, 1]):
             warn("y_true has no positive row, so the likelihood ratios are not defined.", UndefinedMetricWarning)
         positive = _likelihood_ratio("positive", matrix[:, 1, 1], matrix[:, 0, 1], totals, stand_ins[0])
         return positive, _likelihood_ratio("negative", matrix[:, 1, 0], matrix[:, 0, 0], totals, stand_ins[1])
@@ -130,26 +141,60 @@ _BINARY_MATRICES = Declaration(_binary_matrices, CLASSIFICATION)
 _LIKELIHOOD_RATIOS = Declaration(_likelihood_ratios, ONE_LABEL, NEEDS_ONE_LABEL)
 
 
-@builtin(_CONFUSION, normalize=one_of("true", "pred", "all", None))
+@overload
+def confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: HostArray,
+    *,
+    labels: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    normalize: Normalize | None = ...,
+) -> NDArray[Any]: ...
+@overload
+def confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = ...,
+    sample_weight: ArrayLike | None = ...,
+    normalize: Normalize | None = ...,
+) -> Array: ...
+@builtin(_CONFUSION, normalize=NORMALIZE)
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
-    normalize: str | None = None,
-) -> Any:
+    normalize: Normalize | None = None,
+) -> Array:
     """The rows counted by true class (down) and predicted class (across).
+
+    For the labels 0 and 1 that is ``[[tn, fp], [fn, tp]]``.
 
     Parameters
     ----------
-    normalize : 'true', 'pred', 'all' or None, default None
-        Whether to divide by the total of each row, of each column or of the whole matrix.
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_pred : array of shape (n_rows,)
+        The predicted label of each row.
+    labels : array of shape (n_classes,), optional
+        The classes, in order. Rows with any other label are left out. By default, those that occur, sorted.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    normalize : {'true', 'pred', 'all'} or None, default None
+        Whether to divide by the total of each true class, of each predicted class, or of the whole matrix.
 
     Returns
     -------
-    array of shape (classes, classes)
-        int64, or float64 if normalised or if the weights are floats.
+    array of shape (n_classes, n_classes)
+        int64, or float64 if it is normalised or the weights are floats.
+
+    See Also
+    --------
+    multilabel_confusion_matrix : A binary confusion matrix for each class.
+    confusion_matrix_at_thresholds : The four counts at each threshold of a score.
+    plot.confusion_matrix : Draws the matrix.
 
     Examples
     --------
@@ -161,6 +206,24 @@ def confusion_matrix(
     return _CONFUSION.score(read_classes(y_true, y_pred, sample_weight), labels=labels, normalize=normalize)
 
 
+@overload
+def multilabel_confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: HostArray,
+    *,
+    sample_weight: ArrayLike | None = ...,
+    labels: ArrayLike | None = ...,
+    samplewise: bool = ...,
+) -> NDArray[Any]: ...
+@overload
+def multilabel_confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = ...,
+    labels: ArrayLike | None = ...,
+    samplewise: bool = ...,
+) -> Array: ...
 @builtin(_BINARY_MATRICES)
 def multilabel_confusion_matrix(
     y_true: ArrayLike,
@@ -169,17 +232,31 @@ def multilabel_confusion_matrix(
     sample_weight: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     samplewise: bool = False,
-) -> Any:
-    """A binary confusion matrix, [[tn, fp], [fn, tp]], for each class against the rest.
+) -> Array:
+    """A binary confusion matrix, ``[[tn, fp], [fn, tp]]``, for each class against the rest.
 
     Parameters
     ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_labels)
+        The true label of each row, or a multilabel indicator matrix, which may be sparse.
+    y_pred : array of shape (n_rows,) or (n_rows, n_labels)
+        The predicted labels, in the same form.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    labels : array of shape (n_classes,), optional
+        The classes to score, in order, or an indicator's column numbers. By default all, sorted.
     samplewise : bool, default False
-        Whether to give a matrix for each row of a multilabel target instead.
+        Whether to give a matrix for each row of an indicator matrix instead, over that row's labels.
 
     Returns
     -------
-    array of shape (classes or rows, 2, 2)
+    array of shape (n_classes, 2, 2)
+        Or (n_rows, 2, 2) with `samplewise`.
+
+    See Also
+    --------
+    confusion_matrix : The rows counted by true and predicted class.
+    count_metric : Your own score of these counts.
 
     Examples
     --------
@@ -198,19 +275,34 @@ def class_likelihood_ratios(
     sample_weight: ArrayLike | None = None,
     replace_undefined_by: float | dict[str, float] = nan,
 ) -> tuple[float, float]:
-    """How much a positive, and a negative, prediction multiplies the odds of the positive class.
+    """The factors by which a positive and a negative prediction multiply the odds of the positive class.
+
+    They are ``LR+ = recall / (1 - specificity)`` and ``LR- = (1 - recall) / specificity``. Neither depends on how
+    common the positive class is. There must be two classes.
 
     Parameters
     ----------
-    labels : array, optional
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_pred : array of shape (n_rows,)
+        The predicted label of each row.
+    labels : array of shape (2,), optional
         The negative and then the positive label. By default, those that occur, sorted.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
     replace_undefined_by : NaN, 1 or dict, default NaN
-        What a ratio that divides by zero becomes, with a warning. A dict has the keys "LR+" and "LR-".
+        What a ratio that divides by zero becomes, with a warning. A dict gives "LR+" a value of at least 1 and "LR-"
+        one from 0 to 1, or either of them NaN.
 
     Returns
     -------
-    (float, float)
-        LR+ and LR-.
+    positive, negative : float
+        LR+, of which higher is better, and LR-, of which lower is. Guessing gives 1 for both.
+
+    See Also
+    --------
+    recall_score : The share of the positives that are found.
+    specificity_score : The share of the negatives that are predicted negative.
 
     Examples
     --------
