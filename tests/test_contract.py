@@ -15,7 +15,6 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._metrics.entry import REGISTRY, published
-from fastmetrics._summaries.needs import RowsNeed
 
 from .custom.examples import OF_COUNTS, OF_ROWS
 from .metrics.catalogue import make_data
@@ -29,6 +28,8 @@ METRICS = REGISTRY | {
 }
 #: A value for each option that some metric gives no default.
 REQUIRED = {"beta": 2.0, "metric_func": fm.f1_score}
+#: The metrics that Dask refuses by group.
+NEED_WHOLE_GROUPS = {"median_absolute_error", "d2_pinball_score", "d2_absolute_error_score", "d2_tweedie_score"}
 
 
 class Task(NamedTuple):
@@ -288,8 +289,7 @@ def test_on_dask(case):
 
 def test_by_group_on_dask(case):
     case, rows = case.for_dask(), each_array(on_dask, case.rows | {"groups": GROUPS})
-    metrics = case.evaluator()._metrics
-    keep_rows = [name for name in case.names if any(isinstance(need, RowsNeed) for need in metrics[name].needs)]
+    keep_rows = [name for name in case.names if name in NEED_WHOLE_GROUPS]
     for name in keep_rows:
         with pytest.raises(ValueError, match="every row of a group at once"):
             evaluator_of(case.task, [name]).evaluate_by(**rows)
@@ -376,8 +376,8 @@ def test_a_metric_without_weights_refuses_them_or_leaves_out_the_rows_that_have_
     rows = rows_of(task, weighted=True)
     for name in sorted(set(names_for(task, weighted=False)) - set(names_for(task, weighted=True))):
         evaluator = evaluator_of(task, [name])
-        if reason := evaluator._metrics[name].no_weights:
-            with pytest.raises(ValueError, match=re.escape(reason)):
+        if name == "roc_auc_interval":
+            with pytest.raises(ValueError, match="takes no sample_weight"):
                 evaluator.evaluate(**rows)
         else:
             kept = taken(rows_of(task, weighted=False), rows["sample_weight"] != 0)

@@ -6,27 +6,57 @@ import runpy
 import socket
 import subprocess
 import sys
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 import sklearn.metrics
+import torch
 
 import fastmetrics as fm
 from fastmetrics import __main__ as demo
 from fastmetrics._metrics.entry import REGISTRY
 
-from .examples import run_examples
-
-ROOT = Path(__file__).parents[1]
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if ">>>" in page.read_text()]
+from .cuda.devices import activated
+from .examples import PAGES, PROGRAMS, ROOT, program_with, programs_in, run_examples
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if ">>>" in page.read_text()], ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_examples(page.read_text(), page.name)
+
+
+def test_every_program_in_the_docs_has_a_test():
+    assert {code for page in PAGES for code in programs_in(page)} == set(map(program_with, PROGRAMS))
+
+
+def moving(make):
+    """One of PyTorch's constructors, for an emulator whose tensors can only be moved to its device."""
+    return lambda *arguments, device, **options: make(*arguments, **options).to(device)
+
+
+def test_the_program_on_the_gpu_page():
+    *setup, area, curve = program_with("bfloat16").replace("1_000_000", "1_000").strip().splitlines()
+    with activated("emulated-torch"):
+        with mock.patch.multiple("torch", rand=moving(torch.rand), randint=moving(torch.randint)):
+            torch.manual_seed(0)
+            exec("\n".join(setup), names := {})
+        on_host = names["labels"].tolist(), names["scores"].tolist()
+        assert eval(area, names) == pytest.approx(sklearn.metrics.roc_auc_score(*on_host), rel=1e-12)
+        assert [points.device for points in eval(curve, names)] == [names["scores"].device] * 3
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors_in(target)), (path, anchor)
 
 
 def test_every_public_name_is_in_the_reference():
@@ -64,9 +94,8 @@ def test_the_demonstration(capsys, monkeypatch):
 
 
 def test_the_metric_that_the_architecture_page_adds_works_everywhere(device, tmp_path):
-    (block,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
     imports = "from fastmetrics._formulas.language import *\nfrom fastmetrics._metrics.errors import *\n"
-    (tmp_path / "added.py").write_text(imports + block)
+    (tmp_path / "added.py").write_text(imports + program_with("mean_huber_loss"))
     with mock.patch.dict(REGISTRY):
         metric, data = (
             runpy.run_path(tmp_path / "added.py")["mean_huber_loss"],

@@ -61,9 +61,10 @@ def endings_for(default):
     return (f", default {written}",)
 
 
-@pytest.mark.parametrize("name", CALLABLES)
+@pytest.mark.parametrize("name", CALLABLES | METHODS)
 def test_every_parameter_is_described_in_order_with_its_default(name):
-    parameters, described = parameters_of(CALLABLES[name]), entries(CALLABLES[name], "Parameters")
+    function = (CALLABLES | METHODS)[name]
+    parameters, described = parameters_of(function), entries(function, "Parameters")
     assert list(described) == list(parameters)
     for each in parameters.values():
         kind = described[each.name].replace('"', "'")
@@ -71,15 +72,6 @@ def test_every_parameter_is_described_in_order_with_its_default(name):
             assert not re.search("default|optional", kind), each.name
         elif (name, each.name) not in PLACEHOLDERS:
             assert kind.endswith(endings_for(each.default)), each.name
-
-
-@pytest.mark.parametrize("name", METHODS)
-def test_a_method_describes_only_parameters_that_it_has(name):
-    parameters = parameters_of(METHODS[name])
-    for each, kind in entries(METHODS[name], "Parameters").items():
-        assert each in parameters
-        if "default" in kind or "optional" in kind:
-            assert f", {kind}".replace('"', "'").endswith(endings_for(parameters[each].default)), each
 
 
 def refusal_of(function, option):
@@ -141,4 +133,4 @@ def has_example(name):
 
 @pytest.mark.parametrize("name", list(filter(has_example, PUBLIC | METHODS)))
 def test_the_example(name):
-    run_examples((PUBLIC | METHODS)[name].__doc__, name)
+    run_examples((PUBLIC | METHODS)[name].__doc__, name, fm=fm)

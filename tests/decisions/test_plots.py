@@ -73,6 +73,8 @@ def test_calibration(fm, ax):
     y, logits, _ = naive.problem(500)
     drawn = fm.plot.calibration(y, naive.sigmoid(logits), ax=ax).lines[0].get_data()
     np.testing.assert_allclose(drawn[::-1], calibration_curve(y, naive.sigmoid(logits), n_bins=10), rtol=1e-12)
+    error = fastmetrics.expected_calibration_error(y, naive.sigmoid(logits), n_bins=10)
+    assert ax.lines[0].get_label() == f"10-bin ECE {error:.3f}"
 
 
 @pytest.mark.parametrize("normalize", [None, "true", "pred", "all"])

@@ -1,6 +1,7 @@
 """The options that a training loop needs, each against NumPy or scikit-learn on rows that were made plain by hand."""
 
 import pickle
+import tracemalloc
 from functools import partial
 from itertools import permutations
 
@@ -109,15 +110,21 @@ def test_shifted_tokens_and_a_padded_vocabulary(device, classes, dtype):
 
 @pytest.mark.parametrize("layout", ["tokens", "cropped images", "channels last"])
 def test_sliced_scores_are_not_copied(layout):
-    scores = np.zeros((2, 6, 7, 5), np.float32)
+    scores = np.zeros((2, 60, 70, 200), np.float32)
     scores, axis = {
-        "tokens": (scores[:, 0, :-1], -1),
-        "cropped images": (scores.reshape(2, 5, 6, 7)[:, :, 1:], 1),
+        "tokens": (scores.reshape(2, -1, 200)[:, :-1], -1),
+        "cropped images": (scores.reshape(2, 200, 60, 70)[:, :, 1:], 1),
         "channels last": (scores.transpose(0, 3, 1, 2), 1),
     }[layout]
     labels = scores.argmax(axis=axis)
-    parsed, _ = for_logits(5, class_axis=axis)._read_batch(labels, scores, None)
-    assert np.shares_memory(parsed.batch.predictions.data, scores)
+    evaluator = for_logits(200, class_axis=axis)
+    evaluator.update(labels, scores)  # compiles
+    tracemalloc.start()
+    with fm.config_context(num_threads=1):  # each thread has some scratch of its own
+        evaluator.update(labels, scores)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < scores.nbytes / 2
 
 
 def test_an_ambiguous_axis_warns_and_is_axis_1(device):

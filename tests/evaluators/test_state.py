@@ -26,6 +26,16 @@ def joined(*datasets):
     return [np.concatenate(arrays) for arrays in zip(*datasets, strict=True)]
 
 
+def with_memory(make):
+    """What a function makes, and the bytes that it holds."""
+    make()  # compiles
+    tracemalloc.start()
+    made = make()
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return made, held
+
+
 @EACH_SETUP
 def test_merge(device, setup):
     parts = [setup.data(seed=seed) for seed in range(4)]
@@ -174,11 +184,7 @@ def test_the_size_of_the_state(metric, make_scores, most_bytes):
             evaluator.update(*batch)
         return evaluator
 
-    streamed()  # compiles
-    tracemalloc.start()
-    evaluator = streamed()
-    held, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    evaluator, held = with_memory(streamed)
     assert max(held, len(pickle.dumps(evaluator))) < most_bytes
     assert evaluator.compute()[metric.__name__] == pytest.approx(metric(true.ravel(), scores.ravel()), rel=1e-13)
 
@@ -215,12 +221,18 @@ def test_batches_of_uneven_sizes_waste_no_room(device, weighted):
 
 
 def test_a_merged_state_is_in_proportion_to_its_rows():
-    total, (true, scores) = fm.BinaryEvaluator([fm.roc_auc_score]), BINARY.data(400)
-    for batch in zip(np.split(true, 50), np.split(scores, 50), strict=True):
-        part = fm.BinaryEvaluator([fm.roc_auc_score])
-        part.update(*batch)
-        total.merge(part)
-    assert sum(buffer.scores.shape[1] for buffer in total._state.scores.buffers) <= 400 + score_store.MIN_BUFFER_CELLS
+    true, scores = BINARY.data(400)
+
+    def merged():
+        total = fm.BinaryEvaluator([fm.roc_auc_score])
+        for batch in zip(np.split(true, 50), np.split(scores, 50), strict=True):
+            part = fm.BinaryEvaluator([fm.roc_auc_score])
+            part.update(*batch)
+            total.merge(part)
+        return total
+
+    total, held = with_memory(merged)
+    assert held < 500_000  # the room for further scores that each part had would take several megabytes
     assert total.compute()["roc_auc_score"] == fm.roc_auc_score(true, scores)
 
 

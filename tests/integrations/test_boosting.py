@@ -10,7 +10,7 @@ import xgboost
 
 import fastmetrics as fm
 
-from .pages import example_with
+from ..examples import example_with
 
 RECIPE, ROWS, PATIENCE = example_with("fit_xgboost"), 400, 10
 ONE_THREAD = {"num_threads": 1, "verbosity": -1}

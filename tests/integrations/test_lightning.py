@@ -21,8 +21,8 @@ import fastmetrics as fm
 from fastmetrics._integrations.collection import EvaluatorCollection
 from fastmetrics.integrations import metric_collection
 
+from ..examples import example_with
 from .classifier import NAMES, QUIET, VALIDATION_OF_RANKS, Classifier, History, loader, make_batches, make_evaluator
-from .pages import example_with
 
 TRAINING, VALIDATION = make_batches([12, 12, 5], seed=0), make_batches([9, 9, 9, 4], seed=1)
 FLOAT32 = 2e-6  # the references are float32

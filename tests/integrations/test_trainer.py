@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 import fastmetrics as fm
 from fastmetrics.integrations import compute_metrics
 
-from .pages import example_with
+from ..examples import example_with
 
 TOKENS = {"from_logits": True, "ignore_index": -100, "class_axis": -1}
 MODES = pytest.mark.parametrize(
