@@ -73,7 +73,7 @@ def publish(
 
     def run(*args: Any, **kwargs: Any) -> Any:
         if len(args) == 2 and not kwargs and type(args[1]) is np.ndarray:
-            return function(*args)
+            return function(*args, **kwargs)
         for name in kwargs:
             if name in known.rules:
                 known.check(name, kwargs[name])

@@ -66,7 +66,7 @@ def resolved(params: Sequence[float | ByDtype], scores: View) -> Params:
     """Parameters as numbers."""
     if not params:
         return ()
-    return tuple([param.value_for(scores) if type(param) is ByDtype else param for param in params])
+    return tuple([param.value_for(scores) if isinstance(param, ByDtype) else param for param in params])
 
 
 @dataclass(frozen=True)

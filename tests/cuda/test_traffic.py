@@ -1,4 +1,7 @@
-"""How often a call waits for the device, and how much crosses to and from the host."""
+"""What a call launches, how often it waits for the device, and how much crosses to and from the host."""
+
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,6 +64,32 @@ def test_unweighted_ranks_stay_on_the_device():
 def test_waits_of_the_core_metrics(name, kind, waits, weighted_waits):
     assert traffic(name, kind, 9000, weighted=False)[0] <= waits
     assert traffic(name, kind, 9000, weighted=True)[0] <= weighted_waits
+
+
+HEADLINE = {
+    "MSE": (fm.mean_squared_error, "values"),
+    "R²": (fm.r2_score, "values"),
+    "Accuracy": (fm.accuracy_score, "binary"),
+    "Binary F1": (fm.f1_score, "binary"),
+    "Confusion matrix, 10 classes": (fm.confusion_matrix, "multiclass"),
+    "Binary log loss": (fm.log_loss, "binary_scores"),
+    "ROC AUC, average precision": (fm.roc_auc_score, "binary_scores"),
+    "Log loss from logits": (fm.MulticlassEvaluator([fm.log_loss], labels=4, from_logits=True).evaluate, "class_scores"),
+}
+
+
+@pytest.mark.parametrize("title", HEADLINE)
+def test_the_manual_lists_the_launches_and_waits_of_each_headline_workload(title):
+    manual = (Path(__file__).parents[2] / "docs/gpu.md").read_text(encoding="utf-8").split("## Expected work")[1]
+    row = next(line for line in manual.splitlines() if line.startswith(f"| {title}"))
+    kernels, waits = row.split("|")[2:4]
+    metric, kind = HEADLINE[title]
+    with activated("emulated") as device:
+        data = [device.put(array) for array in make_data(kind, 9000)]
+        record = MACHINE.new_record()
+        metric(*data)
+    assert [name for name, _, _ in record.launches] == re.findall(r"`(\w+)`", kernels)
+    assert record.waits == int(waits)
 
 
 def test_a_quantile_fetches_only_a_sample_and_a_bracket():

@@ -216,7 +216,7 @@ def _falling_order(view: View, rows: Rows, stable: bool = False) -> Array:
 
 def _has_few_relevant(target: View, rows: Rows) -> bool:
     start, stop = rows
-    return np.count_nonzero(target.to_numpy(start, stop)) <= MAX_COUNTED_CELLS * (stop - start)
+    return int(np.count_nonzero(target.to_numpy(start, stop))) <= MAX_COUNTED_CELLS * (stop - start)
 
 
 def sum_rows(

@@ -40,7 +40,8 @@ def _load_spaced(_: Any, array: Any, index: Any, spacing: Any, like: Any) -> Any
     """Read what `store_spaced` wrote, as a tuple that is as long as `like`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, place, step = context.make_array(array)(context, builder, arguments[0]), *arguments[1:3]
+        vector = context.make_array(array)(context, builder, arguments[0])
+        place, step = arguments[1:3]
         checked, values = context.enable_boundscheck, []
         for _ in like:
             address = cgutils.get_item_pointer(context, builder, array, vector, [place], boundscheck=checked)
