@@ -5,11 +5,14 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
 import fastmetrics as fm
+
+from ._backends.cpu.disk_cache import cache_folders
 
 Call = tuple[str, Callable[[], Any]]
 
@@ -88,9 +91,15 @@ def _show(done: int, total: int, name: str) -> None:
 
 def precompile() -> None:
     """Make every usual call once."""
+    folder, _ = cache_folders()
+    try:  # a metric carries on without its cache, but then this command would have done nothing
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        sys.exit(f"The kernels cannot be saved in {folder}: {error.strerror}. Set NUMBA_CACHE_DIR to another folder.")
     calls = usual_calls()
     with warnings.catch_warnings(action="ignore"):  # small groups lack some classes
         for done, (name, call) in enumerate(calls):
             _show(done, len(calls), name)
             call()
-    _show(len(calls), len(calls), "The kernels are compiled.")
+    _show(len(calls), len(calls), f"The kernels are in {folder}")

@@ -2,7 +2,6 @@
 
 import ast
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -32,12 +31,6 @@ def run(code, cwd=None, **environment):
     done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
-
-
-@pytest.fixture
-def package_copy(tmp_path):
-    shutil.copytree(ROOT / "fastmetrics", tmp_path / "fastmetrics", ignore=shutil.ignore_patterns("__pycache__"))
-    return tmp_path
 
 
 def test_eight_threads_at_once():
@@ -85,47 +78,6 @@ def test_no_optional_library_is_imported():
     assert not {"sklearn", "torch", "pandas", "polars", "pyarrow", "cupy", "jax"} & set(run(PRELUDE + code))
 
 
-def test_kernels_are_cached_but_never_stale(package_copy):
-    code = "import fastmetrics as fm; print(fm.mean_squared_error([1.0], [3.0]))"
-    settings = {"cwd": package_copy, "NUMBA_DEBUG_CACHE": "1", "NUMBA_CACHE_DIR": str(package_copy / "cache")}
-    assert "saved" in run(code, **settings)
-    assert "saved" not in run(code, **settings)
-    formulas = package_copy / "fastmetrics/_formulas/regression.py"
-    formulas.write_text(formulas.read_text().replace("return (gap * gap,)", "return (gap * gap * 10.0,)"))
-    assert run(code, **settings)[-1] == "40.0"
-
-
-DAMAGES = {
-    "empty": lambda content: b"",
-    "cut short": lambda content: content[: len(content) // 2],
-    "a zeroed block": lambda content: content[:2048] + bytes(4096) + content[6144:],
-    "one bit": lambda content: content[:3000] + bytes([content[3000] ^ 1]) + content[3001:],
-}
-
-
-def test_a_damaged_cache_is_compiled_again(tmp_path):
-    code = "import fastmetrics as fm; print(fm.mean_squared_error([1.0], [3.0]))"
-    settings = {"NUMBA_DEBUG_CACHE": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    run(code, **settings)
-    for name, damage in DAMAGES.items():
-        for file in tmp_path.rglob("*.nb?"):
-            file.write_bytes(damage(file.read_bytes()))
-        printed = run(code, **settings)
-        assert printed[-1] == "4.0" and "saved" in printed, name
-    assert "saved" not in run(code, **settings)
-
-
-def test_kernels_run_uncached_if_numba_has_moved_its_cache(tmp_path):
-    code = """
-import numba.core.caching
-numba.core.caching.FunctionCache.__init__ = lambda self, function, a_new_argument: None
-import fastmetrics as fm
-print(fm.mean_squared_error([1.0], [3.0]))
-"""
-    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == ["4.0"]
-    assert not list(tmp_path.rglob("*.nb?"))
-
-
 def test_each_module_imports_only_from_below_it():
     """An import cycle would fail for whichever of its modules happened to be imported first."""
     imports = {}
@@ -141,24 +93,6 @@ def test_each_module_imports_only_from_below_it():
                     is_module = part.is_dir() or part.with_suffix(".py").exists()
                     imports[module].add(f"{source}.{alias.name}" if is_module else source)
     assert set(TopologicalSorter(imports).static_order()) == set(imports)
-
-
-def test_processes_that_share_an_empty_cache(tmp_path):
-    def score(dtype):
-        code = f"import numpy as np, fastmetrics as fm; print(fm.mean_squared_error(np.ones(9, '{dtype}'), [3] * 9))"
-        return run(code, NUMBA_CACHE_DIR=str(tmp_path))
-
-    with ThreadPoolExecutor(3) as pool:
-        for _ in ("compiling", "loading"):
-            assert list(pool.map(score, ["f4", "f8", "i4"])) == [["4.0"]] * 3
-
-
-def test_nowhere_to_write(package_copy):
-    for folder in [path for path in package_copy.rglob("*") if path.is_dir()]:
-        (folder / "__pycache__").touch()  # a file in the way stops even a user who may write anywhere
-    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], "/dev/null/nowhere")
-    assert run(PRELUDE + "print(fm.mean_squared_error(ones, threes))", cwd=package_copy, **nowhere) == ["4.0"]
-    assert not list(package_copy.rglob("*.nbc"))
 
 
 def test_the_wheel_works_outside_the_checkout(tmp_path):

@@ -74,7 +74,10 @@ HEADLINE = {
     "Confusion matrix, 10 classes": (fm.confusion_matrix, "multiclass"),
     "Binary log loss": (fm.log_loss, "binary_scores"),
     "ROC AUC, average precision": (fm.roc_auc_score, "binary_scores"),
-    "Log loss from logits": (fm.MulticlassEvaluator([fm.log_loss], labels=4, from_logits=True).evaluate, "class_scores"),
+    "Log loss from logits": (
+        fm.MulticlassEvaluator([fm.log_loss], labels=4, from_logits=True).evaluate,
+        "class_scores",
+    ),
 }
 
 

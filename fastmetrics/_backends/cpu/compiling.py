@@ -25,7 +25,7 @@ def kernel(function: Callable[..., Any], *variant: Callable[..., Any]) -> Kernel
     """
     _name_variant(function, variant)
     compiled: Any = numba.njit(function, **KERNEL)
-    # With nowhere to write, or with a Numba whose private cache API has moved, each process compiles for itself.
+    # With a Numba whose private cache API has moved, each process compiles for itself.
     with suppress(Exception):
         from .disk_cache import DiskCache
 

@@ -1,8 +1,15 @@
-"""Keeps compiled kernels on disk between processes. This is the only module that uses Numba's private cache API."""
+"""Keeps compiled kernels on disk between processes. This is the only module that uses Numba's private cache API.
+
+Numba's own cache falls short in four ways. It ignores a folder that it cannot write to. Damaged machine code is loaded
+and run. Only the kernel's own module is checked for changes. And processes that add signatures to one index at once
+can be given each other's code. So each signature of a kernel has a file to itself, which starts with a checksum of its
+content and of our source.
+"""
 
 import hashlib
 import os
 import pickle
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,16 +18,18 @@ from uuid import uuid4
 
 import numba
 from numba.core import serialize
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.misc.appdirs import user_cache_dir
 
 CHECKSUM_BYTES = 32
+_PACKAGE = Path(__file__).parents[2]
 
 
 @cache
 def _source_digest() -> bytes:
     """A digest of every file that can end up inside a kernel, and of the compiler's version."""
-    package = Path(__file__).parents[2]
-    folders = package / "_compiler", package / "_formulas", Path(__file__).parent
+    folders = _PACKAGE / "_compiler", _PACKAGE / "_formulas", Path(__file__).parent
     files = sorted(file for folder in folders for file in folder.rglob("*.py"))
     return hashlib.sha256(b"".join([numba.__version__.encode(), *(file.read_bytes() for file in files)])).digest()
 
@@ -29,58 +38,72 @@ def _checksum(content: bytes) -> bytes:
     return hashlib.sha256(_source_digest() + content).digest()
 
 
-class _Files:
-    """One file for each signature of a kernel, which starts with a checksum of its content and of our source.
+def cache_folders() -> tuple[Path, Path]:
+    """Where kernels are kept, and the user's own folder, which takes those that cannot be written there.
 
-    Numba's own files fall short in three ways. Damaged machine code is loaded and run. Only the kernel's own module is
-    checked for changes. And processes that add signatures to one index at once can be given each other's code.
+    A folder outside the package is named after our source, so that several releases can share its parent.
     """
-
-    def __init__(self, folder: str, name: str) -> None:
-        self._folder, self._name = Path(folder), name
-
-    def _path(self, key: str) -> Path:
-        return self._folder / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.nbc"
-
-    def load(self, key: str) -> Any:
-        """What was saved, or None if that is missing, damaged or from other source."""
-        try:
-            stored = self._path(key).read_bytes()
-        except OSError:
-            return None
-        checksum, content = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
-        return pickle.loads(content) if checksum == _checksum(content) else None
-
-    def save(self, key: str, data: Any) -> None:
-        """Write a file under another name and then move it, so that no reader sees half of it."""
-        content, path = serialize.dumps(data), self._path(key)
-        unfinished = path.with_suffix(f".{uuid4().hex}")
-        try:
-            unfinished.write_bytes(_checksum(content) + content)
-            os.replace(unfinished, path)
-            if numba.config.DEBUG_CACHE:
-                print(f"[cache] data saved to {str(path)!r}")
-        finally:
-            unfinished.unlink(missing_ok=True)
+    name = f"fastmetrics-{_source_digest().hex()[:16]}"
+    chosen = numba.config.CACHE_DIR
+    first = Path(chosen, name) if chosen else _PACKAGE / "__pycache__"
+    return first, Path(user_cache_dir("numba", appauthor=False), name)
 
 
-class DiskCache(FunctionCache):
-    """Numba's cache, on files of our own. A cache that fails in any way costs a compilation, and never a metric."""
+def _read(path: Path) -> bytes | None:
+    """What was saved, or None if that is missing, damaged or from other source."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, content = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+    return content if checksum == _checksum(content) else None
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Write a file under another name and then move it, so that no reader sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(f".{uuid4().hex}")
+    try:
+        unfinished.write_bytes(_checksum(content) + content)
+        os.replace(unfinished, path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _report(event: str, path: Path) -> None:
+    if numba.config.DEBUG_CACHE:
+        print(f"[cache] data {event} {str(path)!r}")
+
+
+class DiskCache(NullCache):
+    """One kernel's cache. If it fails in any way, that costs a compilation, and never a metric."""
 
     def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        self._cache_file = _Files(self._cache_path, function.__name__)
+        self._name = function.__name__
+        self._identity = function.__module__, function.__qualname__, function.__code__.co_firstlineno
 
-    def _index_key(self, sig: Any, codegen: Any) -> str:
-        return repr((self._impl.filename_base, sig, codegen.magic_tuple(), numba.config.BOUNDSCHECK))
+    def _paths(self, sig: Any, codegen: Any) -> list[Path]:
+        key = self._identity, sig, codegen.magic_tuple(), sys.implementation.cache_tag, numba.config.BOUNDSCHECK
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()
+        return [folder / f"{self._name}-{digest[:24]}.nbc" for folder in cache_folders()]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """The kernel for a signature, or None to have it compiled."""
         with suppress(Exception):
-            return super().load_overload(sig, target_context)
+            target_context.refresh()  # machine code may refer to symbols that this defines
+            for path in self._paths(sig, target_context.codegen()):
+                if content := _read(path):
+                    _report("loaded from", path)
+                    return CompileResult._rebuild(target_context, *pickle.loads(content))
         return None
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        """Save a kernel if that is possible."""
+    def save_overload(self, sig: Any, compiled: Any) -> None:
+        """Save a kernel in the first folder that takes it."""
         with suppress(Exception):
-            super().save_overload(sig, data)
+            if compiled.library.has_dynamic_globals:  # addresses that mean nothing to another process
+                return
+            content = serialize.dumps(compiled._reduce())
+            for path in self._paths(sig, compiled.codegen):
+                with suppress(OSError):
+                    _write(path, content)
+                    return _report("saved to", path)

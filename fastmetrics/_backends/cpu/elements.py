@@ -74,10 +74,11 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
 
 def to_float(context: Any, builder: Any, value: Any, dtype: Any) -> Any:
     """A number as float64, in the ways that vectorise well."""
-    double, features = ir.DoubleType(), context.codegen().magic_tuple()[2]
+    double = ir.DoubleType()
+    triple, _, features = context.codegen().magic_tuple()
     if isinstance(dtype, types.Boolean):
         return builder.select(value, double(1.0), double(0.0))
-    if dtype != types.int64 or "+sse2" not in features or "+avx512dq" in features:
+    if dtype != types.int64 or not triple.startswith("x86_64") or "+avx512dq" in features:
         return context.cast(builder, value, dtype, types.float64)
     # x86 converts these one by one unless it has AVX-512, so each half goes into a float's mantissa instead.
     word = value.type
