@@ -8,20 +8,23 @@ from numba.extending import overload
 
 from ..._formulas.language import INLINE
 from ..view import Array, View
-from .compiling import Kernel, kernel
+from .compiling import Kernel, kernel, step
 from .elements import as_label, weight_at
-from .intrinsics import as_int64, choose, fetch_ahead, read_once
+from .intrinsics import as_int64, choose, fetch_row, read_once
 from .maths import ROUNDER, ROUNDER_BITS
 from .pieces import PIECE_CELLS, Rows, pieces, split_rows, whole
 from .scratch import local_vector
 from .small import as_float64, is_small
 from .threads import run_tasks
 
-BATCH = 128  # rows are checked with vectors a batch at a time, then counted one by one; fewer than 256
-AHEAD = 512  # how many rows ahead the inputs are prefetched
+BATCH = 128  # rows are checked with vectors a batch at a time, then counted one by one
+STRIP = 8  # rows that are counted for each prefetch, which is a cache line of int64 labels
+BIT_BATCH = 1024  # rows that are counted as bits, before it is known whether they are
 # Rows in turn go to separate copies of a small table, so that increments of a common cell need not wait for each other.
 COPIES = 4
 MAX_COPIED_CELLS = 1 << 12
+
+Window = tuple[int, int, int, int]  # the lowest first and second labels, and the table's height and width
 
 
 def index_of(label: Any, low: int, size: int) -> Any:
@@ -56,48 +59,80 @@ def _offset_of(label: Any, low: Any) -> Any:
     return of_float
 
 
-@kernel
-def _count_pairs(
-    first: Array, second: Array, weights: Array, window: tuple[int, int, int, int], counts: Array, sums: Array
-) -> None:
+def _unsigned(label: Any) -> Any:
+    """A label of 0 or 1 as that number, and any other as something larger, in the type that suits vectors."""
+
+
+@overload(_unsigned, strict=False, jit_options=INLINE)
+def _unsigned_of(label: Any) -> Any:
+    if label in (types.int8, types.uint8, types.int32):
+        return lambda label: np.uint32(label)
+    return lambda label: _offset(as_label(label), 0)
+
+
+@step
+def _count_bits(first: Array, second: Array, width: int, counts: Array) -> int:
+    """Count with vectors for as long as both labels are 0 or 1. Returns the number of rows that were counted."""
+    for start in range(0, first.size, BIT_BATCH):
+        size = min(BIT_BATCH, first.size - start)
+        word, other = type(_unsigned(first[0])), type(_unsigned(second[0]))
+        first_bits = in_first = in_both = word(0)
+        second_bits = in_second = other(0)
+        for row in range(np.uint64(start), np.uint64(start + size)):
+            a, b = _unsigned(first[row]), _unsigned(second[row])
+            first_bits = word(first_bits | a)
+            second_bits = other(second_bits | b)
+            in_first = word(in_first + a)
+            in_second = other(in_second + b)
+            in_both = word(in_both + (a & b))
+        if first_bits > 1 or second_bits > 1:
+            return start
+        only_first, only_second = np.int64(in_first - in_both), np.int64(in_second - in_both)
+        counts[0, 0] += size - only_first - np.int64(in_second)
+        counts[0, 1] += only_second
+        counts[0, width] += only_first
+        counts[0, width + 1] += np.int64(in_both)
+    return first.size
+
+
+@step
+def _find_cells(first: Array, second: Array, start: int, size: int, window: Window, cells: Array) -> bool:
+    """Write the cells of a batch of rows, and say whether all their labels are in the window."""
     first_low, second_low, height, width = window
-    cells, copy_mask = local_vector(BATCH, np.uint32), len(counts) - 1
-    for start in range(0, first.size, BATCH):
-        fetch_ahead((first, second, weights), start + AHEAD, BATCH)
+    # Once the high halves are known to be zero, the rest is 32-bit work, which fits twice as many in a vector.
+    all_bits, highest_a, highest_b = np.uint64(0), np.uint32(0), np.uint32(0)
+    last_cell = np.uint32(height * width - 1)
+    for i in range(size):
+        wide_a = _offset(as_label(first[np.uint64(start + i)]), first_low)
+        wide_b = _offset(as_label(second[np.uint64(start + i)]), second_low)
+        all_bits = all_bits | wide_a | wide_b
+        a, b = np.uint32(wide_a), np.uint32(wide_b)
+        highest_a = choose(a > highest_a, a, highest_a)
+        highest_b = choose(b > highest_b, b, highest_b)
+        cell = np.uint32(a * np.uint32(width) + b)
+        cells[i] = choose(cell < last_cell, cell, last_cell)  # the check may see another load of a changing label
+    return all_bits >> np.uint64(32) == 0 and highest_a < height and highest_b < width
+
+
+@kernel
+def _count_pairs(first: Array, second: Array, weights: Array, window: Window, counts: Array, sums: Array) -> None:
+    first_low, second_low, height, width = window
+    counted, cells, copy_mask = 0, local_vector(BATCH, np.uint32), len(counts) - 1
+    if weights is None and first_low == 0 and second_low == 0 and height > 1 and width > 1:
+        counted = _count_bits(first, second, width, counts)
+    for start in range(counted, first.size, BATCH):
         size = min(BATCH, first.size - start)
-        # Once the high halves are known to be zero, the rest is 32-bit work, which fits twice as many in a vector.
-        all_bits, highest_a, highest_b = np.uint64(0), np.uint32(0), np.uint32(0)
-        # If the labels turn out to be bits, three bytes of this count the ones in the first, the second and both.
-        ones = np.uint32(0)
-        for i in range(size):
-            wide_a = _offset(as_label(first[np.uint64(start + i)]), first_low)
-            wide_b = _offset(as_label(second[np.uint64(start + i)]), second_low)
-            all_bits = all_bits | wide_a | wide_b
-            a, b = np.uint32(wide_a), np.uint32(wide_b)
-            highest_a = choose(a > highest_a, a, highest_a)
-            highest_b = choose(b > highest_b, b, highest_b)
-            ones = np.uint32(ones + a + (b << 8) + ((a & b) << 16))
-            cells[i] = a * np.uint32(width) + b
-        if all_bits >> np.uint64(32) or highest_a >= height or highest_b >= width:
+        if not _find_cells(first, second, start, size, window, cells):
             counts[0, -1] = 1
             return
-        if weights is None and highest_a == 1 and highest_b == 1:
-            in_a, in_b, in_both = np.int64(ones & 0xFF), np.int64(ones >> 8 & 0xFF), np.int64(ones >> 16)
-            counts[0, 0] += size - in_a - in_b + in_both
-            counts[0, 1] += in_b - in_both
-            counts[0, width] += in_a - in_both
-            counts[0, width + 1] += in_both
-            continue
-        highest_cell = np.uint32(0)
-        for i in range(size):
-            highest_cell = choose(cells[i] > highest_cell, cells[i], highest_cell)
-        if highest_cell >= height * width:  # the check above saw another load of a label that was changing
-            counts[0, -1] = 1
-            return
-        for i in range(size):
-            counts[np.uint64(i & copy_mask), cells[i]] += 1
-            if weights is not None:
-                sums[np.uint64(i & copy_mask), cells[i]] += weight_at(weights, start + i)
+        for strip in range(0, size, STRIP):
+            fetch_row((first, second, weights), start + strip)
+            for i in range(STRIP):  # a constant, so that the loop is unrolled
+                if strip + i < size:
+                    copy, cell = np.uint64(i & copy_mask), cells[np.uint64(strip + i)]
+                    counts[copy, cell] += 1
+                    if weights is not None:
+                        sums[copy, cell] += weight_at(weights, start + strip + i)
 
 
 @kernel

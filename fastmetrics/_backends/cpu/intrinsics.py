@@ -8,6 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 CACHE_LINE = 64
+ROWS_AHEAD = 512
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -149,6 +150,23 @@ def fetch_ahead(_: Any, arrays: Any, start: Any, count: Any) -> Any:
                     _emit_prefetch(builder, first, offset)
 
     return types.void(arrays, types.int64, types.int64), generate
+
+
+@intrinsic
+def fetch_row(_: Any, arrays: Any, row: Any) -> Any:
+    """Start to load a later row of each of a tuple of arrays. None, or a row past the end, is harmless.
+
+    This is for a loop that takes one row at a time. A burst of prefetches makes the processor wait for room, and
+    then leaves the memory idle. One for each row keeps both busy.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        for kind, value in zip(arrays, cgutils.unpack_tuple(builder, arguments[0], len(arrays)), strict=True):
+            if kind != types.none:
+                element = builder.gep(context.make_array(kind)(context, builder, value).data, [arguments[1]])
+                _emit_prefetch(builder, element, _I64(ROWS_AHEAD * kind.dtype.bitwidth // 8))
+
+    return types.void(arrays, types.int64), generate
 
 
 @intrinsic
