@@ -157,7 +157,7 @@ def fetch_row(_: Any, arrays: Any, row: Any) -> Any:
     """Start to load a later row of each of a tuple of arrays. None, or a row past the end, is harmless.
 
     This is for a loop that takes one row at a time. A burst of prefetches makes the processor wait for room, and
-    then leaves the memory idle. One for each row keeps both busy.
+    then leaves the memory idle. A call every few rows keeps both busy.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -23,6 +23,12 @@ class LogTerm(NamedTuple):
     factors: Formula  #: the probability and the weight
     place: int
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the weight can be anything but 1."""
+        weight = self.factors.results[1]
+        return isinstance(weight, Expression) or weight != 1.0
+
 
 def _factors_of(term: Value) -> tuple[Value, Value] | None:
     """The probability and the weight of a `neg_log` that may have been `weighed`."""
@@ -49,10 +55,10 @@ def log_term_of(formula: Formula) -> LogTerm | None:
 
 
 @step
-def total_neg_log(probabilities: Array, weights: Array, size: int) -> float:
-    """The weighted sum of the `neg_log` of the first `size` probabilities."""
+def total_neg_log(probabilities: Array, weights: Array, has_weights: bool, size: int) -> float:
+    """The sum of the `neg_log` of the first `size` probabilities. The weights are read only if it `has_weights`."""
     total, is_weighted = 0.0, False
-    for i in range(size):
+    for i in range(size if has_weights else 0):
         is_weighted |= weights[i] != 1.0
     stride = 0 if is_weighted else size // FACTORS
     for i in range(stride):
@@ -66,6 +72,7 @@ def total_neg_log(probabilities: Array, weights: Array, size: int) -> float:
     for start in range(done, size, RUN):
         subtotal = 0.0
         for i in range(np.uint64(start), np.uint64(min(start + RUN, size))):
-            subtotal = add_in_any_order(subtotal, neg_log(probabilities[i]) * weights[i])
+            weight = weights[i] if is_weighted else 1.0
+            subtotal = add_in_any_order(subtotal, neg_log(probabilities[i]) * weight)
         total += subtotal
     return total

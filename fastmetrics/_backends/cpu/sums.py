@@ -46,11 +46,13 @@ def _summer(formula: Formula) -> Kernel:
     rest, factors, place = log_term or LogTerm(formula, Formula(0, (1.0, 1.0)), 0)
     function, log_factors, has_logs = compiled(rest), compiled(factors), log_term is not None
     sums, zeros = 1 + formula.sums, (0.0,) * (1 + formula.terms)
+    has_own_weight = log_term is not None and log_term.is_weighted
     prefetches = _is_long(formula)
     strip_rows = STRIP if prefetches else BLOCK
 
     def sum_cells(inputs: tuple[Array, ...], weights: Array, params: Params, centres: Array, totals: Array) -> None:
         rows = inputs[0].size // len(totals)  # the columns lie one after another
+        weighs_logs = has_own_weight or weights is not None
         if has_logs:
             probabilities, log_weights = local_vector(BLOCK, np.float64), local_vector(BLOCK, np.float64)
         for column in range(len(totals)):
@@ -68,10 +70,12 @@ def _summer(formula: Formula) -> Kernel:
                         block = accumulate(block, (1.0,) + function(arguments), weight, sums)
                         if has_logs:
                             probability, log_weight = log_factors(arguments)
-                            store((probabilities, log_weights), i, (probability, log_weight * weight))
+                            store((probabilities,), i, (probability,))
+                            if weighs_logs:
+                                store((log_weights,), i, (log_weight * weight,))
                 fold(totals, column, block, sums)
                 if has_logs:
-                    totals[column, 1 + place] += total_neg_log(probabilities, log_weights, size)
+                    totals[column, 1 + place] += total_neg_log(probabilities, log_weights, weighs_logs, size)
 
     return kernel(sum_cells, compiled(formula))
 
