@@ -7,12 +7,34 @@ import pytest
 from workloads import HEADLINE
 
 CHART = Path(__file__).parents[1] / "docs" / "speed.svg"
-results = defaultdict(list)
+results = defaultdict(lambda: defaultdict(list))  # by table and row, each run's figures
+
+
+def pytest_addoption(parser):
+    parser.addoption("--runs", type=int, default=3, help="how often to run each benchmark; the median run is shown")
+
+
+def pytest_generate_tests(metafunc):
+    """A session's scope finishes one run before the next, so that a busy minute spoils only one of them."""
+    metafunc.parametrize("turn", range(metafunc.config.getoption("runs")), scope="session", ids="run {}".format)
 
 
 @pytest.fixture
-def record():
-    return lambda table, row: results[table].append(row)
+def record(turn):
+    return lambda table, row: results[table][row["title"], row.get("beside")].append(row)
+
+
+def figure_of(row):
+    """What orders the runs of a row: our time over that of its yardstick, or else its only figure."""
+    seconds = row.get("seconds")
+    if not isinstance(seconds, dict):
+        return seconds or row.get("empty") or row["bytes"]
+    yardstick = next(name for name in ("read", "usual", "other", "sklearn") if name in seconds)
+    return seconds["ours"] / seconds[yardstick]
+
+
+def median_runs(table):
+    return [sorted(runs, key=figure_of)[len(runs) // 2] for runs in results[table].values()]
 
 
 def milliseconds(seconds):
@@ -34,16 +56,6 @@ def headline(row):
         "Fastest peer, ms": f"{milliseconds(peer_seconds)} ({peer}{wrong})",
         "Lead over it": f"{peer_seconds / ours:.1f}",
         "Lead over scikit-learn": f"{seconds['sklearn'] / ours:.0f}",
-    }
-
-
-def function(row):
-    ours, theirs = row["seconds"]["ours"], row["seconds"]["sklearn"]
-    return {
-        "Function": row["title"],
-        "ms": milliseconds(ours),
-        "scikit-learn, ms": milliseconds(theirs),
-        "Lead": f"{theirs / ours:.1f}",
     }
 
 
@@ -81,7 +93,6 @@ TABLES = {
         "Empty cache, s": f"{row['empty']:.1f}",
         "Filled, s": f"{row['filled']:.2f}",
     },
-    "functions": function,
 }
 
 
@@ -114,11 +125,10 @@ def draw_chart(rows):
 
 
 def pytest_terminal_summary(terminalreporter):
-    results["functions"].sort(key=lambda row: row["seconds"]["sklearn"] / row["seconds"]["ours"])
     for name, describe in TABLES.items():
-        if rows := [describe(row) for row in results[name]]:
+        if rows := [describe(row) for row in median_runs(name)]:
             lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
             terminalreporter.write_line("".join(f"\n| {' | '.join(line)} |" for line in lines))
-    charted = [row for row in results["headline"] if row["charted"]]
+    charted = [row for row in median_runs("headline") if row["charted"]]
     if len(charted) == sum(workload.charted for workload in HEADLINE):
         draw_chart(charted)

@@ -196,7 +196,7 @@ CLASS_COUNTS = 2, 10, *around(count_summaries.GUESSED_CLASSES, count_summaries.M
 
 
 def regression_groups() -> Iterator[Group]:
-    for n in (100, *around(small.SMALL_CELLS, pieces.PIECE_CELLS, THREADED_CELLS // sums.LONG_FORMULA_COST)):
+    for n in (100, *around(small.SMALL_CELLS, pieces.PIECE_CELLS, THREADED_CELLS // sums.TRANSCENDENTAL_COST)):
         yield Group(OF_VALUES, data.values, (n,))
     for n in around(THREADED_CELLS):
         yield Group(FEW_OF_VALUES, data.values, (n,))
@@ -214,7 +214,7 @@ def regression_groups() -> Iterator[Group]:
         yield Group(QUANTILES, outputs, (n, 1000))
     for columns in around(sums.MIN_WIDE_COLUMNS):
         yield Group(FEW_OF_VALUES, outputs, (20_000, columns))
-    for n in around(pieces.TASK_CELLS):
+    for n in around(THREADED_CELLS):
         yield Group(FEW_OF_VALUES[:2], outputs, (n, 2), ("Fortran order",))
     yield Group(FEW_OF_VALUES[:2], outputs, (1000, 20_000))
 

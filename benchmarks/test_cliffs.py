@@ -126,7 +126,7 @@ def test_counts_at_any_number_of_classes(benchmark, record, call):
     assert all(result.agrees for result in results.values())
     worst = min(results, key=lambda count: results[count].lead)
     ours, theirs = both(worst)
-    title = ", ".join([call.name, *call.options, f"5,000 rows, at its worst: {worst:,} classes"])
+    title = ", ".join([call.name, *call.options, "5,000 rows, at its worst number of classes"])
     measure(benchmark, record, title, ours, "scikit-learn", theirs, 9)
 
 

@@ -30,6 +30,31 @@ labels = np.arange({rows}) % 3 // 2
 fm.{metric}(labels, {predictions})
 print(perf_counter() - start)
 """
+NEWCOMER = """
+from time import perf_counter
+began = perf_counter()
+import numpy as np, fastmetrics as fm
+rng = np.random.default_rng(0)
+labels, double, groups = rng.integers(2, size=10**6), rng.random(10**6), rng.integers(20, size=10**6)
+single, times = double.astype("f4"), []
+for call in [
+    lambda: fm.roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]),
+    lambda: fm.roc_auc_score(labels, double),
+    lambda: fm.roc_auc_score(labels, single),
+    lambda: fm.roc_auc_score(labels > 0, single),
+    lambda: fm.roc_curve(labels, single),
+    lambda: fm.log_loss(labels, single),
+    lambda: fm.f1_score(labels, double > 0.5),
+    lambda: fm.mean_squared_error(double, single),
+    lambda: fm.r2_score(double, single),
+    lambda: fm.BinaryEvaluator().evaluate(labels, single),
+    lambda: fm.BinaryEvaluator().evaluate_by(labels, single, groups=groups),
+]:
+    start = perf_counter()
+    call()
+    times.append(perf_counter() - start)
+print(perf_counter() - began, max(times))
+"""
 SCORES = "np.linspace(0, 1, len(labels), dtype='f4')"
 GROUPS = "np.arange(len(labels)) % 1000"
 
@@ -67,9 +92,7 @@ def test_memory(record, metric, inputs, options):
 @pytest.mark.parametrize(
     ("metric", "rows", "predictions"),
     [
-        ("roc_auc_score", 1000, SCORES),
         ("roc_auc_score", 10**6, SCORES),
-        ("roc_curve", 1000, SCORES),
         ("log_loss", 1000, SCORES),
         ("f1_score", 1000, "labels"),
         ("group_roc_auc_score", 10**6, f"{SCORES}, {GROUPS}"),
@@ -87,6 +110,15 @@ def test_start_up(record, tmp_path, metric, rows, predictions):
         "start-up",
         {"title": f"{metric}, {rows:,} rows", "empty": seconds(), "filled": min(seconds() for _ in range(3))},
     )
+
+
+def test_start_up_of_a_newcomer(record, tmp_path):
+    def seconds():
+        return map(float, run(NEWCOMER, NUMBA_CACHE_DIR=str(tmp_path), PYTHONDONTWRITEBYTECODE="").split())
+
+    titles = "A newcomer's eleven calls, one after another", "The slowest of those alone"
+    for title, empty, filled in zip(titles, seconds(), seconds(), strict=True):
+        record("start-up", {"title": title, "empty": empty, "filled": filled})
 
 
 @pytest.mark.skipif(not os.environ.get("FASTMETRICS_HUGE"), reason="needs 20 GB of memory: set FASTMETRICS_HUGE=1")

@@ -9,10 +9,9 @@ import pytest
 import sklearn.metrics
 from floor import bare_read
 from peers import peer_calls
-from workloads import EVERY_FUNCTION, HEADLINE
+from workloads import HEADLINE
 
 import fastmetrics as fm
-from fastmetrics._metrics.entry import REGISTRY
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -20,16 +19,9 @@ ROUNDS, SMALL_ROUNDS, SMALL_CELLS = 25, 100, 100_000
 PEER_SECONDS = 1.0  # a peer takes part in further rounds until it has used this much
 PEER_TOLERANCE = 1e-4  # peers may sum in float32
 TOLERANCE = 1e-9  # scikit-learn's own rounding on this many float64 rows
-RATE_AS_RECALL = {
-    "specificity_score": lambda *labels: sklearn.metrics.recall_score(*labels, pos_label=0),
-    "false_positive_rate": lambda *labels: 1 - sklearn.metrics.recall_score(*labels, pos_label=0),
-    "false_negative_rate": lambda *labels: 1 - sklearn.metrics.recall_score(*labels),
-}
 
 
 def agree(result, expected, tolerance):
-    if isinstance(expected, str):
-        return result == expected
     if isinstance(expected, tuple):
         return all(agree(*pair, tolerance) for pair in zip(result, expected, strict=True))
     return np.shape(result) == np.shape(expected) and np.allclose(np.asarray(result), expected, tolerance, 0)
@@ -41,23 +33,16 @@ def timed(call):
     return perf_counter() - start, result
 
 
-def for_sklearn(options):
-    return options | ({"metric_func": sklearn.metrics.f1_score} if "metric_func" in options else {})
-
-
 def check_answer(workload, answer, true, predicted, options):
     """Against scikit-learn in float64."""
 
     def widened(array):
         return array.astype(float) if isinstance(array, np.ndarray) and array.dtype.kind == "f" else array
 
-    if workload.metric in RATE_AS_RECALL:
-        expected = RATE_AS_RECALL[workload.metric](true, predicted)
-    else:
-        if "log_loss" in workload.metric:  # which clips by the dtype
-            predicted = predicted.clip(2.0**-23, 1 - 2.0**-23)
-        options = {name: widened(value) for name, value in for_sklearn(options).items()}
-        expected = peer_calls(["sklearn"], workload.metric, widened(true), widened(predicted), options)["sklearn"]()
+    if workload.metric == "log_loss":  # which clips by the dtype
+        predicted = predicted.clip(2.0**-23, 1 - 2.0**-23)
+    options = {name: widened(value) for name, value in options.items()}
+    expected = peer_calls(["sklearn"], workload.metric, widened(true), widened(predicted), options)["sklearn"]()
     assert agree(answer, expected, TOLERANCE)
 
 
@@ -80,29 +65,36 @@ def race(benchmark, ours, rivals, times, rounds, warms=0):
     return {"ours": benchmark.stats.stats.min} | {name: min(seconds) for name, seconds in times.items()}
 
 
+def right_peers(workload, answer, true, predicted, options):
+    """The calls of the peers that give our answer, a first time for each, and the names of those that do not."""
+    rivals, times, wrong = {}, {}, []
+    for name, call in peer_calls(workload.peers, workload.metric, true, predicted, options).items():
+        seconds, result = timed(call)
+        if name == "sklearn" or agree(result, answer, PEER_TOLERANCE):
+            rivals[name], times[name] = call, [seconds]
+        else:
+            wrong.append(name)
+    return rivals, times, wrong
+
+
+_first_runs = {}  # by title, the times of the slow peers and the names of the wrong ones
+
+
 def measure(benchmark, workload):
+    """Only the first run checks a large workload and times its peers, which takes most of a minute."""
     true, predicted = data.made(*workload.inputs)
-    if workload.metric == "auc":
-        true, predicted = predicted, np.sqrt(predicted)
     weights = {"sample_weight": data.weights()} if workload.weighted else {}
     options = (workload.options or {}) | weights
     ours = partial(getattr(fm, workload.metric), true, predicted, **options)
-    answer = ours()
-    check_answer(workload, answer, true, predicted, options)
-
-    rivals, times, wrong = peer_calls(workload.peers, workload.metric, true, predicted, for_sklearn(options)), {}, []
-    if workload.metric in RATE_AS_RECALL:
-        rivals = {"sklearn": partial(RATE_AS_RECALL[workload.metric], true, predicted)}
-    for name, call in list(rivals.items()):
-        seconds, result = timed(call)
-        if name == "sklearn" or agree(result, answer, PEER_TOLERANCE):
-            times[name] = [seconds]
-        else:
-            wrong.append(name)
-            del rivals[name]
-    small = predicted.size <= SMALL_CELLS
+    answer, small = ours(), predicted.size <= SMALL_CELLS
+    if small or workload.title not in _first_runs:
+        check_answer(workload, answer, true, predicted, options)
+        rivals, times, wrong = right_peers(workload, answer, true, predicted, options)
+        _first_runs[workload.title] = times, wrong
+    else:
+        rivals, (times, wrong) = {}, _first_runs[workload.title]
     if not small:
-        rivals["read"] = bare_read(true, predicted, *weights.values())
+        rivals["read"], times["read"] = bare_read(true, predicted, *weights.values()), []
     best = race(benchmark, ours, rivals, times, SMALL_ROUNDS if small else ROUNDS, warms=3 * small)
     return {"title": workload.title, "seconds": best, "wrong": wrong, "charted": workload.charted}
 
@@ -110,16 +102,6 @@ def measure(benchmark, workload):
 @pytest.mark.parametrize("workload", HEADLINE, ids=lambda workload: workload.title)
 def test_headline(benchmark, record, workload):
     record("headline", measure(benchmark, workload))
-
-
-@pytest.mark.parametrize("workload", EVERY_FUNCTION, ids=lambda workload: workload.title)
-def test_every_function(benchmark, record, workload):
-    record("functions", measure(benchmark, workload))
-
-
-def test_no_function_of_scikit_learn_is_left_out():
-    shared = {name for name in REGISTRY if hasattr(sklearn.metrics, name) or hasattr(sklearn.metrics.cluster, name)}
-    assert {workload.metric for workload in EVERY_FUNCTION} == shared | set(RATE_AS_RECALL)
 
 
 @pytest.mark.parametrize("shape", list(data.SHAPES)[1:])

@@ -98,8 +98,8 @@ def _coded_objects(view: View) -> View:
     except TypeError as error:
         raise ValueError(f"{view.name} must hold one label for each row, not a collection of them.") from error
     categories = np.fromiter(positions, object, len(positions))
-    missing = np.array([is_missing(label) for label in categories], bool)
-    if missing.any():
+    if not set(map(type, positions)) <= {str, int}:  # which are never missing
+        missing = np.array([is_missing(label) for label in categories], bool)
         refuse_missing(view.name, missing[codes])
     return View(codes, view.name, CPU, categories=categories)
 
@@ -107,13 +107,14 @@ def _coded_objects(view: View) -> View:
 def _checked_categories(view: View, continuous: bool) -> View:
     assert view.categories is not None
     labels = view.categories.tolist()
-    if any(isinstance(label, bytes) for label in labels):
+    kinds = set(map(type, labels))
+    if any(issubclass(kind, bytes) for kind in kinds):
         raise TypeError(f"{view.name} holds bytes. Decode them, or use integers as labels.")
-    if all(isinstance(label, str) for label in labels):
+    if all(issubclass(kind, str) for kind in kinds):
         return view
-    if not all(isinstance(label, _NUMBERS) for label in labels):
-        kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
-        raise ValueError(f"{view.name} must hold only numbers or only strings as labels, but it holds {kinds}.")
+    if not all(issubclass(kind, _NUMBERS) for kind in kinds):
+        names = ", ".join(sorted({kind.__name__ for kind in kinds}))
+        raise ValueError(f"{view.name} must hold only numbers or only strings as labels, but it holds {names}.")
     if continuous or all(isinstance(label, Integral) or float(label).is_integer() for label in labels):
         return view
     return as_numbers(view, view.name)  # the pass over them will say where the first fraction is

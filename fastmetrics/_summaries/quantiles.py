@@ -20,7 +20,8 @@ from .sums import Sums, sum_cells
 SAMPLE_ROWS = 1 << 15  # the most in a sample
 SAMPLE_SPACING = 16  # a sample has at most one row in so many
 # Host columns of up to so many rows are ordered whole, which then takes less time than the passes of a bracket.
-MAX_SHORT_ROWS, MAX_SHORT_WEIGHTED_ROWS = 1 << 18, 1 << 14
+MAX_SHORT_ROWS, MAX_SHORT_WEIGHTED_ROWS = 1 << 20, 1 << 14
+MAX_GATHERED_ROWS = 1 << 25  # bounds the memory that the copy of a strided column takes
 MAX_SORTED_ROWS = 64  # NumPy sorts so few values sooner than it selects among them
 SLAB_CELLS = 1 << 16  # short columns are ordered so many cells at a time
 MIN_WIDE_SLAB = 32  # columns
@@ -33,9 +34,9 @@ Reduce = Callable[[Callable[[Column], Any], Callable[[list[Any]], Any]], Any]
 
 
 def gathered(column: Column) -> Column:
-    """A column in contiguous memory if it is on the host and not long, since `quantile` reads it several times."""
+    """A column in contiguous memory if it is on the host and not huge, since `quantile` reads it several times."""
     true, predicted, weight = column
-    if true.backend.is_async or true.shape[0] > MAX_SHORT_ROWS:
+    if true.backend.is_async or true.shape[0] > MAX_GATHERED_ROWS:
         return column
     true, predicted = (view.holding(np.ascontiguousarray(view.whole())) for view in (true, predicted))
     return true, predicted, weight

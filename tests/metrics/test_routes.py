@@ -36,8 +36,8 @@ def weights_for(n):
         (wide_sums.BLOCK_ROWS, wide_sums.TILE),
         (wide_sums.BLOCK_ROWS + 1, wide_sums.TILE + 1),
         pytest.param((110, 10_000), marks=pytest.mark.large),
-        pytest.param((pieces.TASK_CELLS, 2), marks=pytest.mark.large),
-        pytest.param((pieces.TASK_CELLS + 1, 2), marks=pytest.mark.large),
+        pytest.param((2 * pieces.TASK_CELLS - 1, 2), marks=pytest.mark.large),
+        pytest.param((2 * pieces.TASK_CELLS, 2), marks=pytest.mark.large),
     ],
     ids=str,
 )
@@ -73,8 +73,8 @@ def test_each_dtype_is_read_exactly_whether_or_not_it_is_converted_first(fm, n, 
 
 @pytest.mark.large
 @pytest.mark.parametrize("step", [-1, 0])
-def test_a_long_formula_is_shared_among_threads_sooner(fm, step):
-    true, predicted = np.random.default_rng(0).random((2, 2 * pieces.TASK_CELLS // sums.LONG_FORMULA_COST + step))
+def test_a_costly_formula_is_shared_among_threads_sooner(fm, step):
+    true, predicted = np.random.default_rng(0).random((2, 2 * pieces.TASK_CELLS // sums.TRANSCENDENTAL_COST + step))
     assert_like_sklearn(fm, "mean_squared_log_error", true, predicted)
 
 

@@ -46,11 +46,24 @@ def test_wide_rows(fm, columns):
     assert_like_sklearn(fm, "top_k_accuracy_score", rng.integers(columns, size=70), scores, k=9, labels=range(columns))
 
 
-@pytest.mark.parametrize("n", around(counts.BATCH, 4 * counts.MAX_COPIED_CELLS, 2 * pieces.TASK_CELLS))
+@pytest.mark.parametrize(
+    "n", around(counts.BATCH, counts.BIT_BATCH, 4 * counts.MAX_COPIED_CELLS, 2 * pieces.TASK_CELLS)
+)
 @pytest.mark.parametrize("kind", ["binary", "multiclass"])
 def test_counts(fm, kind, n):
     assert_like_sklearn(fm, "confusion_matrix", *make_data(kind, n))
     assert_like_sklearn(fm, "confusion_matrix", *make_data(kind, n), sample_weight=weights_for(n))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "late"), [("i8", 2), ("i8", 2**32), ("i8", -(2**63)), ("i1", -1), ("i1", 3), ("f4", 2.0), ("f4", -1.0)]
+)
+@pytest.mark.parametrize("side", [0, 1])
+def test_labels_that_are_bits_until_a_late_row(fm, dtype, late, side):
+    labels = np.random.default_rng(0).integers(2, size=(2, 3 * counts.BIT_BATCH)).astype(dtype)
+    labels[side, 2 * counts.BIT_BATCH + 5] = late
+    assert_like_sklearn(fm, "confusion_matrix", *labels)
+    assert_like_sklearn(fm, "confusion_matrix", labels[1 - side] > 0, labels[side])
 
 
 @pytest.mark.parametrize("step", [1, -3, 10**10])

@@ -70,6 +70,16 @@ def _end_of_tie(scores: Array, order: Array, row: Any, start: Any) -> Any:
 
 
 @shared
+def _relevant_tie(target: Array, scores: Array, order: Array, row: Any, start: Any) -> tuple[Any, float]:
+    """`_end_of_tie`, and how many of the tie's cells are relevant."""
+    end = _end_of_tie(scores, order, row, start)
+    relevant = np.int64(widen(target[row, order[row, start]]) != 0.0)
+    for position in range(start + 1, end):
+        relevant += widen(target[row, order[row, position]]) != 0.0
+    return end, float(relevant)
+
+
+@shared
 def _higher_and_equal(keys: Array, size: Any, key: Any) -> tuple[float, float]:
     higher = equal = np.int32(0)
     for i in range(size):
@@ -84,17 +94,15 @@ def _rank_reducer(cell: Formula) -> Reducer:
         relevant = relevant_above = 0.0
         for column in range(scores.shape[1]):
             relevant += widen(target[row, column]) != 0.0
-        totals, start = zeros, np.int64(0)
-        while start < scores.shape[1]:
-            end, relevant_tied = _end_of_tie(scores, order, row, start), 0.0
-            for position in range(start, end):
-                relevant_tied += widen(target[row, order[row, position]]) != 0.0
+        totals, start, end, relevant_tied = zeros, np.int64(0), np.int64(0), 0.0
+        for position in range(scores.shape[1]):
+            if position == end:  # the next tie, which is nearly always one cell
+                relevant_above += relevant_tied
+                start = position
+                end, relevant_tied = _relevant_tie(target, scores, order, row, start)
             ranks = float(start), float(end - start), relevant_above, relevant_tied, relevant
-            for position in range(start, end):
-                terms = function((widen(target[row, order[row, position]]),) + ranks + params)
-                totals = accumulate(totals, terms, 1.0, sums)
-            relevant_above += relevant_tied
-            start = end
+            terms = function((widen(target[row, order[row, position]]),) + ranks + params)
+            totals = accumulate(totals, terms, 1.0, sums)
         return totals
 
     return reduce_ranks

@@ -28,7 +28,9 @@ BLOCK = 1920  # rows are added up in blocks, so that rounding errors hardly grow
 # That slows a short formula by about 7%, so it is only for those of at least `LONG_FORMULA` steps.
 STRIP, AHEAD = 128, 2048
 LONG_FORMULA = 24
-LONG_FORMULA_COST = 4  # such a formula takes at least so many times as long, so threads pay for that many fewer cells
+# Such a formula takes at least so many times as long, so threads pay for that many fewer cells.
+LONG_FORMULA_COST, TRANSCENDENTAL_COST = 4, 16
+TRANSCENDENTALS = {"exp", "log", "log1p", "log_ratio", "positive_log", "positive_log1p", "positive_power", "power"}
 MIN_WIDE_COLUMNS = 8  # from here on, vectors along the rows of a matrix in C order beat transposing it
 GROUP_BLOCK = 256  # cells whose terms are worked out with vectors, before each is added to its own group
 GROUPS_AHEAD = 24  # how many cells ahead a group's totals are prefetched
@@ -38,6 +40,13 @@ CACHED_TOTALS = 1 << 15  # so many stay in the L2 cache without that
 @cache
 def _is_long(formula: Formula) -> bool:
     return len(steps(formula.results)) >= LONG_FORMULA
+
+
+@cache
+def _cost(formula: Formula) -> int:
+    if any(each.operation in TRANSCENDENTALS for each in steps(formula.results)):
+        return TRANSCENDENTAL_COST
+    return LONG_FORMULA_COST if _is_long(formula) else 1
 
 
 @cache
@@ -145,11 +154,9 @@ def _sum_by_group(
 
 
 def _tasks(formula: Formula, shape: tuple[int, ...], partial_cells: int = 1) -> list[Rows]:
-    """Ranges along the first axis. What would be a single task is still shared out if the formula is long."""
+    """Ranges along the first axis. What would be a single task is still shared out if the formula is costly."""
     tasks = split_rows(shape, partial_cells)
-    if len(tasks) == 1 and _is_long(formula):
-        return split_rows((*shape, LONG_FORMULA_COST), partial_cells)
-    return tasks
+    return tasks if len(tasks) > 1 else split_rows((*shape, _cost(formula)), partial_cells)
 
 
 def _sum_pieces(
@@ -199,6 +206,18 @@ def _sum_whole_columns(
     return totals
 
 
+def _sum_long_columns(
+    formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: tuple[Array, ...]
+) -> Array:
+    """Reduce matrices in Fortran order a column at a time, which all the threads share."""
+
+    def of_column(index: int) -> Array:
+        vectors = tuple([view.column(index) for view in inputs])
+        return _sum_pieces(formula, vectors, weight, params, tuple([each[index : index + 1] for each in centres]))
+
+    return np.concatenate([of_column(index) for index in range(inputs[0].shape[1])])
+
+
 def _sum_short_vectors(
     formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: tuple[Array, ...]
 ) -> Array:
@@ -220,7 +239,7 @@ def _route(inputs: tuple[View, ...]) -> Callable[..., Array]:
     row_step, column_step = map(abs, first.strides)
     if column_step <= row_step:
         return _sum_along_rows if columns >= MIN_WIDE_COLUMNS else _sum_pieces
-    return _sum_whole_columns if rows <= TASK_CELLS else _sum_pieces
+    return _sum_whole_columns if rows < 2 * TASK_CELLS else _sum_long_columns
 
 
 def sum_cells(
