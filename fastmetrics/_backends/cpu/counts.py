@@ -96,7 +96,7 @@ def _count_bits(first: Array, second: Array, width: int, counts: Array) -> int:
 
 
 @step
-def _find_cells(first: Array, second: Array, start: int, size: int, window: Window, cells: Array) -> bool:
+def _find_cells(first: Array, second: Array, start: int, size: int, window: Window, cells: Array) -> Any:
     """Write the cells of a batch of rows, and say whether all their labels are in the window."""
     first_low, second_low, height, width = window
     # Once the high halves are known to be zero, the rest is 32-bit work, which fits twice as many in a vector.

@@ -94,7 +94,7 @@ def _rank_reducer(cell: Formula) -> Reducer:
         relevant = relevant_above = 0.0
         for column in range(scores.shape[1]):
             relevant += widen(target[row, column]) != 0.0
-        totals, start, end, relevant_tied = zeros, np.int64(0), np.int64(0), 0.0
+        totals, start, end, relevant_tied = zeros, 0, 0, 0.0
         for position in range(scores.shape[1]):
             if position == end:  # the next tie, which is nearly always one cell
                 relevant_above += relevant_tied
