@@ -110,13 +110,3 @@ def _with_merit() -> Formula:
 best_merit = _best_merit()
 #: Selects the positions of the qualifying thresholds that reach the best merit, which is its first parameter.
 with_merit = _with_merit()
-
-
-@formula(sums=2)
-def group_area(
-    positives: Value, negatives: Value, discordance: Value, per_positive: Value, per_negative: Value, per_group: Value
-) -> Terms:
-    """A group's ROC AUC times its weight in the mean, and that weight. Both are 0 unless it has both classes."""
-    pairs = 2.0 * positives * negatives
-    weight = where(pairs > 0.0, per_positive * positives + per_negative * negatives + per_group, 0.0)
-    return where(pairs > 0.0, weight * ((pairs - discordance) / pairs), 0.0), weight

@@ -39,7 +39,7 @@ def matplotlib_module(name: str) -> Any:
 
 def axes_or_new(ax: Axes | None) -> Axes:
     """The given axes, or those of a new figure."""
-    return matplotlib_module("pyplot").subplots(layout="constrained")[1] if ax is None else ax
+    return matplotlib_module("pyplot").subplots(layout="compressed")[1] if ax is None else ax
 
 
 def _lowest_drawn(ax: Axes) -> float:
@@ -75,19 +75,24 @@ def draw_curve(ax: Axes, x: Array, y: Array, label: str | None, figure: str, sty
 
 
 def draw_shares(ax: Axes, line: Any, shares: Array) -> None:
-    """Put a dot on each point of a line, with an area that shows its share. A lone model's are also written out."""
+    """Put a dot on each point of a line, with an area that shows its share.
+
+    A lone model's shares are also written out, unless they are all alike, as those of quantile bins are.
+    """
     areas = np.maximum(LARGEST_DOT * shares, SMALLEST_DOT)
     x, y = line.get_data()
     ax.scatter(x, y, s=areas, color=line.get_color(), alpha=0.6, linewidths=0, clip_on=False)
     for text in [text for text in ax.texts if hasattr(text, _SHARE)]:
         text.remove()
-    if sum(hasattr(each, _CURVE) for each in ax.lines) == 1 and len(shares) <= MAX_WRITTEN_SHARES:
-        for point, share, area in zip(line.get_xydata(), shares, areas, strict=True):
-            offset = 2 + area**0.5 / 2
-            percent = float(f"{100 * share:.2g}")  # two digits, and then written without an exponent
-            words = f"{percent:g}%"
-            text = ax.annotate(words, point, (offset, 2), textcoords="offset points", size="x-small", **AS_TEXT)
-            setattr(text, _SHARE, True)
+    if sum(hasattr(each, _CURVE) for each in ax.lines) > 1 or len(shares) > MAX_WRITTEN_SHARES:
+        return
+    percents = [float(f"{100 * share:.2g}") for share in shares]  # two digits, and then written without an exponent
+    if len(percents) > 1 and len(set(percents)) == 1:
+        return
+    for point, percent, area in zip(line.get_xydata(), percents, areas, strict=True):
+        offset = 2 + area**0.5 / 2
+        text = ax.annotate(f"{percent:g}%", point, (offset, 2), textcoords="offset points", size="x-small", **AS_TEXT)
+        setattr(text, _SHARE, True)
 
 
 def readable_on(background: tuple[float, ...]) -> str:

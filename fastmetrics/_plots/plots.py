@@ -241,7 +241,7 @@ def calibration(
     rows = two_classes(_binary_rows(y_true, y_score, sample_weight), pos_label)
     bins = of_bins(rows.task, n_bins, strategy, lambda totals: totals).of(rows)
     shares, probabilities = curve_of(bins)
-    error = f"{n_bins}-bin ECE {calibration_errors(bins[None])[0]:.3f}"
+    error = f"{n_bins}-bin ECE {calibration_errors(bins[None])[0]:.2g}"
     ax = axes_or_new(ax)
     line = draw_curve(ax, probabilities, shares, label, error, style)
     weights = bins[:, 0]

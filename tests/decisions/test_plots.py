@@ -74,7 +74,7 @@ def test_calibration(fm, ax):
     drawn = fm.plot.calibration(y, naive.sigmoid(logits), ax=ax).lines[0].get_data()
     np.testing.assert_allclose(drawn[::-1], calibration_curve(y, naive.sigmoid(logits), n_bins=10), rtol=1e-12)
     error = fastmetrics.expected_calibration_error(y, naive.sigmoid(logits), n_bins=10)
-    assert ax.lines[0].get_label() == f"10-bin ECE {error:.3f}"
+    assert ax.lines[0].get_label() == f"10-bin ECE {error:.2g}"
 
 
 @pytest.mark.parametrize("normalize", [None, "true", "pred", "all"])
@@ -115,6 +115,22 @@ def test_twenty_models_can_be_told_apart(ax):
     for _ in range(20):
         fastmetrics.plot.roc([0, 1], [0.1, 0.9], ax=ax)
     assert len({(line.get_color(), line.get_linestyle()) for line in ax.lines}) == 21  # with the line of chance
+
+
+def test_a_long_legend_fits_a_new_figure():
+    scores, ax = np.linspace(0, 1, 100), None
+    for model in range(20):
+        ax = fastmetrics.plot.calibration(scores > 0.3, scores, label=f"model {model}", ax=ax)
+    ax.figure.canvas.draw()
+    drawn, page = ax.get_tightbbox(), ax.figure.bbox
+    pyplot.close(ax.figure)
+    assert page.x0 <= drawn.x0 and drawn.x1 <= page.x1
+
+
+def test_equal_shares_are_not_written_out(ax):
+    scores = np.linspace(0, 0.01, 1000)
+    fastmetrics.plot.calibration(scores > 0.009, scores, strategy="quantile", ax=ax)
+    assert not ax.texts and len(set(ax.collections[0].get_sizes())) == 1
 
 
 def test_the_numbers_of_a_confusion_plot_stand_out(ax):
