@@ -101,11 +101,12 @@ CASES = {
 @contextmanager
 def rewritten(array, versions):
     """Meanwhile another thread copies each version into the array in turn."""
-    done = threading.Event()
+    done, word = threading.Event(), f"u{array.itemsize}"
 
     def rewrite():
         for version in cycle(versions):
-            np.copyto(array, version)
+            # A copy of bytes can be interrupted within an element, which leaves a value that is in no version.
+            np.positive(version.view(word), out=array.view(word))
             if done.is_set():
                 return
 

@@ -92,8 +92,8 @@ def test_a_damaged_cache_is_compiled_again(tmp_path):
 
 def test_kernels_run_uncached_if_numba_has_moved_its_cache(tmp_path):
     code = """
-import numba.core.caching
-del numba.core.caching.NullCache
+import sys, numba.core.caching
+sys.modules["numba.misc.appdirs"] = None  # Numba has imported it by now, so only our import fails
 import fastmetrics as fm
 print(fm.mean_squared_error([1.0], [3.0]))
 """
