@@ -18,7 +18,7 @@ BARRIER = "__syncthreads();"
 LIBRARIES = {"address": "libasan.so", "thread": "libtsan.so"}
 SETTINGS = {
     "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little at exit
-    "TSAN_OPTIONS": "halt_on_error=1",
+    "TSAN_OPTIONS": "halt_on_error=1 atexit_sleep_ms=0",  # the emulator's threads are idle at exit
     "OPENBLAS_NUM_THREADS": "1",
     "FASTMETRICS_KERNEL_SOURCES": "",
 }

@@ -2,6 +2,7 @@
 // the sanitizers can follow.
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <ucontext.h>
@@ -70,32 +71,55 @@ static __thread bool barrier_turns[WHOLE_BLOCK + 1];
 
 static void wait_at(unsigned barrier) { pthread_barrier_wait(&barriers[barrier][barrier_turns[barrier] ^= 1]); }
 
-static void* run_thread(void* index) {
-    threadIdx.x = (size_t)index;
+// Starting a thread is slow under a sanitizer, so threads are kept from grid to grid. Each has its own
+// semaphores, which order it with the caller and with no other thread.
+struct Worker { sem_t start, finish; };
+static Worker workers[MAX_THREADS];
+static size_t started_workers;
+
+static void run_every_block() {
+    for (bool& turn : barrier_turns) turn = false;
     for (unsigned block = 0; block < gridDim.x; block++) {
         blockIdx.x = in_order(block, gridDim.x);
         kernel(arguments);
         wait_at(WHOLE_BLOCK);  // the next block takes over the shared memory
     }
-    return nullptr;
 }
 
-static bool run_blocks() {
-    pthread_t running[MAX_THREADS];
+static void wait_for(sem_t& semaphore) {
+    while (sem_wait(&semaphore)) {}  // a signal ends the wait early
+}
+
+static void* run_worker(void* index) {
+    threadIdx.x = (size_t)index;
+    for (Worker& worker = workers[threadIdx.x];;) {
+        wait_for(worker.start);
+        run_every_block();
+        sem_post(&worker.finish);
+    }
+}
+
+static void start_worker(size_t index) {
+    sem_init(&workers[index].start, 0, 0);
+    sem_init(&workers[index].finish, 0, 0);
+    pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 4 * STACK_BYTES);
+    if (pthread_create(&thread, &attributes, run_worker, (void*)index)) abort();
+    pthread_attr_destroy(&attributes);
+}
+
+static bool run_blocks() {
+    while (started_workers < threads) start_worker(started_workers++);
     for (unsigned i = 0; i <= WHOLE_BLOCK; i++) {
         for (pthread_barrier_t& barrier : barriers[i]) pthread_barrier_init(&barrier, nullptr, members(i));
     }
-    for (size_t i = 0; i < threads; i++) {
-        if (pthread_create(&running[i], &attributes, run_thread, (void*)i)) abort();
-    }
-    for (unsigned i = 0; i < threads; i++) pthread_join(running[i], nullptr);
+    for (unsigned i = 0; i < threads; i++) sem_post(&workers[i].start);
+    for (unsigned i = 0; i < threads; i++) wait_for(workers[i].finish);
     for (auto& pair : barriers) {
         for (pthread_barrier_t& barrier : pair) pthread_barrier_destroy(&barrier);
     }
-    pthread_attr_destroy(&attributes);
     return true;
 }
 
