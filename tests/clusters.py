@@ -1,5 +1,6 @@
-"""A Dask cluster for tests."""
+"""A Dask cluster for tests. Its workers import this module, so it imports little."""
 
+import os
 from contextlib import contextmanager
 
 import dask
@@ -20,3 +21,13 @@ def local_client(**options):
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+def dies_once(block, flag, block_id=None):
+    """Kills its worker when the third block is made for the second time, which is while ranges are being filled."""
+    if block_id == (2,):
+        with open(flag, "a") as file:
+            file.write(".")
+        if os.path.getsize(flag) == 2:
+            os._exit(1)
+    return block

@@ -6,7 +6,6 @@ from functools import partial
 import dask
 import dask.array as da
 import dask.dataframe as dd
-import distributed
 import ml_dtypes
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ import fastmetrics as fm
 from fastmetrics._backends.dask import backend
 from fastmetrics._partitions import ranges, ranking
 
+from .clusters import dies_once, local_client
 from .evaluators.setups import SETUPS, assert_report, named, weights_for
 from .metrics.catalogue import BASIC_CASES, CASES, make_data
 from .metrics.compare import assert_close, quietly, takes_weights
@@ -180,24 +180,9 @@ def test_a_curve_that_is_too_long_to_gather(small_ranges, monkeypatch):
         fm.roc_curve(*unaligned(*ranked_data(3000)))
 
 
-def dies_once(block, flag, block_id=None):
-    """Kills its worker when the third block is made for the second time, which is while ranges are being filled."""
-    if block_id == (2,):
-        with open(flag, "a") as file:
-            file.write(".")
-        if os.path.getsize(flag) == 2:
-            os._exit(1)
-    return block
-
-
 def test_a_cluster_that_loses_a_worker(small_ranges, tmp_path):
     (true, scores), flag = ranked_data(20_000), str(tmp_path / "flag")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with (
-        distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
-        distributed.Client(cluster) as client,
-        dask.config.set(scheduler=client),
-    ):
+    with local_client(threads_per_worker=1) as client, dask.config.set(scheduler=client):
         before = set(client.run(os.getpid).values())
         lazy = da.from_array(true, 3000), da.from_array(scores, 3000).map_blocks(dies_once, flag, meta=scores[:0])
         assert fm.roc_auc_score(*lazy) == fm.roc_auc_score(true, scores)

@@ -15,11 +15,11 @@ import sklearn.metrics
 import fastmetrics as fm
 from fastmetrics._partitions import ranges
 
-from .clusters import local_client
+from .clusters import dies_once, local_client
 from .evaluators.grouped import assert_like_group_by, assert_same_table, clicks
 from .evaluators.setups import AREAS, SETUPS, assert_report, named, weights_for
 from .metrics.compare import assert_close, quietly
-from .test_dask import dies_once, in_this_thread, small_ranges, unaligned  # noqa: F401
+from .test_dask import in_this_thread, small_ranges, unaligned  # noqa: F401
 from .test_keys import PANDAS
 
 NEED_EVERY_ROW = ("median_absolute_error", "d2_absolute_error_score", "d2_tweedie_score", "d2_pinball_score")

@@ -5,7 +5,6 @@ from functools import partial
 import dask
 import dask.array as da
 import dask.dataframe as dd
-import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +12,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._queries import partitioned
 
+from ..clusters import local_client
 from .logs import FUNCTIONS, METRICS, assert_table, close, make_log, make_matrices, mean_of, report_of
 
 LOG = make_log(40)
@@ -41,12 +41,7 @@ def test_queries_spread_over_the_partitions_of_a_shuffled_frame():
 
 
 def test_on_a_cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with (
-        distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
-        distributed.Client(cluster) as client,
-        dask.config.set(scheduler=client),
-    ):
+    with local_client(threads_per_worker=1) as client, dask.config.set(scheduler=client):
         check_frame(frame_of(LOG))  # each process has its own salt for Python's hashes of strings
 
 
