@@ -210,8 +210,7 @@ def regression_groups() -> Iterator[Group]:
     for shape in ((100, 3), (100_000, 2), (2000, 100), (10, 10_000), (100, 10_000)):
         yield Group(OF_OUTPUTS, outputs, shape, ("", "Fortran order"))
         yield Group(FEW_OF_VALUES, outputs, shape, ("weights", "float64"))
-    for n in around(quantiles.MAX_SORTED_ROWS):
-        yield Group(QUANTILES, outputs, (n, 1000))
+    yield Group(QUANTILES, outputs, (64, 1000))
     for columns in around(sums.MIN_WIDE_COLUMNS):
         yield Group(FEW_OF_VALUES, outputs, (20_000, columns))
     for n in around(THREADED_CELLS):

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import inf, sqrt
+from math import inf, isfinite, sqrt
 from typing import Any, Literal
 
 import numpy as np
 
+from .._backends.cpu.quickselect import select_in_rows
 from .._backends.cpu.threads import run_tasks
 from .._backends.protocol import Groups, Params
 from .._backends.view import Array, View
@@ -15,18 +16,20 @@ from .._formulas import regression
 from .._formulas.language import Formula
 from .ordering import order_within_groups
 from .problems import group_sizes
+from .scaling import LARGEST_SAFE
 from .sums import Sums, sum_cells
 
 SAMPLE_ROWS = 1 << 15  # the most in a sample
 SAMPLE_SPACING = 16  # a sample has at most one row in so many
-# Host columns of up to so many rows are ordered whole, which then takes less time than the passes of a bracket.
-MAX_SHORT_ROWS, MAX_SHORT_WEIGHTED_ROWS = 1 << 20, 1 << 14
+MAX_UNSAMPLED_ROWS = 1 << 14  # so few are fetched whole from a device or a cluster
+# Host columns of up to so many rows are searched whole, which then takes less time than the passes of a bracket.
+MAX_SHORT_ROWS, MAX_SHORT_WEIGHTED_ROWS = 1 << 20, 1 << 18
 MAX_GATHERED_ROWS = 1 << 25  # bounds the memory that the copy of a strided column takes
-MAX_SORTED_ROWS = 64  # NumPy sorts so few values sooner than it selects among them
-SLAB_CELLS = 1 << 16  # short columns are ordered so many cells at a time
+SLAB_CELLS = 1 << 16  # short columns are searched so many cells at a time
 MIN_WIDE_SLAB = 32  # columns
 MARGIN = 2.5  # half the bracket, over the root of the sample size: at least five standard errors
 TIE_TOLERANCE = 2.0**-45  # a weight that is this near to a quantile's, relative to its size, counts as equal
+SHRINK = 2.0**-100  # brings the largest weights down to where any number of them can be added
 
 Column = tuple[View, View, View | None]  # one output's target, prediction and weight
 #: Applies a function to every part of a column, and merges the list of results with another function.
@@ -89,6 +92,11 @@ def _ordered_near(values: Array, rank: float) -> tuple[Array, Array]:
     return near, np.array([start, *[1] * (stop - start), len(values) - stop], np.float64)
 
 
+def _summable(weights: Array) -> Array:
+    """Weights in the same proportions, whose total cannot overflow."""
+    return weights * SHRINK if abs(weights).max(initial=0.0) > LARGEST_SAFE else weights
+
+
 def _pick(values: Array, weights: Array, q: float) -> float:
     """The first value to reach the share q of the weight, or the midpoint to the next if it just reaches it.
 
@@ -98,6 +106,7 @@ def _pick(values: Array, weights: Array, q: float) -> float:
         raise input_changed()
     if q > 0.5 and weights.min() >= 0:
         return _pick(values[::-1], weights[::-1], 1 - q)
+    weights = _summable(weights)
     values, running = values[weights != 0], np.cumsum(weights[weights != 0])
     goal = q * running[-1]
     slack = TIE_TOLERANCE * abs(goal)
@@ -108,7 +117,7 @@ def _pick(values: Array, weights: Array, q: float) -> float:
 
 
 def _bracket(values: Array, weights: Array, q: float) -> tuple[float, float]:
-    weights = abs(weights)
+    weights = abs(_summable(weights))
     if not 0 < weights.sum() < inf:
         return -inf, inf
     shares = weights / weights.sum()
@@ -125,14 +134,15 @@ def quantile(reduce: Reduce, rows: int, q: float, of_error: bool) -> float:
         return selected
 
     bounds = [(-inf, inf)]
-    if rows > MAX_SHORT_WEIGHTED_ROWS:
+    if rows > MAX_UNSAMPLED_ROWS:
         sample = select(regression.sampled_values, min(SAMPLE_ROWS / rows, 1 / SAMPLE_SPACING))
         bounds.insert(0, _bracket(*_ordered(*sample), q))
     for low, high in bounds:
         around = reduce(partial(_weight_around, (float(of_error), low, high)), _merged)
         below, at_low, at_high, above, _, has_negative = around.terms()[:, 0].tolist()
-        if has_negative and (low, high) != (-inf, inf):
-            continue  # the running weight is not monotonic, so no bracket can be trusted
+        has_overflowed = not isfinite(below + at_low + at_high + above)
+        if (has_negative or has_overflowed) and (low, high) != (-inf, inf):
+            continue  # the running weight is not monotonic or not known, so no bracket can be trusted
         values, weights = select(regression.values_between, low, high)
         if weights is None:
             values, weights = _ordered_near(values, q * rows - below - at_low)
@@ -163,31 +173,14 @@ def are_short(true: View, weight: View | None) -> bool:
     return true.shape[0] <= MAX_SHORT_WEIGHTED_ROWS and bool(weight.values().min() >= 0)
 
 
-def _midpoints(low: Array, high: Array, is_between: Array) -> Array:
-    return np.where(is_between, low / 2 + high / 2, low)
-
-
-def _pick_in_rows(values: Array, first: int, second: int) -> Array:
-    """The midpoint of two equal or neighbouring ranks in each row of a matrix, which is reordered."""
-    if values.shape[1] <= MAX_SORTED_ROWS:
-        values.sort()
-        return values[:, first] if first == second else values[:, first] / 2 + values[:, second] / 2
-    values.partition(first)
-    return values[:, first] if first == second else values[:, first] / 2 + values[:, second:].min(axis=1) / 2
-
-
-def _pick_in_weighted_rows(values: Array, weights: Array, q: float) -> Array:
-    """`_pick` for each row of a matrix, whose columns have positive weights."""
-    order = np.argsort(values)
+def _pick_in_rows(values: Array, weights: Array | None, q: float) -> Array:
+    """`_pick` for each row of a matrix, which is overwritten. Any weights of its columns are positive."""
     if q > 0.5:
-        order, q = order[:, ::-1], 1 - q
-    running = weights.take(order).cumsum(axis=1)
-    goals = q * running[:, -1]
-    slack = TIE_TOLERANCE * goals
-    rows, last = np.arange(len(values)), len(weights) - 1
-    first = (running >= (goals - slack)[:, None]).argmax(axis=1)
-    is_between = (running[rows, first] <= goals + slack) & (first < last)
-    return _midpoints(values[rows, order[rows, first]], values[rows, order[rows, first + is_between]], is_between)
+        return -_pick_in_rows(np.negative(values, out=values), weights, 1 - q)
+    goal = q * (values.shape[1] if weights is None else float(weights.sum()))
+    room, found = None if weights is None else np.empty_like(weights), np.empty(len(values))
+    select_in_rows(values, weights, goal, TIE_TOLERANCE * goal, room, found)
+    return found
 
 
 def _measured(true: Array, predicted: Array, of_error: bool) -> Array:
@@ -202,23 +195,21 @@ def _measured(true: Array, predicted: Array, of_error: bool) -> Array:
 
 
 def quantiles_of_short_columns(true: View, predicted: View, weight: View | None, q: float, of_error: bool) -> Array:
-    """What `quantile` gives for each column of checked inputs that `are_short`. Many columns are ordered at a time."""
+    """What `quantile` gives for each column of checked inputs that `are_short`, taking many columns at a time."""
     rows = true.shape[0]
     targets, predictions = true.values().reshape(rows, -1), predicted.values().reshape(rows, -1)
-    weights = None if weight is None else weight.float64()
-    counted = None if weights is None or weights.min() > 0 else np.flatnonzero(weights > 0)
-    if counted is not None and not len(counted):
-        raise input_changed()
-    first, second = _ranks_at(q, np.int64(rows))
+    weights = None if weight is None else _summable(weight.float64())
+    counted = None
+    if weights is not None and not weights.min() > 0:
+        counted = np.flatnonzero(weights > 0)
+        weights = weights[counted]
+        if not len(counted):
+            raise input_changed()
     step = max(1, SLAB_CELLS // rows)
 
     def of_slab(start: int) -> Array:
         values = _measured(targets[:, start : start + step], predictions[:, start : start + step], of_error)
-        if weights is None:
-            return _pick_in_rows(values, int(first), int(second)).copy()  # a view would keep the whole slab in memory
-        if counted is None:
-            return _pick_in_weighted_rows(values, weights, q)
-        return _pick_in_weighted_rows(values.take(counted, axis=1), weights[counted], q)
+        return _pick_in_rows(values if counted is None else values.take(counted, axis=1), weights, q)
 
     return np.concatenate(run_tasks(of_slab, range(0, targets.shape[1], step)))
 

@@ -11,6 +11,7 @@ import fastmetrics
 from fastmetrics._backends.cpu import pieces, rows, small, sums, wide_sums
 from fastmetrics._metrics import agreement
 from fastmetrics._rows import columns
+from fastmetrics._rows.values import Values
 from fastmetrics._summaries import coding, counts, needs, quantiles
 
 from .compare import assert_close, assert_like_sklearn
@@ -81,11 +82,11 @@ def test_a_costly_formula_is_shared_among_threads_sooner(fm, step):
 @pytest.mark.parametrize(
     "shape",
     [
-        (quantiles.MAX_SORTED_ROWS, 3),
-        (quantiles.MAX_SORTED_ROWS + 1, quantiles.MIN_WIDE_SLAB - 1),
-        (quantiles.MAX_SORTED_ROWS + 2, quantiles.MIN_WIDE_SLAB),
-        (quantiles.MAX_SHORT_WEIGHTED_ROWS, 2),
-        (quantiles.MAX_SHORT_WEIGHTED_ROWS + 1, 2),
+        (64, 3),
+        (65, quantiles.MIN_WIDE_SLAB - 1),
+        (66, quantiles.MIN_WIDE_SLAB),
+        (quantiles.MAX_UNSAMPLED_ROWS, 2),
+        (quantiles.MAX_UNSAMPLED_ROWS + 1, 2),
     ],
     ids=str,
 )
@@ -96,6 +97,28 @@ def test_quantiles_of_short_columns(fm, shape, decimals):
         options = {"sample_weight": weights, "multioutput": "raw_values"}
         assert_like_sklearn(fm, "median_absolute_error", true, predicted, **options)
         assert_like_sklearn(fm, "d2_pinball_score", true, predicted, alpha=0.75, **options)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 10, 100, 1000])
+@pytest.mark.parametrize("alpha", [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
+def test_whole_weights_repeat_rows_in_a_quantile(n, alpha):
+    rng = np.random.default_rng(n)
+    tied = rng.integers(5, size=(n, 20)).astype(float)
+    values = np.hstack([tied, np.sort(tied, axis=0), -np.sort(rng.random((n, 5)), axis=0), rng.normal(size=(n, 20))])
+    repeats = np.append(rng.integers(4, size=n - 1), 1)
+    rows = Values.read(values, values, repeats)
+    (found,) = rows.summarize([needs.Quantiles(alpha, of_error=False)])
+    expected = np.quantile(values.repeat(repeats, axis=0), alpha, axis=0, method="averaged_inverted_cdf")
+    np.testing.assert_allclose(found[0], expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "n", [3, 4, *(pytest.param(quantiles.MAX_SHORT_WEIGHTED_ROWS + step, marks=pytest.mark.large) for step in (0, 1))]
+)
+@pytest.mark.parametrize("weight", [0.1, 1e304, 1e308])
+def test_equal_weights_leave_a_median_even_if_their_total_overflows(fm, n, weight):
+    values = np.random.default_rng(n).random(n)
+    assert fm.median_absolute_error(values, np.zeros(n), sample_weight=np.full(n, weight)) == np.median(values)
 
 
 @pytest.mark.large

@@ -103,7 +103,7 @@ def test_quantiles_of_many_outputs(fm, shape):
         assert_like_sklearn(fm, "d2_pinball_score", true.astype(float), predicted.astype(float), alpha=alpha)
 
 
-@pytest.mark.parametrize("n", around(quantiles.MAX_SHORT_WEIGHTED_ROWS))
+@pytest.mark.parametrize("n", around(quantiles.MAX_UNSAMPLED_ROWS))
 @pytest.mark.parametrize("shape", ["spread", "ties", "two values", "one heavy row"])
 def test_quantiles(fm, shape, n):
     rng = np.random.default_rng(n)
