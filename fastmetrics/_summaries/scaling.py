@@ -14,7 +14,7 @@ MAX_EXPONENT = 1000
 
 def has_no_zero(values: Array) -> bool:
     """Whether no value is 0. A call of one group has a single value, which Python tests far sooner than NumPy."""
-    return bool(values) if values.size == 1 else np.count_nonzero(values) == values.size
+    return bool(values) if values.size == 1 else bool(values.all())
 
 
 def all_within(values: Array, low: float, high: float) -> bool:
