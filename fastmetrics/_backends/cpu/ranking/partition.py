@@ -120,19 +120,25 @@ def _split(
     keys: Array, moved_weights: Array, edges: Array,
 ) -> Any:  # fmt: skip
     """Make one bucket of a small input: negatives fill it from the front, positives from the back."""
-    flags = 0
+    marks, batch_keys = local_vector(BATCH, np.int32), local_vector(BATCH, keys.dtype)
+    flags = np.int32(0)
     front, back = 0, scores.size - 1
-    for row in range(scores.size):
-        label, score, weight = as_label(read_once(labels, row)), scores[np.uint64(row)], weight_at(weights, row)
-        flags |= row_flags(label, score, weight, positive, negative, strict)
-        if weight != 0.0:
-            is_positive = label == positive
-            place = np.uint64(choose(is_positive, back, front))
-            keys[place] = key_of(score, keys)
-            if weights is not None:
-                moved_weights[place] = weight
-            front += 1 - is_positive
-            back -= is_positive
+    for start in range(0, scores.size, BATCH):
+        size = min(BATCH, scores.size - start)
+        for i in range(size):
+            row = np.uint64(start + i)
+            label, score, weight = as_label(labels[row]), scores[row], weight_at(weights, row)
+            flags = np.int32(flags | row_flags(label, score, weight, positive, negative, strict))
+            marks[i], batch_keys[i] = label == positive, key_of(score, keys)
+        for i in range(size):
+            weight, is_positive = weight_at(weights, start + i), marks[i]
+            if weight != 0.0:
+                place = np.uint64(choose(is_positive != 0, back, front))
+                keys[place] = batch_keys[i]
+                if weights is not None:
+                    moved_weights[place] = weight
+                front += 1 - is_positive
+                back -= is_positive
     positives = scores.size - 1 - back
     if weights is not None and front <= back:  # rows of zero weight have left a gap
         for i in range(positives):

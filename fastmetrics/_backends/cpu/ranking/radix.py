@@ -14,9 +14,9 @@ from ..compiling import step
 from ..intrinsics import bit_length, choose
 from .runs import ONE, Piece
 
-DIGIT_BITS = 11
-DIGITS = 1 << DIGIT_BITS
-WINDOW_BITS = 2 * DIGIT_BITS
+# Each pass clears and adds up a counter for every digit, so a few rows are sorted by narrower digits.
+MIN_DIGIT_BITS, MAX_DIGIT_BITS = 8, 11
+DIGITS = 1 << MAX_DIGIT_BITS
 NUMBER_BITS = 32
 MOVES_PER_ROW = 8  # after this much insertion work, all the bits are radix-sorted instead
 
@@ -29,24 +29,27 @@ def row_of(item: Any, piece: Piece) -> Any:
 
 
 @step
-def _sort_window(keys: Array, piece: Piece, rows: int, low: Any, shift: int, items: Array, digits: Array) -> None:
+def _sort_window(
+    keys: Array, piece: Piece, rows: int, low: Any, shift: int, digit_bits: int, items: Array, digits: Array
+) -> None:
     """Stably sort the items by the two digits of their keys that start at bit `shift`."""
-    mask, second = np.uint64(DIGITS - 1), np.uint64(DIGITS)
-    for digit in range(2 * DIGITS):
+    second = np.uint64(1 << digit_bits)  # where the second digit's counters start
+    mask = second - ONE
+    for digit in range(second + second):
         digits[digit] = 0
     for i in range(rows):
         item = items[0, i]
         window = (keys[row_of(item, piece)] - low) >> np.uint64(shift)
         items[0, i] = window << np.uint64(NUMBER_BITS) | np.uint64(np.uint32(item))
         digits[window & mask] += 1
-        digits[second + (window >> np.uint64(DIGIT_BITS) & mask)] += 1
+        digits[second + (window >> np.uint64(digit_bits) & mask)] += 1
     for turn in range(2):
-        place, first = np.uint64(0), np.uint64(turn * DIGITS)
+        place, first = np.uint64(0), np.uint64(turn << digit_bits)
         for slot in range(first, first + second):
             digits[slot], place = place, place + digits[slot]
         for i in range(rows):
             item = items[turn, i]
-            slot = first + (item >> np.uint64(NUMBER_BITS + turn * DIGIT_BITS) & mask)
+            slot = first + (item >> np.uint64(NUMBER_BITS + turn * digit_bits) & mask)
             items[1 - turn, digits[slot]] = item
             digits[slot] += 1
 
@@ -74,10 +77,11 @@ def sort_rows(keys: Array, piece: Piece, rows: int, low: Any, high: Any, items: 
     for i in range(rows):
         items[0, i] = i
     bits = bit_length(high - low)
-    lowest_bit = max(0, bits - WINDOW_BITS)
+    digit_bits = min(max(bit_length(rows), MIN_DIGIT_BITS), MAX_DIGIT_BITS)
+    lowest_bit = max(0, bits - 2 * digit_bits)
     while True:
-        for shift in range(lowest_bit, bits, WINDOW_BITS):
-            _sort_window(keys, piece, rows, low, shift, items, digits)
+        for shift in range(lowest_bit, bits, 2 * digit_bits):
+            _sort_window(keys, piece, rows, low, shift, digit_bits, items, digits)
         if _finish_by_insertion(keys, piece, rows, items):
             return
         lowest_bit = 0
