@@ -20,6 +20,7 @@ from .language import (
 
 TINY, LIFT, LOG_LIFT = 2.0**-999, 2.0**100, 69.31471805599453
 EPSILON = 2.0**-52
+HALF_DIGITS_FACTOR = 2.0**27 + 1
 GOLDEN_FRACTION = 0.6180339887498949
 
 
@@ -189,9 +190,27 @@ def values_between(
     return (value > low) & (value < high), value, weight
 
 
-@formula(sums=4, maxima=2)
-def weight_around(true: Value, predicted: Value, weight: Value, of_error: Value, low: Value, high: Value) -> Terms:
-    """Whether the row is below, at the ends of, or above a range; is invalid; or has a negative weight."""
-    value = _measured(true, predicted, of_error)
+def _sides(value: Value, low: Value, high: Value) -> Terms:
+    """Whether a value is below a range, at its low end, at its high end, or above it."""
+    return value < low, value == low, (value == high) & (high > low), value > high
+
+
+@formula(sums=4, maxima=1)
+def rows_around(true: Value, predicted: Value, of_error: Value, low: Value, high: Value) -> Terms:
+    """The row's side of a range, and NaN if it is invalid."""
     invalid = only_if(is_finite(true) & is_finite(predicted), 0.0)
-    return value < low, value == low, (value == high) & (high > low), value > high, invalid, weight < 0.0
+    return *_sides(_measured(true, predicted, of_error), low, high), invalid
+
+
+@formula(sums=8, maxima=3)
+def weight_around(true: Value, predicted: Value, weight: Value, of_error: Value, low: Value, high: Value) -> Terms:
+    """The head and the tail of the row's weight on its side of a range; NaN if it is invalid; and the weight's signs.
+
+    A head has half of a float's digits (Veltkamp's split), so millions of them add up with next to no rounding.
+    """
+    sides = _sides(_measured(true, predicted, of_error), low, high)
+    scaled = weight * HALF_DIGITS_FACTOR
+    head = where(is_finite(scaled), scaled - (scaled - weight), weight)
+    parts = [where(side, part, 0.0) for part in (head, weight - head) for side in sides]
+    invalid = only_if(is_finite(true) & is_finite(predicted) & is_finite(weight), 0.0)
+    return *parts, invalid, weight < 0.0, weight > 0.0

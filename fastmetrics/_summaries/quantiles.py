@@ -14,6 +14,7 @@ from .._backends.view import Array, View
 from .._errors import input_changed
 from .._formulas import regression
 from .._formulas.language import Formula
+from .._inputs.checks import require_some_weight
 from .ordering import order_within_groups
 from .problems import group_sizes
 from .scaling import LARGEST_SAFE
@@ -29,6 +30,7 @@ SLAB_CELLS = 1 << 16  # short columns are searched so many cells at a time
 MIN_WIDE_SLAB = 32  # columns
 MARGIN = 2.5  # half the bracket, over the root of the sample size: at least five standard errors
 TIE_TOLERANCE = 2.0**-45  # a weight that is this near to a quantile's, relative to its size, counts as equal
+SIDES = 4  # of a range: below it, at its two ends, and above it
 SHRINK = 2.0**-100  # brings the largest weights down to where any number of them can be added
 
 Column = tuple[View, View, View | None]  # one output's target, prediction and weight
@@ -62,14 +64,27 @@ def _joined(parts: list[tuple[Array, Array | None]]) -> tuple[Array, Array | Non
 
 
 def _weight_around(params: Params, column: Column) -> Sums:
-    sums = sum_cells(regression.weight_around, _inputs(column), column[2], params)
-    if column[2] is None:
-        sums.totals[..., -1] = 0.0  # the target stood in for the weights, and it may be negative
+    true, predicted, weight = column
+    if weight is None:
+        return sum_cells(regression.rows_around, (true, predicted), None, params)
+    sums = sum_cells(regression.weight_around, (true, predicted, weight), None, params)
+    signs = sums.terms()[-2:]
+    if not signs.any():
+        require_some_weight(weight)
     return sums
 
 
 def _merged(parts: list[Sums]) -> Sums:
     return parts[0].merge(parts[1:])
+
+
+def _weight_of_sides(around: Sums) -> tuple[list[float], bool]:
+    """The weight below a range, at each of its ends and above it, and whether any row's is negative."""
+    terms = around.terms()[:, 0].tolist()
+    if len(terms) == regression.rows_around.terms:
+        return terms[:SIDES], False
+    heads, tails, (_, has_negative, _) = terms[:SIDES], terms[SIDES : 2 * SIDES], terms[2 * SIDES :]
+    return [head + tail for head, tail in zip(heads, tails, strict=True)], bool(has_negative)
 
 
 def _ordered(values: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -97,6 +112,16 @@ def _summable(weights: Array) -> Array:
     return weights * SHRINK if abs(weights).max(initial=0.0) > LARGEST_SAFE else weights
 
 
+def _running_total(weights: Array) -> Array:
+    """A cumulative sum, with what each addition lost added back. Those losses would soon outgrow `TIE_TOLERANCE`."""
+    running = np.cumsum(weights)
+    before, after = running[:-1], running[1:]
+    added = after - before
+    lost = (before - (after - added)) + (weights[1:] - added)  # Knuth's two-sum, which is exact
+    after += np.cumsum(lost)
+    return running
+
+
 def _pick(values: Array, weights: Array, q: float) -> float:
     """The first value to reach the share q of the weight, or the midpoint to the next if it just reaches it.
 
@@ -107,7 +132,7 @@ def _pick(values: Array, weights: Array, q: float) -> float:
     if q > 0.5 and weights.min() >= 0:
         return _pick(values[::-1], weights[::-1], 1 - q)
     weights = _summable(weights)
-    values, running = values[weights != 0], np.cumsum(weights[weights != 0])
+    values, running = values[weights != 0], _running_total(weights[weights != 0])
     goal = q * running[-1]
     slack = TIE_TOLERANCE * abs(goal)
     first = min(int(np.searchsorted(running, goal - slack)), len(values) - 1)
@@ -139,7 +164,7 @@ def quantile(reduce: Reduce, rows: int, q: float, of_error: bool) -> float:
         bounds.insert(0, _bracket(*_ordered(*sample), q))
     for low, high in bounds:
         around = reduce(partial(_weight_around, (float(of_error), low, high)), _merged)
-        below, at_low, at_high, above, _, has_negative = around.terms()[:, 0].tolist()
+        (below, at_low, at_high, above), has_negative = _weight_of_sides(around)
         has_overflowed = not isfinite(below + at_low + at_high + above)
         if (has_negative or has_overflowed) and (low, high) != (-inf, inf):
             continue  # the running weight is not monotonic or not known, so no bracket can be trusted

@@ -121,6 +121,21 @@ def test_equal_weights_leave_a_median_even_if_their_total_overflows(fm, n, weigh
     assert fm.median_absolute_error(values, np.zeros(n), sample_weight=np.full(n, weight)) == np.median(values)
 
 
+@pytest.mark.parametrize(
+    "n", [2000, 16_000, *(pytest.param(n, marks=pytest.mark.large) for n in (100_000, 2**18, 2**18 + 2, 1_000_000))]
+)
+def test_the_rounding_of_many_equal_weights_does_not_break_the_tie_at_a_median(fm, device, n):
+    values, zeros = np.random.default_rng(n).random(n), np.zeros(n)
+    evaluator = fm.RegressionEvaluator([fastmetrics.median_absolute_error])
+    for weight in (0.1, 0.7, 1 / 3, 1 / n):
+        weights = np.full(n, weight)
+        assert fm.median_absolute_error(values, zeros, sample_weight=weights) == np.median(values)
+        table = evaluator.evaluate_by(
+            device.put(values), device.put(zeros), groups=zeros.astype(int), sample_weight=device.put(weights)
+        )
+        assert table["median_absolute_error"].tolist() == [np.median(values)]
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("n", [quantiles.MAX_SHORT_ROWS + step for step in range(3)])
 @pytest.mark.parametrize("decimals", [0, 3, 9])

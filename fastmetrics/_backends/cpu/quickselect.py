@@ -17,6 +17,7 @@ from .intrinsics import add_in_any_order, choose
 # Pivots are drawn by a linear congruential generator, so that no usual order of the values makes many rounds.
 MULTIPLIER, INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
 HALF_WORD = np.uint64(32)
+BLOCK = np.uint64(256)  # plain sums of more weights than this could round by more than the slack of a tie
 
 
 @step
@@ -37,13 +38,25 @@ def _pivot(values: Array, size: Any, state: Any) -> tuple[float, Any]:
 
 
 @step
+def _add_compensated(total: float, excess: float, term: float) -> tuple[float, float]:
+    """Kahan's summation: the new total, and how much too large its rounding has left it."""
+    corrected = term - excess
+    new_total = total + corrected
+    return new_total, (new_total - total) - corrected
+
+
+@step
 def _weigh(values: Array, weights: Array, size: Any, pivot: float) -> tuple[float, float]:
     """The weight of the values that are below a pivot, and of those that are not above it."""
-    below = not_above = 0.0
-    for i in range(size):
-        weight = weight_at(weights, i)
-        below = add_in_any_order(below, choose(values[i] < pivot, weight, 0.0))
-        not_above = add_in_any_order(not_above, choose(values[i] > pivot, 0.0, weight))
+    below = not_above = below_excess = not_above_excess = 0.0
+    for start in range(np.uint64(0), size, BLOCK):
+        block_below = block_not_above = 0.0
+        for offset in range(min(BLOCK, size - start)):
+            value, weight = values[start + offset], weight_at(weights, start + offset)
+            block_below = add_in_any_order(block_below, choose(value < pivot, weight, 0.0))
+            block_not_above = add_in_any_order(block_not_above, choose(value > pivot, 0.0, weight))
+        below, below_excess = _add_compensated(below, below_excess, block_below)
+        not_above, not_above_excess = _add_compensated(not_above, not_above_excess, block_not_above)
     return below, not_above
 
 
