@@ -36,12 +36,14 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     meaning = "where `fm` and `gpu` put their arrays; tests that use no back end are then left out"
     parser.addoption("--backend", action="append", choices=BACKENDS, help=meaning)
+    parser.addoption("--emulate", action="store_true", help="also run on the emulator every test that it can take")
     parser.addoption("--skip-absent", action="store_true", help="skip what imports an absent optional package")
 
 
 def pytest_configure(config):
     gc.set_threshold(50_000, 20, 20)  # Numba's compiler would otherwise have every library's objects scanned constantly
     config.addinivalue_line("markers", "large: millions of rows, which the emulator is too slow for")
+    config.addinivalue_line("markers", "barriers: reaches kernels at many sizes, so `--emulate` also reverses threads")
     config.addinivalue_line("markers", "huge: on a real GPU, needs most of its memory")
     config.addinivalue_line("markers", "tensors: only for the back ends whose arrays are PyTorch's")
 
@@ -66,10 +68,21 @@ def pytest_runtest_makereport(item, call):
     return _skipped_if_absent(report, item, call.excinfo.value) if is_lookup else report
 
 
+def _usual_backends(metafunc):
+    """The order of threads matters only to barriers, so it is reversed only for tests that are marked for them."""
+    emulates = metafunc.config.getoption("emulate")
+    if "gpu" in metafunc.fixturenames:
+        backends = ["emulated", "emulated-torch"]
+    else:
+        backends = ["cpu", "emulated"] if emulates else ["cpu"]
+    if emulates and metafunc.definition.get_closest_marker("barriers"):
+        backends.append("emulated-reversed")
+    return backends
+
+
 def pytest_generate_tests(metafunc):
     if "backend" in metafunc.fixturenames:
-        default = ["emulated", "emulated-torch"] if "gpu" in metafunc.fixturenames else ["cpu"]
-        metafunc.parametrize("backend", metafunc.config.getoption("backend") or default)
+        metafunc.parametrize("backend", metafunc.config.getoption("backend") or _usual_backends(metafunc))
 
 
 def _is_wanted(item, config):

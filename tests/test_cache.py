@@ -79,14 +79,18 @@ DAMAGES = {
 
 
 def test_a_damaged_cache_is_compiled_again(tmp_path):
-    code = "import fastmetrics as fm; print(fm.mean_squared_error([1.0], [3.0]))"
+    """Each of four metrics has a kernel of its own, which is damaged in another way."""
+    code = """
+import fastmetrics as fm
+metrics = fm.mean_squared_error, fm.mean_absolute_error, fm.mean_absolute_percentage_error, fm.mean_pinball_loss
+print(*[metric([4.0], [1.0]) for metric in metrics])
+"""
     settings = {"NUMBA_DEBUG_CACHE": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     run(code, **settings)
-    for name, damage in DAMAGES.items():
-        for file in tmp_path.rglob("*.nb?"):
-            file.write_bytes(damage(file.read_bytes()))
-        printed = run(code, **settings)
-        assert printed[-1] == "4.0" and "saved" in printed, name
+    for file, damage in zip(list(tmp_path.rglob("*.nbc")), DAMAGES.values(), strict=True):
+        file.write_bytes(damage(file.read_bytes()))
+    printed = run(code, **settings)
+    assert printed[-4:] == ["9.0", "3.0", "0.75", "1.5"] and printed.count("saved") == len(DAMAGES)
     assert "saved" not in run(code, **settings)
 
 

@@ -1,8 +1,9 @@
-"""Compiles CUDA programs as CuPy would, but with no driver: ``python -m tests.cuda.nvrtc FOLDER``.
+"""Compiles CUDA programs as CuPy would, but with no driver: ``python -m tests.cuda.nvrtc [--all] FOLDER``.
 
 The emulator writes each program that it runs to the folder named by FASTMETRICS_KERNEL_SOURCES.
 """
 
+import argparse
 import os
 import re
 import sys
@@ -18,6 +19,7 @@ from .emulator.building import CACHE, KERNEL_FILES, digest
 
 ARCHITECTURES = ("sm_80", "sm_90")
 ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")
+NUMBER = re.compile(r"-?0x[\da-f.]+p[+-]\d+|(?<=\bv)\d+|\b\d+\b")  # a constant, a variable's number or an index
 
 
 def _faults_in(log, ptx):
@@ -66,8 +68,31 @@ def _check(path, architecture):
     return [f"{path.name} ({', '.join(_files_of(source))}) for {architecture}: {fault}" for fault in faults]
 
 
-def main(folder):
-    paths = sorted(Path(folder).glob("*.cu"))
+def _traits_of(source):
+    """Each kind of line in a program, with its kernel files. Numbers are left out, apart from those of dtypes."""
+    files = tuple(_files_of(source))
+    lines = (line if "FIXED_TYPES" in line else NUMBER.sub("", line) for line in source.splitlines())
+    return {(files, line) for line in lines}
+
+
+def covering(paths):
+    """Enough programs to have each operation and each list of dtypes with each kernel file.
+
+    Most programs differ only in how their formulas combine the same operations. The longest are taken first,
+    because they are the likeliest to spill registers.
+    """
+    chosen, seen = [], set()
+    for path in sorted(paths, key=lambda path: path.stat().st_size, reverse=True):
+        traits = _traits_of(path.read_text())
+        if not traits <= seen:
+            chosen.append(path)
+            seen |= traits
+    return chosen
+
+
+def main(folder, takes_all=False):
+    written = sorted(Path(folder).glob("*.cu"))
+    paths = written if takes_all else covering(written)
     used = {name for path in paths for name in _files_of(path.read_text())}
     faults = [f"no test ran {path.name}" for path in KERNEL_FILES if path.suffix == ".cu" and path.name not in used]
     # Programs of the same files differ only in their formulas and dtypes, so one of each serves the older processor.
@@ -78,11 +103,14 @@ def main(folder):
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for found in pool.map(lambda job: _check(*job), jobs):
             faults += found
-    print(
-        *faults, f"NVRTC: {len(paths)} programs, {len(one_of_each)} also for {oldest}, {len(faults)} faults", sep="\n"
-    )
+    counts = f"{len(paths)} of {len(written)} programs, {len(one_of_each)} also for {oldest}, {len(faults)} faults"
+    print(*faults, f"NVRTC: {counts}", sep="\n")
     return bool(faults)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--all", action="store_true", help="compile every program, and not only a covering set")
+    options = parser.parse_args()
+    sys.exit(main(options.folder, options.all))

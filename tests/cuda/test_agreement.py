@@ -9,6 +9,8 @@ from fastmetrics._backends.cuda import launching
 
 from .workload import BINARY, SCORES, WORKLOAD, agrees_with_cpu
 
+pytestmark = pytest.mark.barriers
+
 FLOATS = ["f2", ml_dtypes.bfloat16, "f4", "f8"]
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: np.dtype(dtype).name)
 

@@ -10,6 +10,8 @@ from fastmetrics._backends.view import View
 from fastmetrics._formulas.regression import largest_error, squared_error
 from fastmetrics._inputs.devices import device_of, visiting
 
+pytestmark = pytest.mark.barriers
+
 STRETCH = groups.STRETCH
 
 

@@ -1,4 +1,4 @@
-"""The budget of registers, and planted faults that show the check which `ci/cuda` makes of every program can fail."""
+"""The budget of registers, and planted faults that show the check of the other programs can fail."""
 
 import numpy as np
 import pytest
@@ -56,3 +56,17 @@ def test_a_fault_is_found(kernel, fault):
 def test_compiling_nothing_is_no_success(tmp_path, capsys):
     assert nvrtc.main(tmp_path)
     assert "no test ran areas.cu" in capsys.readouterr().out
+
+
+def test_a_covering_set_drops_only_programs_with_nothing_new(tmp_path):
+    sources = {
+        "long": '#line 1 "a.cu"\nv2 = v0 * v1;\nv3 = v2 + Number(0x1.8p+1);\nv4 = v3 * v3;',
+        "the same operations": '#line 1 "a.cu"\nv7 = v5 + Number(0x1.0p-3);',
+        "another operation": '#line 1 "a.cu"\nv2 = log1p(v0);',
+        "another file": '#line 1 "b.cu"\nv2 = v0 * v1;',
+        "dtypes": '#define FIXED_TYPES 52\n#line 1 "a.cu"',
+        "other dtypes": '#define FIXED_TYPES 56\n#line 1 "a.cu"',
+    }
+    for name, source in sources.items():
+        (tmp_path / name).write_text(source)
+    assert {path.name for path in nvrtc.covering(tmp_path.iterdir())} == set(sources) - {"the same operations"}

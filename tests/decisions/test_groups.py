@@ -4,8 +4,6 @@ from math import isnan
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -13,6 +11,8 @@ import fastmetrics
 from fastmetrics._backends.protocol import BinaryLabels
 
 from . import naive
+
+pytestmark = pytest.mark.barriers
 
 
 def rank_groups(view, y, scores, weight, groups, n_groups):
@@ -75,6 +75,19 @@ def test_the_mean_against_scikit_learn(fm, weighting, weighted):
     assert result == pytest.approx(np.average(areas, weights=shares), rel=1e-12)
 
 
+def polars_categories(codes):
+    import polars as pl
+
+    return pl.Series(codes.astype(str)).cast(pl.Categorical)
+
+
+def repeating_dictionary(codes):
+    import pyarrow as pa
+
+    indices = codes + 20 * (np.arange(len(codes)) % 2)
+    return pa.DictionaryArray.from_arrays(indices, [str(code % 20) for code in range(40)])
+
+
 KEYS = {
     "negative": lambda codes: codes - 3,
     "offset": lambda codes: codes + 10**12,
@@ -84,10 +97,8 @@ KEYS = {
     "strings": lambda codes: codes.astype(str),
     "objects": lambda codes: codes.astype(str).astype(object),
     "pandas": lambda codes: pd.Categorical(codes, categories=range(50, -1, -1)),
-    "polars": lambda codes: pl.Series(codes.astype(str)).cast(pl.Categorical),
-    "repeating dictionary": lambda codes: pa.DictionaryArray.from_arrays(
-        codes + 20 * (np.arange(len(codes)) % 2), [str(code % 20) for code in range(40)]
-    ),
+    "polars": polars_categories,
+    "repeating dictionary": repeating_dictionary,
 }
 
 

@@ -13,6 +13,8 @@ from fastmetrics._errors import undefined_as_nan
 from ..metrics.compare import assert_close, quietly
 from .setups import AREAS, SETUPS, named, weights_for
 
+pytestmark = pytest.mark.barriers
+
 
 def assert_like_each_group(device, evaluator, true, predicted, groups, weights=None):
     rows = map(device.put, (true, predicted))

@@ -13,6 +13,8 @@ from fastmetrics._summaries import counts as count_summaries
 from .catalogue import make_data, softmax
 from .compare import assert_close, assert_like_sklearn
 
+pytestmark = pytest.mark.barriers
+
 EMULATED_ROWS = 70_000
 
 
