@@ -37,6 +37,7 @@ def pytest_addoption(parser):
     meaning = "where `fm` and `gpu` put their arrays; tests that use no back end are then left out"
     parser.addoption("--backend", action="append", choices=BACKENDS, help=meaning)
     parser.addoption("--emulate", action="store_true", help="also run on the emulator every test that it can take")
+    parser.addoption("--thorough", action="store_true", help="also run the tests that are marked so")
     parser.addoption("--skip-absent", action="store_true", help="skip what imports an absent optional package")
 
 
@@ -45,6 +46,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "large: millions of rows, which the emulator is too slow for")
     config.addinivalue_line("markers", "barriers: reaches kernels at many sizes, so `--emulate` also reverses threads")
     config.addinivalue_line("markers", "huge: on a real GPU, needs most of its memory")
+    config.addinivalue_line("markers", "thorough: a slow further case of something that another test always checks")
     config.addinivalue_line("markers", "tensors: only for the back ends whose arrays are PyTorch's")
 
 
@@ -86,6 +88,8 @@ def pytest_generate_tests(metafunc):
 
 
 def _is_wanted(item, config):
+    if item.get_closest_marker("thorough") and not config.getoption("thorough"):
+        return False
     backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
     if backend is None:
         return not config.getoption("backend")

@@ -204,6 +204,7 @@ def scaled_error(scale):
 
 
 @pytest.mark.usefixtures("small_ranges")
+@pytest.mark.thorough
 def test_process_workers(tmp_path):
     """They share one test, since starting them is slow."""
     (true, scores), keys, flag = SETUPS["binary"].data(4000), skewed(4000), str(tmp_path / "flag")

@@ -226,12 +226,13 @@ def assert_chain_like_pandas(seed, on_cluster=False):
     np.testing.assert_allclose(ours["roc_auc_score"], theirs, 1e-12)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in (2, 3))])
 def test_random_chains_on_threads(seed):
     assert_chain_like_pandas(seed)
 
 
 @pytest.mark.parametrize("seed", range(8, 10))
+@pytest.mark.thorough
 def test_random_chains_on_a_cluster(client, seed):
     with dask.config.set(scheduler=client):
         assert_chain_like_pandas(seed, on_cluster=True)

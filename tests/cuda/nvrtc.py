@@ -1,4 +1,4 @@
-"""Compiles CUDA programs as CuPy would, but with no driver: ``python -m tests.cuda.nvrtc [--all] FOLDER``.
+"""Compiles CUDA programs as CuPy would, but with no driver: ``python -m tests.cuda.nvrtc [--thorough] FOLDER``.
 
 The emulator writes each program that it runs to the folder named by FASTMETRICS_KERNEL_SOURCES.
 """
@@ -69,14 +69,14 @@ def _check(path, architecture):
 
 
 def _traits_of(source):
-    """Each kind of line in a program, with its kernel files. Numbers are left out, apart from those of dtypes."""
+    """Each kind of line in a program and each dtype that it is compiled for, with its kernel files."""
     files = tuple(_files_of(source))
-    lines = (line if "FIXED_TYPES" in line else NUMBER.sub("", line) for line in source.splitlines())
-    return {(files, line) for line in lines}
+    dtypes = re.findall(r"\d+", "".join(re.findall(r"#define FIXED_TYPES.*", source)))
+    return {(files, trait) for trait in (*NUMBER.sub("", source).splitlines(), *dtypes)}
 
 
 def covering(paths):
-    """Enough programs to have each operation and each list of dtypes with each kernel file.
+    """Enough programs to have each operation and each dtype with each kernel file.
 
     Most programs differ only in how their formulas combine the same operations. The longest are taken first,
     because they are the likeliest to spill registers.
@@ -111,6 +111,6 @@ def main(folder, takes_all=False):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("--all", action="store_true", help="compile every program, and not only a covering set")
+    parser.add_argument("--thorough", action="store_true", help="compile every program, and not only a covering set")
     options = parser.parse_args()
-    sys.exit(main(options.folder, options.all))
+    sys.exit(main(options.folder, options.thorough))

@@ -58,21 +58,23 @@ def test_the_kernels_are_clean(sanitizer):
     assert run_workload(sanitizer=sanitizer) == (0, f"Made {len(WORKLOAD)} calls.\n")
 
 
+FIRST_BARRIERS = [("blocks.cuh", 1, "sums"), ("counts.cu", 0, "pairs")]
+OTHER_BARRIERS = [
+    ("blocks.cuh", 0, "wide batches"),
+    ("blocks.cuh", 2, "areas"),
+    ("blocks.cuh", 3, "curve"),
+    ("classify.cu", 0, "class batches"),
+    ("classify.cu", 1, "class batches"),
+    ("append_scores.cu", 0, "binary batches"),
+    ("counts.cu", 1, "pairs"),
+    ("areas.cu", 0, "areas"),
+    *(("curve.cu", index, "curve") for index in range(3)),
+]
+
+
 @pytest.mark.parametrize(
     ("file", "index", "call"),
-    [
-        ("blocks.cuh", 0, "wide batches"),
-        ("blocks.cuh", 1, "sums"),
-        ("blocks.cuh", 2, "areas"),
-        ("blocks.cuh", 3, "curve"),
-        ("classify.cu", 0, "class batches"),
-        ("classify.cu", 1, "class batches"),
-        ("append_scores.cu", 0, "binary batches"),
-        ("counts.cu", 0, "pairs"),
-        ("counts.cu", 1, "pairs"),
-        ("areas.cu", 0, "areas"),
-        *(("curve.cu", index, "curve") for index in range(3)),
-    ],
+    [*FIRST_BARRIERS, *(pytest.param(*barrier, marks=pytest.mark.thorough) for barrier in OTHER_BARRIERS)],
 )
 def test_thread_sanitizer_catches_a_removed_barrier(file, index, call):
     status, output = run_workload(call, *without_barrier(file, index), sanitizer="thread")

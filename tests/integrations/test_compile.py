@@ -52,6 +52,7 @@ def test_updates_count_once_and_the_rest_is_compiled(compiled):
     assert collection["log_loss"].update_count == len(BATCHES)
 
 
+@pytest.mark.thorough
 def test_many_functions_and_methods_in_one_compiled_function(compiled):
     names = ["roc_auc_score", "average_precision_score", "log_loss", "brier_score_loss", "mean_absolute_error"]
     names += ["mean_squared_error", "root_mean_squared_error", "r2_score", "max_error", "explained_variance_score"]

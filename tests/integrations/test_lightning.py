@@ -123,6 +123,7 @@ class Compilable(Classifier):
     log = torch.compiler.disable(lightning.LightningModule.log)
 
 
+@pytest.mark.thorough
 def test_a_compiled_module(make_trainer):
     graphs = []
 
