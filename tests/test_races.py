@@ -11,7 +11,7 @@ from .racing import CASES
 TIMEOUT = 600  # seconds, which leaves time to compile every kernel
 
 
-@pytest.mark.parametrize("rows", [pytest.param(50_000, marks=pytest.mark.thorough), 1_000_000])
+@pytest.mark.parametrize("rows", [50_000, 1_000_000])
 def test_inputs_that_change_during_the_call(rows):
     command = [sys.executable, "-m", "tests.racing", str(rows)]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], text=True, capture_output=True, timeout=TIMEOUT)
