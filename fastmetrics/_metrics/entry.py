@@ -10,6 +10,7 @@ import numpy as np
 from .._errors import OptionError, warn
 from .._inputs.arrays import is_dask
 from .._inputs.compiled_graphs import outside_compiled_graphs
+from .._inputs.pairing import KEY_ARGUMENTS, require_paired
 from .._inputs.placement import run_where
 from .._summaries.needs import TaskInfo
 from .options import RULES, Allowed
@@ -20,6 +21,8 @@ Result = TypeVar("Result")
 
 #: Every built-in metric, by name.
 REGISTRY: dict[str, Callable[..., Any]] = {}
+#: The arguments that have an entry for each row, beside a function's first two.
+_ROW_ARGUMENTS = ("y_score_b", "sample_weight", *KEY_ARGUMENTS)
 
 
 class Decorator(Protocol):
@@ -70,6 +73,7 @@ def publish(
 ) -> Callable[Arguments, Result]:
     """Wrap a function whose second argument, also called `alias`, holds the predictions."""
     names = list(inspect.signature(function).parameters)
+    of_rows = {*names[:2], alias, *_ROW_ARGUMENTS}
 
     def run(*args: Any, **kwargs: Any) -> Any:
         if len(args) == 2 and not kwargs and type(args[1]) is np.ndarray:
@@ -80,6 +84,9 @@ def publish(
         if len(args) > 2:
             for name, value in zip(names[2:], args[2:], strict=False):
                 known.check(name, value)
+        if len(args) != 2 or type(args[1]) is not np.ndarray or not of_rows.isdisjoint(kwargs):
+            arguments = dict(zip(names, args, strict=False)) | kwargs
+            require_paired(**{name: data for name, data in arguments.items() if name in of_rows})
         if len(args) > 1:
             if type(args[1]) is np.ndarray:
                 return function(*args, **kwargs)
