@@ -24,7 +24,12 @@ FAMILIES = ("._classification", "._ranking", "._regression", "._supervised")
 FEWEST_REACHED = 500  # far fewer would mean that the swap has stopped working
 
 WORDING = "compares the text of a warning, and our wording is our own"
+UNSORTED = "expects unsorted labels to be sorted, whereas we refuse them, since the columns may be in either order"
 LEFT_OUT = {
+    "test_brier_score_loss_warnings": UNSORTED,
+    "test_d2_brier_score_with_labels": UNSORTED,
+    "test_d2_log_loss_score_label_order": UNSORTED,
+    "test_log_loss_warnings": UNSORTED,
     "test_classification_report_zero_division_warning": WORDING,
     "test_fscore_warnings": WORDING,
     "test_precision_warnings": WORDING,

@@ -29,8 +29,12 @@ class Unfit(ValueError):
     """A metric does not suit a task. The message gives the reason."""
 
 
-class NoRows(ValueError):
-    """There is nothing to score: no rows, or none that counts. A training step outlives this, unlike bad input."""
+class Undefined(ValueError):
+    """The input is good, but a metric has no value on it. A training loop outlives this, unlike bad input."""
+
+
+class NoRows(Undefined):
+    """There is nothing to score: no rows, or none that counts."""
 
 
 def input_changed() -> RuntimeError:

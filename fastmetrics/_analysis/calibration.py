@@ -89,7 +89,7 @@ _ERROR = Declaration(_error, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True
 
 def two_classes(rows: AnyScores, pos_label: Label | None, labels: ArrayLike | None = None) -> Source:
     """The probabilities of `pos_label`, or of the greater of two declared labels, in a binary target."""
-    declared = declared_labels(labels, strict=False)
+    declared = declared_labels(labels)
 
     def positive(classes: list[Label]) -> Label:
         require_binary(classes)
@@ -207,4 +207,4 @@ def expected_calibration_error(
         raise ValueError(
             "pos_label needs one probability for each row. Pass that class's column alone, as in y_prob[:, 1]."
         )
-    return _ERROR.score(multiclass(rows, declared_labels(labels, strict=False)), n_bins=n_bins, strategy=strategy)
+    return _ERROR.score(multiclass(rows, declared_labels(labels)), n_bins=n_bins, strategy=strategy)

@@ -1,17 +1,15 @@
 """Searches over the thresholds of a binary score."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
-from functools import partial
+from dataclasses import dataclass, fields, replace
 from math import nan
 from typing import Any, Literal
 
 import numpy as np
 
-from .._backends.view import View
-from .._errors import OptionError, UndefinedMetricWarning, is_undefined_nan, undefined_as_nan, warn
+from .._backends.view import Array, View
+from .._errors import OptionError, Undefined, UndefinedMetricWarning, is_undefined_nan, undefined_as_nan, warn
 from .._formulas.analysis import GOALS, best_merit, meets_bounds, rate_gap, rates_at, with_merit
-from .._formulas.logits import sigmoid
 from .._inputs.arrays import ArrayLike
 from .._metrics.curves import NEEDS_ONE_SCORE, of_each_curve
 from .._metrics.entry import builtin
@@ -25,6 +23,7 @@ from .._summaries import needs
 from .._summaries.needs import Label, TaskInfo
 from .._summaries.ranks import Ranks
 from .._summaries.scaling import unit_scale
+from .cuts import are_within_reach, threshold_between
 
 BOUND = number(lambda x: 0 <= x <= 1, "a number from 0 to 1") | NONE
 GOAL = one_of(*GOALS) | Allowed(callable, "a metric of counts")
@@ -33,40 +32,67 @@ Goal = Literal["f1", "youden", "precision", "recall", "specificity"]
 Bounds = tuple[float, ...]  # the least precision, recall and specificity
 
 
-def _best_by_rate(goal: str, bounds: Bounds, ranks: Ranks) -> int | None:
-    """Where the highest of the best thresholds stands among the distinct scores, if any qualifies."""
-    backend, totals = ranks.backend, ranks.totals()
-    points = tuple(View(side[2:-1], "the curve", backend) for side in (ranks.curve.tp, ranks.curve.fp))
-    params = *totals, float(unit_scale(max(totals))), float(GOALS.index(goal)), *bounds
-    _, any_qualifies, best = backend.to_host(backend.sum_cells(best_merit, points, None, params))[0].tolist()
-    if not any_qualifies:
-        return None
-    (found,) = backend.select(with_merit, points, (best, *params))
-    return int(backend.to_host(found[:1])[0])
+class _Search:
+    """Finds the best threshold, as its position among the distinct scores. Of equals, that is the highest."""
+
+    def merits(self, ranks: Ranks) -> Array:
+        """On the host, a value for each threshold that rises with the goal, or NaN if it does not qualify."""
+        raise NotImplementedError
+
+    def best(self, ranks: Ranks) -> int | None:
+        """The best position, if any qualifies."""
+        merits = self.merits(ranks)
+        places = np.flatnonzero(~np.isnan(merits))
+        return int(places[merits[places].argmax()]) if len(places) else None
 
 
-def _best_by_metric(goal: Metric, bounds: Bounds, ranks: Ranks) -> int | None:
-    """Like `_best_by_rate`. A threshold at which the goal is undefined does not qualify."""
-    tp, fp = host_totals(ranks)
-    with undefined_as_nan():
-        merits = at_thresholds(goal, tp, fp, np.float64)
-    qualifies = ~np.isnan(merits)
-    if any(bounds):
-        qualifies &= meets_bounds(tp, fp, tp[-1], fp[-1], bounds)
-    places = np.flatnonzero(qualifies)
-    return int(places[merits[places].argmax()]) if len(places) else None
+@dataclass(frozen=True)
+class _ByRate(_Search):
+    goal: str
+    bounds: Bounds
+
+    def _params(self, ranks: Ranks) -> tuple[float, ...]:
+        totals = ranks.totals()
+        return *totals, float(unit_scale(max(totals))), float(GOALS.index(self.goal)), *self.bounds
+
+    def merits(self, ranks: Ranks) -> Array:
+        qualifies, merits = best_merit(*host_totals(ranks), *self._params(ranks))
+        return np.where(qualifies, merits, nan)
+
+    def best(self, ranks: Ranks) -> int | None:
+        """The curve is searched where it lies."""
+        backend, params = ranks.backend, self._params(ranks)
+        points = tuple(View(side[2:-1], "the curve", backend) for side in (ranks.curve.tp, ranks.curve.fp))
+        _, any_qualifies, best = backend.to_host(backend.sum_cells(best_merit, points, None, params))[0].tolist()
+        if not any_qualifies:
+            return None
+        (found,) = backend.select(with_merit, points, (best, *params))
+        return int(backend.to_host(found[:1])[0])
 
 
-def _search_for(maximize: Any, bounds: Bounds) -> Callable[[Ranks], int | None]:
+@dataclass(frozen=True)
+class _ByMetric(_Search):
+    goal: Metric
+    bounds: Bounds
+
+    def merits(self, ranks: Ranks) -> Array:
+        """A threshold at which the goal is undefined does not qualify."""
+        tp, fp = host_totals(ranks)
+        with undefined_as_nan():
+            merits = at_thresholds(self.goal, tp, fp, np.float64)
+        return np.where(meets_bounds(tp, fp, tp[-1], fp[-1], self.bounds), merits, nan) if any(self.bounds) else merits
+
+
+def _search_for(maximize: Any, bounds: Bounds) -> _Search:
     if isinstance(maximize, str):
-        return partial(_best_by_rate, maximize, bounds)
+        return _ByRate(maximize, bounds)
     goal = metric_of_counts(maximize)
     if goal is None or goal.axes != ():
         raise OptionError(
             f"maximize must name a goal, or be a metric of counts with one value, such as fm.matthews_corrcoef or a "
             f"function under fm.count_metric, or a partial of one. It is {maximize!r}."
         )
-    return partial(_best_by_metric, goal, bounds)
+    return _ByMetric(goal, bounds)
 
 
 def _point_at(ranks: Ranks, position: int) -> OperatingPoint:
@@ -77,9 +103,24 @@ def _point_at(ranks: Ranks, position: int) -> OperatingPoint:
     return OperatingPoint(threshold, *counts, *map(float, rates_at(tp, fp, positives, negatives)))
 
 
+def _point_on_logits(ranks: Ranks, position: int) -> OperatingPoint | None:
+    """The point with a probability for its threshold, as an evaluator takes it, if any gives its counts."""
+    logit, *below = ranks.backend.to_host(ranks.scores[position : position + 2]).tolist()
+    threshold = threshold_between(logit, below[0] if below else None)
+    return None if threshold is None else replace(_point_at(ranks, position), threshold=threshold)
+
+
+def _next_best_on_logits(search: _Search, ranks: Ranks) -> OperatingPoint | None:
+    """The best of the points that a probability can express."""
+    merits = search.merits(ranks)
+    places = np.flatnonzero(~np.isnan(merits) & are_within_reach(ranks.backend.to_host(ranks.scores)))
+    best_first = places[np.argsort(-merits[places], kind="stable")]
+    return next(filter(None, (_point_on_logits(ranks, int(place)) for place in best_first)), None)
+
+
 def _no_point(reason: str) -> OperatingPoint:
     if not is_undefined_nan():
-        raise ValueError(reason)
+        raise Undefined(reason)
     return OperatingPoint(*(nan for _ in fields(OperatingPoint)))
 
 
@@ -100,15 +141,19 @@ def _operating_point(
             return _no_point(
                 "Choosing a threshold needs both positive and negative rows, but y_true has only one kind."
             )
-        position = search(ranks)
+        position = search.best(ranks)
         if position is None:
             wanted = " and ".join(f"{name}={bound}" for name, bound in bounds.items() if bound)
             return _no_point(
                 f"No threshold meets {wanted}. Lower a bound." if wanted else "The goal is NaN at every threshold."
             )
-        point = _point_at(ranks, position)
-        # An evaluator's own threshold is a probability even for logits, and so is this one.
-        return replace(point, threshold=float(sigmoid(point.threshold))) if task.from_logits else point
+        if not task.from_logits:
+            return _point_at(ranks, position)
+        point = _point_on_logits(ranks, position) or _next_best_on_logits(search, ranks)
+        return point or _no_point(
+            "The thresholds that qualify lie between logits that no float64 probability separates. Leave out "
+            "from_logits, to choose a threshold that is a logit itself."
+        )
 
     return of_each_curve(choose, NUMBERED)
 
@@ -143,7 +188,8 @@ def operating_point(
 ) -> OperatingPoint:
     """The best threshold among the observed scores, with its counts and rates.
 
-    Of equally good thresholds, it is the highest.
+    Of equally good thresholds, it is the highest. In an evaluator with ``from_logits=True`` it is a probability, and an
+    evaluator with that `threshold` finds the same counts. Logits that no float64 probability separates count as tied.
 
     Parameters
     ----------

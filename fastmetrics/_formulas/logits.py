@@ -18,8 +18,13 @@ def _error_logit(positive: Value, logit: Value) -> Value:
 
 
 @formula(sums=1)
-def _binary_log_loss(positive: Value, logit: Value, epsilon: Value) -> Terms:
+def _binary_surprisal(positive: Value, logit: Value) -> Terms:
     return (only_if(is_finite(logit), at_least(_error_logit(positive, logit), 0.0) + log1p(exp(-abs(logit)))),)
+
+
+@formula(sums=1)
+def _binary_log_loss(positive: Value, logit: Value, epsilon: Value) -> Terms:
+    return _binary_surprisal(positive, logit)
 
 
 @formula(sums=1)
@@ -32,6 +37,11 @@ def _binary_brier(positive: Value, logit: Value) -> Terms:
 def _binary_top_1(positive: Value, logit: Value) -> Terms:
     hit = where(logit > 0.0, positive, 1.0 - positive)
     return hit, hit, 0.0
+
+
+@formula(sums=1, maxima=1)
+def _row_surprisal(own: Value) -> Terms:
+    return -own, 0.0
 
 
 @formula(sums=1, maxima=1)
@@ -55,10 +65,12 @@ _NO_CELL_TERMS = Formula(3, ())
 #: Any formula that is not here takes logits as they are.
 ON_LOGITS: dict[Formula | RowFormula, Formula | RowFormula] = {
     scores.binary_log_loss: _binary_log_loss,
+    scores.binary_surprisal: _binary_surprisal,
     scores.binary_brier: _binary_brier,
     scores.binary_top_1: _binary_top_1,
     scores.binary_check: Formula(2, (0.0,)),
     scores.log_loss: RowFormula("class", _NO_CELL_TERMS, _row_log_loss),
+    scores.surprisal: RowFormula("class", _NO_CELL_TERMS, _row_surprisal),
     scores.brier: RowFormula("class", _cell_brier, _row_brier),
     scores.class_check: RowFormula("class", _NO_CELL_TERMS, Formula(1, (0.0,))),
 }

@@ -22,6 +22,9 @@ SPLITTER_16 = 2.0**42 + 1.0
 # How far from 1 a row of probabilities may sum.
 ROW_SUM_TOLERANCE = 1e-5 + 1e-8
 SOFTMAX_16_TOLERANCE = 2.0**-7  # twice the worst rounding of a bfloat16
+# The loss of a probability of 0. Its mean has an infinite exponential, but it is finite itself, so that a weight of 0
+# removes it and no total is mistaken for one of bad rows.
+CERTAIN_ERROR = 2.0**200
 
 
 def _is_probability(score: Value) -> Value:
@@ -32,10 +35,20 @@ def _clipped(probability: Value, epsilon: Value) -> Value:
     return at_most(at_least(probability, epsilon), 1.0 - epsilon)
 
 
+def _surprisal(probability: Value) -> Value:
+    return where(probability == 0.0, CERTAIN_ERROR, -log(probability))
+
+
 @formula(sums=1)
 def binary_log_loss(positive: Value, score: Value, epsilon: Value) -> Terms:
     """Minus the logarithm of the probability given to the true class."""
     return (neg_log(only_if(_is_probability(score), _clipped(where(positive != 0.0, score, 1.0 - score), epsilon))),)
+
+
+@formula(sums=1)
+def binary_surprisal(positive: Value, score: Value) -> Terms:
+    """The log loss without clipping."""
+    return (only_if(_is_probability(score), _surprisal(where(positive != 0.0, score, 1.0 - score))),)
 
 
 @formula(sums=1)
@@ -82,6 +95,15 @@ def _row_log_loss(own: Value, total: Value, epsilon: Value) -> Terms:
 
 #: The loss, and how far the row's sum is from 1.
 log_loss = RowFormula("class", _probability, _row_log_loss)
+
+
+@formula(sums=1, maxima=1)
+def _row_surprisal(own: Value, total: Value) -> Terms:
+    return only_if(is_finite(own + total), _surprisal(own)), abs(total - 1.0)
+
+
+#: Like `log_loss`, without clipping.
+surprisal = RowFormula("class", _probability, _row_surprisal)
 
 
 @formula(sums=1)
@@ -163,6 +185,11 @@ def _marked_log_loss(true: Value, score: Value, epsilon: Value) -> Terms:
 
 
 @formula(sums=2)
+def _marked_surprisal(true: Value, score: Value) -> Terms:
+    return true * _surprisal(score), only_if(_is_probability(score), score)
+
+
+@formula(sums=2)
 def _marked_brier(true: Value, score: Value) -> Terms:
     return (true - score) * (true - score), only_if(_is_probability(score), score)
 
@@ -175,5 +202,6 @@ def _row_loss(loss: Value, total: Value) -> Terms:
 #: The same losses for a target that is an indicator matrix.
 ON_INDICATORS = {
     log_loss: RowFormula("pair", _marked_log_loss, _row_loss),
+    surprisal: RowFormula("pair", _marked_surprisal, _row_loss),
     brier: RowFormula("pair", _marked_brier, _row_loss),
 }

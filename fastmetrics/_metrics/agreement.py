@@ -1,7 +1,7 @@
 """How far two sets of labels agree beyond chance."""
 
+from collections.abc import Sequence
 from math import inf, nan
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +13,7 @@ from .._inputs.tables import ordered_categories
 from .._rows.reading import read_classes
 from .._summaries import needs
 from .._summaries.counts import ClassCounts, Confusion, by_outcome
+from .._summaries.needs import Label
 from .._summaries.scaling import SMALLEST_SAFE, all_within, correlation, has_no_zero, quotient, unit_scale
 from .averaging import CLASS_COUNTS
 from .confusion import NEEDS_ONE_LABEL, confusion_need, matrix_of, warn_of_one_class, warn_of_one_label
@@ -63,23 +64,37 @@ def _kappa(total: Array, observed: Array, by_chance: Array, stand_in: float) -> 
     return np.where((total == 0) | (by_chance == 0), stand_in, 1 - quotient(observed * total, by_chance))
 
 
-def _costs(size: int, weights: str | None) -> Array:
-    """The cost of each pair of grades. It depends only on their distance, so the rows are windows on one vector."""
-    distances = abs(np.arange(1 - size, size, dtype=np.float64))
-    costs = np.sign(distances) if weights is None else distances ** (1 if weights == "linear" else 2)
-    return sliding_window_view(costs, size)[::-1]
+def _costs(grades: Sequence[int], weights: str | None) -> Array:
+    """The cost of each pair of labels, given where each lies on the scale."""
+    size, lowest = len(grades), min(grades)
+    places = np.array([grade - lowest for grade in grades], np.float64)
+    if np.array_equal(places, np.arange(size)):  # the rows are then windows on one vector, which saves a matrix
+        return sliding_window_view(_cost(np.arange(1.0 - size, size), weights), size)[::-1]
+    return _cost(places[:, None] - places, weights)
 
 
-def _warn_of_guessed_grades(classes: list[Any], in_order: list[Any] | None) -> None:
-    """Warn if the places of the labels that occur may not be the distances that are meant."""
+def _cost(gaps: Array, weights: str | None) -> Array:
+    if weights is None:
+        return np.sign(abs(gaps))
+    return abs(gaps) if weights == "linear" else gaps * gaps
+
+
+def _grades(classes: list[Label], orders: Sequence[list[Label]]) -> Sequence[int]:
+    """Where each class lies on the scale, given any orders in which the classes have been declared."""
     if len(classes) < 3:
-        return
-    grades = [in_order.index(label) for label in classes] if in_order and set(classes) <= set(in_order) else classes
-    if isinstance(grades[0], str) or np.ptp(np.diff(np.array(grades, np.float64))) > 0:
-        warn(
-            f"Weighted kappa takes {shown(classes)} as evenly spaced grades in that order, since those are the labels "
-            f"that occur, sorted. Pass `labels` with every grade in its order."
+        return range(len(classes))
+    places = ({label: place for place, label in enumerate(order)} for order in orders)
+    scales = [[each[label] for label in classes] for each in places if each.keys() >= set(classes)]
+    distances = {tuple(abs(grade - scale[0]) for grade in scale) for scale in scales}
+    if len(distances) == 1:
+        return scales[0]
+    if scales or isinstance(classes[0], str):
+        problem = "y1 and y2 order their categories differently" if scales else "strings have none"
+        raise ValueError(
+            f"Weighted kappa needs the order of the grades {shown(classes)}, but {problem}. Pass `labels` with every "
+            "grade in its order."
         )
+    return [int(label) for label in classes]
 
 
 def _cohen_kappa(
@@ -88,8 +103,13 @@ def _cohen_kappa(
     labels: ArrayLike | None,
     weights: str | None,
     replace_undefined_by: float,
-    in_order: list[Any] | None = None,
+    orders: Sequence[list[Label]] | None = None,
 ) -> Metric:
+    # An evaluator's labels are in the order of its columns. That says nothing of the distances between numbers, but it
+    # is the only order that strings have.
+    if task.classes is not None and isinstance(task.classes[0], str):
+        orders = [list(task.classes)]
+
     def of_counts(counts: ClassCounts) -> Array:
         tn, _, fn, tp = by_outcome(_as_shares(counts.outcomes))
         warn_of_one_class(task, counts)
@@ -100,9 +120,8 @@ def _cohen_kappa(
     def of_matrix(confusion: Confusion) -> Array:
         matrix = _as_shares(matrix_of(confusion))
         warn_of_one_label(len(confusion.classes))
-        if labels is None and task.classes is None:
-            _warn_of_guessed_grades(confusion.classes, in_order)
-        costs = _costs(len(confusion.classes), weights)
+        grades = _grades(confusion.classes, orders or ()) if labels is None else range(len(confusion.classes))
+        costs = _costs(grades, weights)
         of_first, of_second = matrix.sum(axis=2), matrix.sum(axis=1)
         by_chance = (np.einsum("gj,ij->gi", of_second, costs) * of_first).sum(axis=1)
         observed = np.einsum("gij,ij->gi", matrix, costs).sum(axis=1)
@@ -173,9 +192,11 @@ def cohen_kappa_score(
         Another label for each row. Swapping the two changes nothing.
     labels : array of shape (n_classes,), optional
         The classes, in order. Rows with any other label are left out. By default, those that occur, sorted. With
-        `weights`, list every grade, since distances are taken between places in this list.
+        `weights`, distances are taken between places in this list.
     weights : {'linear', 'quadratic'} or None, default None
         Whether a disagreement costs the distance between the two labels, or its square. With None, each costs 1.
+        Without `labels`, whole numbers lie at their own distances, and ordered categoricals at their places among the
+        categories. Three or more strings need `labels`.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row. By default every row counts once.
     replace_undefined_by : float from -1 to 1, or NaN, default NaN
@@ -197,7 +218,6 @@ def cohen_kappa_score(
     0.5555...
     """
     rows = read_classes(y1, y2, sample_weight, names=("y1", "y2"))
-    in_order = None if weights is None else ordered_categories(y1) or ordered_categories(y2)
-    return _KAPPA.score(
-        rows, labels=labels, weights=weights, replace_undefined_by=replace_undefined_by, in_order=in_order
-    )
+    orders = [order for side in (y1, y2) if weights is not None and (order := ordered_categories(side))]
+    options = {"labels": labels, "weights": weights, "replace_undefined_by": replace_undefined_by}
+    return _KAPPA.score(rows, orders=orders or None, **options)

@@ -257,7 +257,7 @@ def roc_auc_score(
     elif rows.n_columns <= 2:
         source = binary(rows, greater_label)
     else:
-        source = multiclass(rows, declared_labels(labels, strict=True))
+        source = multiclass(rows, declared_labels(labels))
     if multi_class == "ovo" and sample_weight is not None and source.task.kind == "multiclass":
         _roc_auc(source.task, average=average, max_fpr=max_fpr, multi_class=multi_class)  # other faults come first
         raise ValueError(_NO_WEIGHTS_FOR_PAIRS)

@@ -8,10 +8,8 @@ from .._backends.view import Array
 from .._errors import UndefinedMetricWarning, warn
 from .._formulas import scores as formulas
 from .._inputs.arrays import ArrayLike
-from .._inputs.values import as_list
 from .._rows.reading import read_scores
 from .._summaries import needs
-from .._summaries.coding import sorted_labels
 from .._summaries.sums import Sums, safe_divide
 from .confusion import NEEDS_ONE_LABEL
 from .entry import builtin
@@ -69,7 +67,7 @@ def hinge_loss(
         For two classes, one decision value, which is positive for the greater label. For more, one for each class in
         sorted order.
     labels : array of shape (n_classes,), optional
-        All the classes, in any order. It is needed only if some of more than two do not occur in `y_true`.
+        All the classes, sorted. It is needed only if some of more than two do not occur in `y_true`.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row. By default every row counts once.
 
@@ -90,7 +88,7 @@ def hinge_loss(
     """
     rows = read_scores(y_true, pred_decision, sample_weight, "pred_decision")
     require_class_target(rows)
-    declared = None if labels is None else sorted_labels(as_list(labels, "labels"), "labels")
+    declared = declared_labels(labels)
     is_binary = rows.n_columns <= 2 and len(declared or []) <= 2
     return _HINGE.score(binary(rows, _second_class) if is_binary else multiclass(rows, declared))
 
@@ -142,7 +140,7 @@ def top_k_accuracy_score(
     """
     rows = read_scores(y_true, y_score, sample_weight)
     require_class_target(rows)
-    declared = declared_labels(labels, strict=True)
+    declared = declared_labels(labels)
     if rows.n_columns > 2:
         return _TOP_K.score(multiclass(rows, declared), k=k, normalize=normalize)
     return _TOP_K.score(binary(rows, lambda present: column_classes(present, declared, 2)[1]), k=k, normalize=normalize)

@@ -77,7 +77,7 @@ def _perplexity(task: TaskInfo, **read_options: Any) -> Metric:
         with np.errstate(over="ignore"):
             return np.exp(sums.mean()[:, 0])
 
-    return _of_log_loss(task, finalize)
+    return _loss(task, formulas.binary_surprisal, formulas.surprisal, (), finalize)
 
 
 def _brier(task: TaskInfo, *, scale_by_half: bool | str, **read_options: Any) -> Metric:
@@ -144,7 +144,7 @@ def _read(
 
 def _distributions(rows: AnyScores, labels: ArrayLike | None) -> Source:
     """Probabilities whose columns are the classes in sorted order. A vector is for the greater of two."""
-    declared = declared_labels(labels, strict=False)
+    declared = declared_labels(labels)
     if rows.n_labels:
         return multilabel(rows)
     if rows.n_columns > 1:
@@ -226,9 +226,10 @@ def log_loss(
 def perplexity(
     y_true: ArrayLike, y_proba: ArrayLike, *, sample_weight: ArrayLike | None = None, labels: ArrayLike | None = None
 ) -> float:
-    """``exp(log_loss)``: the number of equally likely classes that would be as hard to choose among.
+    """``exp(mean(-log(p)))``: the number of equally likely classes that would be as hard to choose among.
 
-    Probabilities are clipped as in `log_loss`. For logits, use an evaluator with ``from_logits=True``.
+    p is the probability that a row's true class was given. Unlike `log_loss` it clips nothing, so a p of 0 makes it
+    infinite. For logits, use an evaluator with ``from_logits=True``.
 
     Parameters
     ----------

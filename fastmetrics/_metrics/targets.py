@@ -1,6 +1,5 @@
 """Rules for matching scores with a target's classes."""
 
-from .._errors import warn
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
 from .._rows.reading import AnyScores, encoded
@@ -106,15 +105,19 @@ def column_classes(present: list[Label], labels: list[Label] | None, n_classes: 
     return classes
 
 
-def declared_labels(labels: ArrayLike | None, *, strict: bool) -> list[Label] | None:
-    """A `labels` option in sorted order, which is the order of the columns. Any other is refused if `strict`."""
+def declared_labels(labels: ArrayLike | None) -> list[Label] | None:
+    """A `labels` option that names the columns of the scores.
+
+    They must be sorted. scikit-learn reads the columns as sorted whatever their order, so either may be meant.
+    """
     if labels is None:
         return None
     given = as_list(labels, "labels")
     ordered = sorted_labels(given, "labels")
     if given != ordered:
-        problem = f"labels must be distinct and sorted, as the columns of the scores are: {shown(ordered)}."
-        if strict or len(given) != len(ordered):
-            raise ValueError(problem)
-        warn(problem)
+        raise ValueError(
+            f"labels must be distinct and sorted, but they are {shown(given)}, so the scores could be in either order. "
+            f"Pass labels={shown(ordered)}, with the columns of the scores in that order. A single column is for the "
+            "greater label."
+        )
     return ordered

@@ -1,6 +1,5 @@
 """Weights and values at the ends of float64's range, and inputs whose mistakes are easy to misname."""
 
-import warnings
 from fractions import Fraction
 from functools import partial
 
@@ -167,26 +166,6 @@ def test_an_output_without_weight_is_named(device):
     values, weights = device.put(np.array([[1.0, 2], [3, 5]])), device.put(np.array([[1.0, 0], [1, 0]]))
     with pytest.raises(ValueError, match=r"[Oo]utput 1"):
         fastmetrics.RegressionEvaluator().evaluate(values, values, sample_weight=weights)
-
-
-def test_weighted_kappa_warns_of_grades_that_do_not_occur(fm):
-    first, second = [1, 2, 5, 5, 1, 2], [1, 5, 5, 2, 2, 2]
-    with pytest.warns(UserWarning, match="labels"):
-        kappa = fm.cohen_kappa_score(first, second, weights="quadratic")
-    assert_close(kappa, reference("cohen_kappa_score")(first, second, weights="quadratic"))
-    with warnings.catch_warnings(action="error"):
-        fm.cohen_kappa_score(first, second, weights="quadratic", labels=[1, 2, 3, 4, 5])
-        fm.cohen_kappa_score(first, second)
-
-
-def test_weighted_kappa_warns_of_grades_that_go_by_the_alphabet():
-    import pandas as pd
-
-    grades = pd.CategoricalDtype(["low", "mid", "high"], ordered=True)
-    first, second = (pd.Series(each.split(), dtype=grades) for each in ("low mid high high", "low high high mid"))
-    with pytest.warns(UserWarning, match="labels"):
-        kappa = fastmetrics.cohen_kappa_score(first, second, weights="quadratic")
-    assert_close(kappa, reference("cohen_kappa_score")(first, second, weights="quadratic"))
 
 
 @pytest.mark.parametrize(
