@@ -71,7 +71,12 @@ def assert_perfect_or_refused(frame):
     with pytest.raises(ValueError, match=UNPAIRED):
         fm.r2_score(frame.y.values, frame.p.values)
     kept = frame.persist()
-    assert fm.r2_score(kept.y.compute(), kept.p.values) == fm.r2_score(kept.y, (1 * kept.p).persist()) == 1
+    assert (
+        fm.r2_score(kept.y.compute(), kept.p.values)
+        == fm.r2_score(kept.y, 1 * kept.p)
+        == fm.r2_score(kept.y, kept.p.values)
+        == 1
+    )
 
 
 @pytest.mark.parametrize("shuffle", SHUFFLED)
@@ -96,7 +101,8 @@ SPELLINGS = {
     "predicted": lambda frame: (frame.y, frame[["p", "w"]].map_partitions(lambda part: part.p)),
     "matrices": lambda frame: (frame[["y", "w"]], frame[["p", "w"]]),
     "reset": lambda frame: (frame.y.reset_index(drop=True), frame.p),
-    "persisted together": lambda frame: dask.persist(frame.y, frame.p),
+    "cleaned": lambda frame: (frame.y.fillna(0).astype(float).dropna(), frame.p.clip(0, 1).ffill().where(frame.w > 0)),
+    "accumulated": lambda frame: (frame.y, frame.p + 0 * frame.w.cumsum() + 0 * frame.w.shift().fillna(0)),
     "one array": lambda frame: ((array := frame[["y", "p"]].values)[:, 0], array[:, 1]),
     "persisted whole": lambda frame: ((kept := frame.persist()).y.values, kept.p.to_dask_array(lengths=True)),
 }
@@ -117,6 +123,14 @@ MADE_APART = {
     "delayed": lambda frame: (dd.from_delayed(frame.y.to_delayed(), meta=("y", float)), frame.p),
     "computed": lambda frame: (frame.y.compute(), frame.p),
     "one persisted": lambda frame: (frame.y.persist(), frame.p),
+    "both persisted": lambda frame: (frame.y.persist(), frame.p.persist()),
+    "persisted together": lambda frame: dask.persist(frame.y, frame.p),
+    "persisted, in one partition": lambda frame: [
+        column.repartition(npartitions=1).reset_index(drop=True).persist() for column in (frame.y, frame.p)
+    ],
+    "computed and persisted": lambda frame: (frame.y.compute(), frame.p.persist()),
+    "persisted, and an array": lambda frame: (frame.y.persist(), frame.p.persist().values),
+    "counted anew": lambda frame: [dd.from_dask_array(frame[name].to_dask_array(lengths=True)) for name in "yp"],
     "repartitioned": lambda frame: (frame.y, frame.p.repartition(npartitions=1)),
 }
 
@@ -137,18 +151,59 @@ def test_weights_and_keys_that_were_made_apart_are_refused():
             fm.RegressionEvaluator().evaluate_by(frame.y, frame.p, groups=keys)
 
 
-def test_an_index_in_another_order_is_refused():
+@pytest.mark.parametrize("partitions", [(1, 1), (2, 2), (2, 3)])
+def test_an_index_in_another_order_is_refused(partitions):
     table = joined()
-    true, predicted = dd.from_pandas(table.y, 1), dd.from_pandas(table.p[::-1], 1, sort=False)
-    with pytest.raises(ValueError, match="same index labels in different orders"):
+    true, predicted = dd.from_pandas(table.y, partitions[0]), dd.from_pandas(table.p[::-1], partitions[1], sort=False)
+    with pytest.raises(ValueError, match="indexes differ"):
         fm.r2_score(true, predicted)
-    assert fm.r2_score(true, predicted.reset_index(drop=True)) == pytest.approx(fm.r2_score(table.y, table.p[::-1]))
+    by_position = fm.r2_score(true.to_dask_array(), predicted.to_dask_array())
+    assert by_position == pytest.approx(fm.r2_score(table.y, table.p[::-1].to_numpy()))
 
 
-def test_an_index_without_ties_fixes_the_order():
+def test_a_function_that_reorders_one_column_is_refused():
+    frame = dd.from_pandas(joined(), 2)
+    with pytest.raises(ValueError, match="same index labels in different orders"):
+        fm.r2_score(frame.y, frame.p.map_partitions(pd.Series.sort_values))
+
+
+@pytest.mark.parametrize("form", [pd.Series, np.asarray, list, lambda y: da.from_array(y.to_numpy(), 2)])
+def test_rows_that_from_pandas_sorted(form):
+    table = pd.DataFrame({"y": [1.0, 2, 3, 4], "p": [1.0, 2, 3, 4]}, index=[3, 2, 1, 0])
+    for frame in (dd.from_pandas(table, 2), dd.from_pandas(table, 2).persist()):
+        with pytest.raises(ValueError, match=UNPAIRED):
+            fm.mean_absolute_error(form(table.y), frame.p)
+        assert fm.mean_absolute_error(table.y.sort_index(), frame.p) == 0
+    assert fm.mean_absolute_error(form(table.y), dd.from_pandas(table, 2, sort=False).p) == 0
+
+
+def test_an_index_without_ties_proves_the_order():
     left, right = (dd.from_pandas(table[::-1], 4, sort=False).set_index("id") for table in tables())
-    assert fm.r2_score(left.y, right.p) == 1
-    assert fm.r2_score(joined().y.to_numpy(), right.p) == 1
+    assert fm.r2_score(left.y, right.p) == fm.r2_score(left.y.persist(), right.p.persist()) == 1
+    assert fm.r2_score(joined().y, right.p) == 1
+    for true in (joined().y.to_numpy(), joined().y.set_axis(range(1, ROWS + 1))):
+        with pytest.raises(ValueError, match=UNPAIRED):
+            fm.r2_score(true, right.p)
+
+
+def test_an_index_of_text_proves_the_order():
+    table = joined().set_axis([f"row {number:03}" for number in range(ROWS)])
+    assert fm.r2_score(table.y, dd.from_pandas(table[::-1], 3).p) == 1
+
+
+def test_files_are_read_in_their_order(tmp_path):
+    table = joined()
+    table.to_csv(tmp_path / "rows.csv")
+    table.to_parquet(tmp_path / "rows.parquet")
+    for frame in (dd.read_csv(tmp_path / "rows.csv", blocksize=9000), dd.read_parquet(tmp_path / "rows.parquet")):
+        assert fm.max_error(table.y.to_numpy(), frame.p) < 1e-15
+        assert fm.max_error(frame.y, frame.p.values) == 0
+
+
+def test_columns_in_another_order_are_refused():
+    frame = dd.from_pandas(joined(), 2)
+    with pytest.raises(ValueError, match="same column labels in different orders"):
+        fm.r2_score(frame[["y", "w"]], frame[["w", "y"]])
 
 
 def test_indexing_an_array_is_no_shuffle():

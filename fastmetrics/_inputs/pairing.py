@@ -2,14 +2,17 @@
 
 Rows are paired by position. Indexes with different labels say nothing against that, as when a test set keeps its index
 and the predictions have a new one. The same labels in another order do: one of the two has been sorted or shuffled.
+Dask's columns need more proof: see `dask_pairing.py`.
 """
 
 import sys
 from collections.abc import Mapping
 from itertools import combinations
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+
+from .devices import is_tensor
 
 if TYPE_CHECKING:
     import pandas
@@ -48,34 +51,54 @@ def reordered_pair(indexes: Mapping[str, Index]) -> tuple[str, str] | None:
     return next((pair for pair in combinations(indexes, 2) if is_reordering(indexes[pair[0]], indexes[pair[1]])), None)
 
 
-def require_paired(**arguments: object) -> None:
-    """Refuse Series and DataFrames whose rows, or whose columns, have the same labels in different orders."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None:
-        return
-    labelled = pandas.Series, pandas.DataFrame
-    rows: dict[str, Index] = {}
-    columns: dict[str, Index] = {}
+def _columns_by_name(arguments: dict[str, object]) -> dict[str, Any]:
+    """The arguments that were given, with each column of a dict of keys as an argument of its own."""
+    named: dict[str, object] = {}
     for name, data in arguments.items():
-        if data is None or type(data) is np.ndarray:  # small batches notice the tests below
-            continue
-        if isinstance(data, labelled):
-            rows[name] = data.index
-            if data.ndim == 2 and name not in KEY_ARGUMENTS:
-                columns[name] = data.columns
-        elif name in KEY_ARGUMENTS and isinstance(data, Mapping):
-            rows |= {f"{name}[{key!r}]": each.index for key, each in data.items() if isinstance(each, labelled)}
-    if len(rows) < 2:
-        return
-    if pair := reordered_pair(rows):
+        if name in KEY_ARGUMENTS and isinstance(data, Mapping):
+            named |= {f"{name}[{key!r}]": column for key, column in data.items()}
+        elif data is not None:
+            named[name] = data
+    return named
+
+
+def _require_same_row_order(indexes: Mapping[str, Index]) -> None:
+    if pair := reordered_pair(indexes):
         raise ValueError(
             f"{pair[0]} and {pair[1]} have the same index labels in different orders, but rows are paired by position. "
             f"To pair them by label, pass {pair[1]}.reindex({pair[0]}.index), which needs labels without duplicates. "
             f"If their positions do correspond, pass {pair[1]}.to_numpy()."
         )
-    if len(columns) > 1 and (pair := reordered_pair(columns)):
+
+
+def _require_same_column_order(columns: Mapping[str, Index]) -> None:
+    if pair := reordered_pair(columns):
         raise ValueError(
             f"{pair[0]} and {pair[1]} have the same column labels in different orders, but columns are paired by "
             f"position. To pair them by label, pass {pair[1]}.reindex(columns={pair[0]}.columns). If their positions "
             f"do correspond, pass {pair[1]}.to_numpy()."
         )
+
+
+def require_paired(**arguments: object) -> None:
+    """Refuse the Series and DataFrames of pandas and Dask whose rows or columns may not correspond by position."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None:
+        return
+    for data in arguments.values():  # small batches of arrays and tensors notice anything more than this loop
+        if data is not None and type(data) is not np.ndarray and not is_tensor(data):
+            break
+    else:
+        return
+    named = _columns_by_name(arguments)
+    tables = {name: data for name, data in named.items() if isinstance(data, (pandas.Series, pandas.DataFrame))}
+    frames = {name: data for name, data in named.items() if hasattr(type(data), "to_dask_array") and data.ndim}
+    if len(tables) > 1:
+        _require_same_row_order({name: table.index for name, table in tables.items()})
+    matrices = {name: data for name, data in (tables | frames).items() if data.ndim == 2 and name not in KEY_ARGUMENTS}
+    if len(matrices) > 1:
+        _require_same_column_order({name: matrix.columns for name, matrix in matrices.items()})
+    if frames:
+        from .dask_pairing import require_paired_frames  # which imports Dask
+
+        require_paired_frames(frames, {name: data for name, data in named.items() if name not in frames})

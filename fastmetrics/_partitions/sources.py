@@ -1,4 +1,7 @@
-"""Turns the Dask collections of a call into blocks of whole rows, and tells whether their rows can be paired.
+"""Turns the Dask collections of a call into blocks of whole rows, in which each shuffle runs only once.
+
+`_inputs/dask_pairing.py` has already refused the frames that may hold their rows in different orders. What is left is
+a shuffle that is still to be run, and arrays have no plan but the names of their tasks to show one.
 
 A shuffle (a merge, `sort_values`, `set_index` or `shuffle`) gives its rows in no fixed order. Dask optimises each
 collection apart when it is turned into tasks, so two columns of one shuffled frame would each get a shuffle, and so an
@@ -14,6 +17,7 @@ import dask
 import numpy as np
 
 from .._backends.dask.graphs import Key
+from .._inputs.pairing import is_reordering
 
 #: What the tasks of a DataFrame's shuffles are called. An array's own "shuffle" is indexing, which has a fixed order.
 _SHUFFLE_TASK = re.compile(r"(disk|task|simple|p2p)shuffle|shuffle-transfer|hash-?join|broadcastjoin")
@@ -75,20 +79,13 @@ def _of_array(name: Name, array: Any) -> Source:
     return Source(array, keys, (name,), None if np.isnan(array.shape[0]) else array.chunks[0])
 
 
-def _is_reordering(first: Any, second: Any) -> bool:
-    """Whether two indexes have the same labels in different orders."""
-    if first.nlevels != second.nlevels or len(first) != len(second) or first.equals(second):
-        return False
-    return bool(first.isin(second).all() and second.isin(first).all())
-
-
 def _side_by_side(*blocks: Any) -> tuple[Any, ...]:
-    """A partition of each column. The graph of a persisted column shows no shuffle, but its index may."""
+    """A partition of each column. The index shows if a function of the user's has reordered the rows of one."""
     indexes = [block.index for block in blocks if hasattr(block, "index")]
-    if any(_is_reordering(first, second) for first, second in combinations(indexes, 2)):
+    if any(is_reordering(first, second) for first, second in combinations(indexes, 2)):
         raise ValueError(
-            "These Dask collections have the same index labels in different orders, as columns do that were persisted "
-            "apart after a shuffle. Persist the whole frame. To pair them by position, reset their indexes."
+            "These Dask collections have the same index labels in different orders. Reorder the whole frame, and take "
+            "the columns from the result. To pair them by position, pass arrays, with to_dask_array()."
         )
     return blocks
 
@@ -96,6 +93,12 @@ def _side_by_side(*blocks: Any) -> tuple[Any, ...]:
 def _are_in_step(columns: Iterable[Any]) -> bool:
     """Whether some expressions have equally many partitions, which come from the same shuffles."""
     return len({(column.npartitions, _shuffles_of(column)) for column in columns}) == 1
+
+
+def _is_divided_by_index(column: Any) -> bool:
+    """Whether an expression has known divisions that are no mere row numbers, given to an array after its shuffle."""
+    inputs = [step for step in column.walk() if not step.dependencies()]
+    return column.known_divisions and not any(map(_shuffles_of, inputs))
 
 
 def _of_frames(frames: dict[Name, Any]) -> list[Source]:
@@ -115,7 +118,7 @@ def _of_frames(frames: dict[Name, Any]) -> list[Source]:
         return [source for name, frame in frames.items() for source in _of_frames({name: frame})]
     blocks = joined.to_delayed(optimize_graph=may_optimize)
     keys = [block.key for block in blocks]
-    is_divided = all(column.known_divisions for column in columns)
+    is_divided = all(map(_is_divided_by_index, columns))
     return [Source(blocks[0], keys, tuple(frames), is_joined=True, is_divided_by_index=is_divided)]
 
 
