@@ -3,6 +3,7 @@
 import io
 import pickle
 import threading
+import weakref
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -321,6 +322,48 @@ def test_the_stored_form():
     for damage in ({"format": 2}, {"names": []}, {"columns": [{}]}):
         with pytest.raises(ValueError, match="saved keys cannot be read"):
             Keys.from_saved(stored | damage)
+
+
+def ordered_column(library, categories):
+    import polars as pl
+
+    if library == "polars":
+        return pl.Series(categories, dtype=pl.Enum(categories))
+    column = pd.Series(ordered(categories, categories))
+    return column.array if library == "pandas" else pa.array(column)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "arrow"])
+def test_batches_share_their_ordered_categories_and_then_let_them_go(library):
+    categories = [f"level {number}" for number in range(1000, 0, -1)]
+    column = ordered_column(library, categories)
+    parts = [keys_of(column[start : start + 5]) for start in (995, 0, 500)]
+    parts.append(keys_of(ordered_column(library, categories)[:1]))
+    united, _ = union(parts)
+    assert values_of(united) == categories[:5] + categories[500:505] + categories[995:]
+    order = weakref.ref(united._columns[0].order)
+    assert all(part._columns[0].order is order() for part in parts)
+    assert values_of(keys_of(ordered_column(library, categories[::-1])[:2])) == categories[:-3:-1]
+    del parts, united
+    assert order() is None
+
+
+def test_ordered_dictionaries_that_differ_repeat_and_hold_nulls():
+    chunks = [([2, 0, 3], ["z", None, "y", "z"]), ([1, 0], ["y", "a"])]
+    column = pa.chunked_array([pa.DictionaryArray.from_arrays(*chunk, ordered=True) for chunk in chunks])
+    assert values_of(keys_of(column)) == ["z", "y", "a"]
+    assert read(column).codes.data.tolist() == [1, 0, 0, 2, 1]
+    for indices, dictionary in (([0, 1], ["z", None]), ([0, None], ["z"])):
+        with pytest.raises(ValueError, match="position 1"):
+            read(pa.DictionaryArray.from_arrays(indices, dictionary, ordered=True))
+
+
+@pytest.mark.parametrize("nested", [list, lambda times: [np.array([time]) for time in times]], ids=["flat", "rows"])
+@pytest.mark.parametrize(("kind", "far"), [(np.datetime64, "3000-01-01"), (np.timedelta64, 400_000)])
+def test_times_of_several_units_do_not_wrap(kind, far, nested):
+    assert values_of(keys_of(nested([kind(far, "D"), kind(0, "ns")]))) == [kind(0, "s"), kind(far, "D")]
+    with pytest.raises(ValueError, match="none of those holds them all"):
+        read(nested([kind(far, "D"), kind(1, "ns")]))
 
 
 def test_ordered_categories():

@@ -63,11 +63,22 @@ def _from_sparse(matrix: Any, name: str) -> View:
     return View(Deferred(rows.shape, rows.dtype, lambda start, stop: rows[start:stop].toarray()), name, CPU)
 
 
+def _cells(items: Sequence[Any], ndim: int) -> Sequence[Any]:
+    """The innermost items of nested sequences, as they are."""
+    return items if ndim == 1 else [cell for row in items for cell in _cells(row, ndim - 1)]
+
+
 def _from_sequence(items: Sequence[Any], name: str) -> View:
     try:
         array = np.asarray(items)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular, but its rows differ in length.") from error
+    if array.dtype.kind in "mM":
+        cells = _cells(items, array.ndim)
+        if any(
+            getattr(cell, "dtype", None) != array.dtype for cell in cells
+        ):  # in the finest unit, some may wrap round
+            return View(np.fromiter(cells, object).reshape(array.shape), name, CPU)
     # NumPy would quietly write a number or a NaN among text as text, and round integers of 2**63 and up.
     inexact = array.dtype.kind == "f" and array.size and np.abs(array).max() >= 2.0**63
     return _from_numpy(np.array(items, object) if array.dtype.kind == "U" or inexact else array, name)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._backends.cpu.numbering import number_in_order
 from .._backends.view import Array, View
 from .._inputs.arrays import any_view, is_instance, moved
 from .._inputs.checks import refuse_missing
-from .._inputs.tables import ordered_categories
+from .categories import known_categories, new_categories
 from .column import PERIOD, Column, object_array
 from .converting import BadKeys, column_of, zone_name
 from .exact import EXACT_FLOATS
@@ -27,7 +28,6 @@ class Encoded(NamedTuple):
     values: Any
     convert: Callable[[Any], Column] = column_of
     is_sorted: bool = False  #: whether the values are known to be distinct and in order
-    order: Any = None  #: all the categories of an ordered categorical, which `convert` takes too
     traits: dict[str, Any] | None = None  #: the fields of the column that the values alone do not tell
 
 
@@ -83,6 +83,11 @@ def _of_codes(codes: Array, take: Callable[[Array], Any], **fields: Any) -> Enco
     return Encoded(own.reshape(codes.shape), take(used), **fields)
 
 
+def _of_ranks(ranks: Array, categories: Column, traits: dict[str, Any] | None = None) -> Encoded:
+    """Encode the positions of an ordered categorical's values among its categories."""
+    return _of_codes(ranks, np.asarray, convert=categories.take, is_sorted=True, traits=traits)
+
+
 def of_view(view: View) -> Encoded:
     """Encode a view of any back end on the host."""
     view = moved(view, CPU)
@@ -105,6 +110,14 @@ def _pandas_column(values: Any) -> Column:
     return column_of(values.to_numpy())
 
 
+def _of_categorical(array: Any, name: str) -> Encoded:
+    index = array.categories
+    if not array.ordered:
+        return _of_codes(array.codes, index.take, convert=_pandas_column)
+    known = known_categories(index, type(index).identical)
+    return _of_ranks(array.codes, known or new_categories(index, index, _pandas_column, name))
+
+
 def _of_pandas(data: Any, name: str) -> Encoded:
     pandas = sys.modules["pandas"]
     if isinstance(data.dtype, np.dtype):
@@ -116,8 +129,7 @@ def _of_pandas(data: Any, name: str) -> Encoded:
         return encoded._replace(traits={"source": ("pandas",)}) if has_zone else encoded
     refuse_missing(name, np.asarray(array.isna()))
     if isinstance(array, pandas.Categorical):
-        order = array.categories if array.ordered else None
-        return _of_codes(array.codes, array.categories.take, convert=_pandas_column, order=order)
+        return _of_categorical(array, name)
     if array.dtype.kind in "biuf":
         return of_array(array.to_numpy(getattr(array.dtype, "numpy_dtype", None)), name)
     codes, distinct = array.factorize()
@@ -126,8 +138,6 @@ def _of_pandas(data: Any, name: str) -> Encoded:
 
 def _polars_traits(dtype: Any) -> dict[str, Any]:
     polars = sys.modules["polars"]
-    if dtype == polars.Enum:
-        return {"source": ("polars", "Enum")}
     if isinstance(dtype, polars.Categorical):
         shared = dtype.categories
         return {"source": ("polars", "Categorical", shared.name(), shared.namespace(), str(shared.physical()))}
@@ -140,12 +150,23 @@ def _polars_traits(dtype: Any) -> dict[str, Any]:
     return {}
 
 
+def _enum_categories(data: Any, name: str) -> Column | None:
+    """The categories of a Series, if it is an Enum. To ask for its dtype takes a step for each of them."""
+    empty = data.clear()
+    categories = known_categories(empty, lambda known, own: known.equals(own, check_dtypes=True))
+    if categories is None and isinstance(dtype := data.dtype, sys.modules["polars"].Enum):
+        return new_categories(empty, object_array(dtype.categories.to_list()), column_of, name)
+    return categories
+
+
 def _of_polars(data: Any, name: str) -> Encoded:
     polars = sys.modules["polars"]
     if data.null_count():
         refuse_missing(name, data.is_null().to_numpy())
     if data.is_empty():
         return of_array(np.empty(0), name)
+    if categories := _enum_categories(data, name):
+        return _of_ranks(data.to_physical().to_numpy(), categories, {"source": ("polars", "Enum")})
     if data.dtype == polars.Decimal or str(data.dtype) in POLARS_INTEGERS:  # NumPy has no such integers
         distinct = data.unique()
         codes = data.to_physical().replace_strict(
@@ -154,8 +175,7 @@ def _of_polars(data: Any, name: str) -> Encoded:
         encoded = Encoded(codes.to_numpy().copy(), object_array(distinct.to_list()))
     else:
         encoded = of_view(any_view(data, name))
-    order = ordered_categories(data)
-    return encoded._replace(order=None if order is None else object_array(order), traits=_polars_traits(data.dtype))
+    return encoded._replace(traits=_polars_traits(data.dtype))
 
 
 def _arrow_column(values: Any) -> Column:
@@ -174,6 +194,22 @@ def _arrow_column(values: Any) -> Column:
     return column
 
 
+def _of_ordered_dictionary(data: Any, name: str) -> Encoded:
+    """Encode a ChunkedArray. Its chunks' dictionaries may differ, repeat a value, or hold a null."""
+    arrow, first = sys.modules["pyarrow"], data.chunks[0].dictionary
+    is_shared = all(chunk.dictionary.equals(first) for chunk in data.chunks[1:])
+    listed = first if is_shared else arrow.concat_arrays([chunk.dictionary for chunk in data.chunks])
+    categories = known_categories(listed, arrow.Array.equals)
+    categories = categories or new_categories(listed, listed.drop_null().unique(), _arrow_column, name)
+    if is_shared and len(categories.values) == len(listed):
+        ranks = arrow.chunked_array([chunk.indices for chunk in data.chunks])
+    else:
+        ranks = import_module("pyarrow.compute").index_in(data.cast(listed.type), listed.drop_null().unique())
+    if ranks.null_count:
+        refuse_missing(name, ranks.is_null().to_numpy())
+    return _of_ranks(ranks.to_numpy(), categories)
+
+
 def _of_arrow(data: Any, name: str) -> Encoded:
     arrow = sys.modules["pyarrow"]
     types = arrow.types
@@ -184,12 +220,10 @@ def _of_arrow(data: Any, name: str) -> Encoded:
         data = arrow.chunked_array([chunk.dictionary_decode() for chunk in data.chunks])
     if isinstance(data.type, arrow.BaseExtensionType):  # such as pandas' intervals, which Arrow cannot encode
         return _of_pandas(data.to_pandas(), name)
-    order = None
-    if types.is_dictionary(data.type):
-        dictionaries = [chunk.dictionary for chunk in data.chunks]
-        order = arrow.concat_arrays(dictionaries).drop_null().unique() if data.type.ordered else None
-        if any(dictionary.null_count for dictionary in dictionaries):
-            data = data.cast(data.type.value_type)
+    if types.is_dictionary(data.type) and data.type.ordered:
+        return _of_ordered_dictionary(data, name)
+    if types.is_dictionary(data.type) and any(chunk.dictionary.null_count for chunk in data.chunks):
+        data = data.cast(data.type.value_type)
     if data.null_count:
         refuse_missing(name, data.is_null().to_numpy())
     if types.is_decimal(data.type) and data.type.bit_width < 128:  # Arrow encodes only the wider ones
@@ -200,7 +234,7 @@ def _of_arrow(data: Any, name: str) -> Encoded:
     dictionary = encoded.chunks[-1].dictionary  # the last chunk's has the values of all
     if dictionary.type == arrow.string_view():  # Arrow has no `take` for this type
         dictionary = dictionary.cast(arrow.large_string())
-    return _of_codes(codes, dictionary.take, convert=_arrow_column, order=order)
+    return _of_codes(codes, dictionary.take, convert=_arrow_column)
 
 
 def of_table_column(data: Any, name: str) -> Encoded | None:

@@ -44,18 +44,23 @@ def _inverse(order: Array) -> Array:
     return places
 
 
+def _places_in(order: Array, distinct: Array) -> Array:
+    """Where each of some distinct values stands in an order that has them all."""
+    if order.dtype == object:  # strings take far longer to sort than to look up
+        places = dict(zip(order.tolist(), count()))
+        return np.fromiter(map(places.__getitem__, distinct.tolist()), np.int32)
+    codes, _ = number_values(np.concatenate([order, distinct]))
+    return _inverse(codes[: len(order)])[codes[len(order) :]]
+
+
 def number_column(column: Column) -> tuple[Array, Column]:
     """Like `number_values`, in the column's own order if it has one."""
     if column.order is None:
         codes, distinct = number_values(column.values)
         return codes, column._replace(values=distinct)
-    size = len(column.order)
-    by_value, distinct = number_values(np.concatenate([column.order, column.values]))
-    ranks = np.empty(len(distinct), np.int32)
-    # An Arrow dictionary may repeat a value. Writing from the end leaves each value with its first place.
-    ranks[by_value[:size][::-1]] = np.arange(size)[::-1]
-    codes, used = number_in_order(ranks[by_value[size:]])
-    return codes, column._replace(values=column.order[used])
+    codes, distinct = number_values(column.values)
+    ranks, used = number_in_order(_places_in(column.order, distinct))
+    return renumber(codes, ranks), column._replace(values=column.order[used])
 
 
 def number_pairs(first: Array, second: Array, second_size: int) -> tuple[Array, Array, Array]:

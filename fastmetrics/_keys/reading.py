@@ -16,7 +16,6 @@ from .converting import BadKeys, require_finite
 from .encoding import Encoded, of_table_column, of_view, view_of_keys
 from .keys import PLAIN_NAME, Keys
 from .numbering import combine, number_column
-from .uniting import in_one_dtype
 
 
 class Coded(NamedTuple):
@@ -84,23 +83,12 @@ def _numbered_on_host(encoded: Encoded, name: str) -> tuple[View, Column]:
         require_finite(column)
     except BadKeys as problem:
         problem.refuse(name, encoded.codes)
-    if encoded.order is not None:
-        column = _with_order(column, encoded, name)
     if encoded.traits:
         column = column._replace(**encoded.traits)
     if not encoded.is_sorted:
         places, column = number_column(column)
         renumber(codes, places)
     return View(codes, name, CPU), column
-
-
-def _with_order(column: Column, encoded: Encoded, name: str) -> Column:
-    try:
-        categories = encoded.convert(encoded.order)
-    except BadKeys as problem:
-        problem.refuse(f"The list of categories of {name}", np.arange(len(encoded.order)))
-    values, order = in_one_dtype(column.kind, [column.values, categories.values])
-    return categories._replace(values=values, order=order)
 
 
 def _common_shape(columns: list[Encoded | View], titles: list[str]) -> tuple[int, ...]:

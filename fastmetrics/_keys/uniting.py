@@ -27,7 +27,7 @@ def _joined(kind: str, arrays: Sequence[Array]) -> Array:
     return joined.reshape(-1, *arrays[0].shape[1:])
 
 
-def in_one_dtype(kind: str, arrays: Sequence[Array]) -> list[Array]:
+def _in_one_dtype(kind: str, arrays: Sequence[Array]) -> list[Array]:
     """Values of one kind, in a dtype that holds them all exactly."""
     return _split_like(_joined(kind, arrays), arrays)
 
@@ -54,12 +54,14 @@ def _merged_order(values: Array, orders: list[Array]) -> Array | None:
 def _joined_column(columns: Sequence[Column]) -> Column:
     """Compatible columns, end to end."""
     first = columns[0]
-    orders = [column.order for column in columns if column.order is not None]
-    arrays = in_one_dtype(first.kind, [*orders, *(column.values for column in columns)])
-    values = np.concatenate(arrays[len(orders) :])
-    orders = arrays[: len(orders)]
-    if len(orders) == len(columns) and all(np.array_equal(order, orders[0]) for order in orders):
-        order = orders[0]
+    given = list({id(column.order): column.order for column in columns if column.order is not None}.values())
+    arrays = _in_one_dtype(first.kind, [*given, *(column.values for column in columns)])
+    orders, values = arrays[: len(given)], np.concatenate(arrays[len(given) :])
+    if all(column.order is not None for column in columns) and all(
+        np.array_equal(own, orders[0]) for own in orders[1:]
+    ):
+        # Later batches share the given array, but a view of the joined one would also keep all the values alive.
+        order = given[0] if len(given) == 1 else orders[0].copy()
     else:
         order = _merged_order(values, orders) if orders else None
     detail = first.detail if all(column.detail == first.detail for column in columns) else "UTC"
