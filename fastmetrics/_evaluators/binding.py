@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from .._errors import OptionError, undefined_as_nan
-from .._metrics.custom import stored_metric
+from .._metrics.custom import as_it_is_now, stored_metric
 from .._metrics.entry import REGISTRY, Published, published
 from .._metrics.spec import ONE_LABEL, Metric
 from .._summaries import needs
@@ -121,7 +121,12 @@ def _bound(name: str, function: Any, task: Task) -> Bound:
         options = {key: value if callable(value) else _builtins(value) for key, value in options.items()}
     if known.declaration.labels_are_columns and options.pop("labels", None) not in (None, task.classes):
         raise OptionError(f"{known.function.__name__} must not bind labels: its columns are the evaluator's classes.")
-    bound = Bound(known, options, declared(name, known, options, task, task.info))
+    metric = declared(name, known, options, task, task.info)
+    fixed = as_it_is_now(partial(known.function, **options)).func
+    if fixed is not known.function or any(map(callable, options.values())):
+        known, options = _unwrapped(fixed)[0], {key: as_it_is_now(value) for key, value in options.items()}
+        metric = declared(name, known, options, task, task.info)
+    bound = Bound(known, options, metric)
     bound.described()  # refuses options that could not be saved
     return bound
 

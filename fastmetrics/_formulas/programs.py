@@ -1,7 +1,8 @@
-"""Turns the `Program` of a user's function into formulas for its rows, and evaluates its steps on reduced values."""
+"""Turns the `Program` of a user's function into formulas for its rows, and evaluates its steps with NumPy."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable, Mapping
 from math import copysign, frexp
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from .expressions import Expression, Value, digest_of
 from .language import Formula, Terms
 from .numpy_operations import ROW_OPERATIONS, power_of_literal, power_of_parameter
 from .tracing import LEAVES, NUMBERS, REDUCTIONS, Program
+
+_NOTHING: Mapping[int, Any] = MappingProxyType({})
 
 
 def program_digest(program: Program) -> str:
@@ -92,12 +95,15 @@ def row_formula(
     return Formula(inputs + len(lowering.params), sums, maxima), tuple(lowering.params)
 
 
-def evaluate_reduced(program: Program, reduced: dict[int, Any]) -> Any:
-    """A program's result, given the arrays that its reductions come to, by their places."""
-    values, last = dict(reduced), len(program) - 1
+def evaluate(program: Program, *, inputs: Iterable[Any] = (), reduced: Mapping[int, Any] = _NOTHING) -> Any:
+    """A program's result by NumPy, given its inputs, or else the values of its reductions by their places."""
+    arrays, values, last = list(inputs), dict(reduced), len(program) - 1
     with np.errstate(all="ignore"):
         for place in _leading_to(program, last, reduced):
             operation, *operands = program[place]
-            value = operands[0] if operation in NUMBERS else getattr(np, operation)(*map(values.get, operands))
+            if operation in LEAVES:
+                value = arrays[operands[0]] if operation == "input" else operands[0]
+            else:
+                value = getattr(np, operation)(*map(values.get, operands))
             values[place] = np.asarray(value, np.float64)  # truths that must stay truths were traced as logic
     return values[last]

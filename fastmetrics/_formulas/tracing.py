@@ -226,7 +226,7 @@ def _program_of(result: Traced) -> Program:
 def trace(function: Callable[..., Any], inputs: int, options: dict[str, Any], reduces: bool) -> Program:
     """The program of a function of some arrays. If it `reduces`, its result is one number, and otherwise one a row."""
     arrays = [Traced("input", [index]) for index in range(inputs)]
-    result = function(*arrays, **{name: as_option(value) for name, value in options.items()})
+    result = function(*arrays, **options)
     if not isinstance(result, Traced):
         found = f"a {type(result).__name__}" if isinstance(result, tuple | list | dict) else repr(result)
         raise TypeError(

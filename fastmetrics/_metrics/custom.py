@@ -1,74 +1,53 @@
 """Users' own metrics: `metric` for formulas of rows, and `count_metric` for formulas of a confusion matrix."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial, update_wrapper
+from inspect import Parameter
 from typing import Any, Protocol, cast, overload
 
 import numpy as np
 
-from .._backends.protocol import Params
 from .._backends.view import Array
-from .._errors import OptionError
-from .._formulas.labels import row_score
-from .._formulas.language import RowFormula
 from .._formulas.numpy_operations import largest_of_terms, largest_terms
-from .._formulas.programs import evaluate_reduced, program_digest, require_program, row_formula
-from .._formulas.tracing import REDUCTIONS, Program, trace
+from .._formulas.programs import evaluate, program_digest, require_program, row_formula
+from .._formulas.tracing import REDUCTIONS, Program
+from .._formulas.verifying import SOME_COUNTS, SOME_ROWS, Tracer
 from .._inputs.arrays import ArrayLike
 from .._rows.reading import read_labels, read_rows
 from .._rows.values import Values
 from .._summaries import needs
 from .._summaries.sums import Moments, Sums
 from .averaging import declare_count_score
-from .entry import publish
+from .entry import Published, publish, published
 from .options import RULES, Average
+from .own_scores import PlainScore, TracedScore, constants_of, with_constants
 from .precision_recall import recall_score
+from .signatures import array_names, order_of_counts, own_options, takes_prediction_first, with_defaults
 from .spec import CLASSIFICATION, MACRO_BY_DEFAULT, Declaration, Metric
-
-Parameter = inspect.Parameter
 
 _OF_CELLS: tuple[needs.Kind, ...] = ("regression", "binary", "multilabel")
 _NEEDS_CELLS = "it needs one prediction for each target"
-_OUTCOMES = ("tn", "fp", "fn", "tp")  # as a `CountScore` is given them
 _WEIGHT = Parameter("sample_weight", Parameter.KEYWORD_ONLY, default=None)
 _RECALL_OPTIONS = {
     name: each.replace(annotation=each.empty) for name, each in inspect.signature(recall_score).parameters.items()
 }
+#: The options that every count metric has, with their defaults.
+_AVERAGING = {name: _RECALL_OPTIONS[name].default for name in ("labels", "pos_label", "average", "zero_division")}
+_AVERAGING_RULES = {name: RULES[name] for name in _AVERAGING if name in RULES}
 
 
-def _own_options(function: Any, arrays: int, wording: str, reserved: set[str]) -> list[Parameter]:
-    """The parameters of a user's function that follow its arrays, as options that are given by keyword."""
-    if not callable(function):
-        raise OptionError(f"This decorator takes a function of {wording}, not {function!r}.")
-    parameters = list(inspect.signature(function).parameters.values())
-    positional = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
-    if len(parameters) < arrays or any(each.kind not in positional for each in parameters[:arrays]):
-        raise OptionError(f"The function must take {wording} as its first arguments.")
-    options = [each for each in parameters[arrays:] if each.kind is not Parameter.VAR_POSITIONAL]
-    for name in sorted(reserved.intersection(each.name for each in options)):
-        raise OptionError(
-            f"The function must not have an argument named {name}: the metric takes that one and applies it. Write the "
-            f"formula without it."
-        )
-    return [
-        each if each.kind is Parameter.VAR_KEYWORD else each.replace(kind=Parameter.KEYWORD_ONLY) for each in options
-    ]
+def _in_order(function: Callable[..., Any], order: list[int], /, *arrays: Any, **options: Any) -> Any:
+    """Call a user's function on our arrays, given the place among those of each of its own."""
+    return function(*[arrays[place] for place in order], **options)
 
 
-def _with_defaults(options: list[Parameter], given: dict[str, Any]) -> dict[str, Any]:
-    return {each.name: each.default for each in options if each.default is not each.empty} | given
-
-
-def _published(
-    call: Any, function: Any, parameters: list[Parameter], declaration: Declaration, rules: dict[str, Any]
-) -> Callable[..., Any]:
-    """A metric with the name and the docstring of the user's function, and a signature of its own."""
+def _name_after(function: Callable[..., Any], call: Any, parameters: list[Parameter]) -> None:
+    """Give a metric the name and the docstring of the user's function, and a signature of its own."""
     named = partial(function).func
     update_wrapper(call, named if hasattr(named, "__name__") else type(named), updated=())
     del call.__wrapped__
     call.__signature__ = inspect.Signature(parameters)
-    return publish(call, declaration, rules)
 
 
 # Formulas of rows.
@@ -101,7 +80,7 @@ def _of_program(program: Program) -> Metric:
         found = dict(zip(wanted, summaries, strict=True))
         with np.errstate(all="ignore"):
             reduced = {place: _reduced(program[place][0], found[need]) for place, need in need_at.items()}
-        return evaluate_reduced(program, reduced)
+        return evaluate(program, reduced=reduced)
 
     return Metric(wanted, finalize, identity={"digest": program_digest(program), "program": program})
 
@@ -127,8 +106,9 @@ def metric(function: Callable[..., Any]) -> Callable[..., float]:
     Parameters
     ----------
     function : callable
-        Takes two arrays and any options, and returns one number. It may use arithmetic, comparisons, ``&``, ``|``,
-        ``~``, ``astype(float)``; NumPy's abs, sign, sqrt, square, power, exp, expm1, log, log1p, log2, log10, tanh,
+        Takes two arrays and any options, and returns one number. The target comes first, unless the names say that the
+        prediction does, as ``(preds, target)`` do. It may use arithmetic, comparisons, ``&``, ``|``, ``~``,
+        ``astype(float)``; NumPy's abs, sign, sqrt, square, power, exp, expm1, log, log1p, log2, log10, tanh,
         minimum, maximum, clip, where, floor, ceil and round; the reductions sum, mean, var, std, max and min; and all
         of those on reduced values. Anything else raises a `TypeError` that names the way round it.
 
@@ -152,75 +132,125 @@ def metric(function: Callable[..., Any]) -> Callable[..., float]:
     >>> wape([3, 0, 2, 7], [2.5, 0, 2, 8])
     0.125
     """
-    options = _own_options(function, 2, "y_true and y_pred", {"sample_weight"})
+    options = own_options(function, 2, "y_true and y_pred", {"sample_weight"})
+    names, order = array_names(function, 2), [1, 0] if takes_prediction_first(function) else [0, 1]
+    tracer = Tracer(partial(_in_order, function, order), SOME_ROWS, reduces=True)
 
     def declare(task: needs.TaskInfo, /, **given: Any) -> Metric:
-        # Tracing again for each call is quick, and sees any global or closure that has changed since the last.
-        return _of_program(trace(function, 2, _with_defaults(options, given), reduces=True))
+        return _of_program(tracer.program(with_defaults(options, given)))
 
-    def call(*args: Any, sample_weight: Any = None, **given: Any) -> Any:
-        arrays = [*args, *(given.pop(each.name) for each in inputs[len(args) :] if each.name in given)]
-        if len(arrays) != 2:
-            raise TypeError(f"This metric takes {inputs[0].name} and {inputs[1].name}, and then options by keyword.")
-        rows = read_rows(Values.read_cells, arrays[0], arrays[1], sample_weight)
+    def score(y_true: Any, y_pred: Any, sample_weight: Any, given: dict[str, Any]) -> Any:
+        rows = read_rows(Values.read_cells, y_true, y_pred, sample_weight)
         return declare(rows.task, **given).of(rows)
 
-    inputs = [
-        Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in list(inspect.signature(function).parameters)[:2]
-    ]
     declaration = Declaration(declare, _OF_CELLS, _NEEDS_CELLS)
-    return _published(call, function, [*inputs, _WEIGHT, *options], declaration, {})
+    beside_predictions = publish(score, declaration, {})
+
+    def call(*args: Any, sample_weight: Any = None, **given: Any) -> Any:
+        arrays = [*args, *(given.pop(name) for name in names[len(args) :] if name in given)]
+        if len(arrays) != 2:
+            raise TypeError(f"This metric takes {names[0]} and {names[1]}, and then options by keyword.")
+        return beside_predictions(arrays[order[0]], arrays[order[1]], sample_weight, given)
+
+    inputs = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+    _name_after(function, call, [*inputs, _WEIGHT, *options])
+    vars(call)["_published"] = Published(call, {}, declaration)
+    return call
 
 
 # Formulas of counts.
 
 
-class _OwnScore:
-    """A user's function of tp, fp, fn and tn as a `CountScore`."""
+def _of_score(score: TracedScore | PlainScore, task: needs.TaskInfo, given: Mapping[str, Any]) -> Metric:
+    chosen = {name: given.get(name, default) for name, default in _AVERAGING.items()}
+    # The counts suit any formula. Only one that scores each row leaves its mark on a saved state.
+    digest = (
+        program_digest(score.program) if chosen["average"] == "samples" and isinstance(score, TracedScore) else None
+    )
+    return declare_count_score(score, task, **chosen)._replace(identity={"digest": digest})
 
-    lacking = "its formula gives NaN"
 
-    def __init__(self, function: Callable[..., Any], order: list[str], options: dict[str, Any]) -> None:
-        self._function, self._order, self._options = function, order, options
-        self.name = f"metric {getattr(function, '__name__', 'of counts')}"
+class _CountFormula:
+    """Declares the metric that a user's function of counts is."""
 
-    def _of_outcomes(self, *outcomes: Any, **options: Any) -> Any:
-        return self._function(*(outcomes[_OUTCOMES.index(name)] for name in self._order), **options)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.options = own_options(function, 4, "tp, fp, fn and tn", _RECALL_OPTIONS)
+        self.function, self._order = function, order_of_counts(function)
+        self._tracer = Tracer(partial(_in_order, function, self._order), [SOME_COUNTS], reduces=False)
+        self._name = f"metric {getattr(function, '__name__', 'of counts')}"
+        self._last_tried: str | None = None
 
-    def _not_by_element(self, fault: str) -> TypeError:
-        return TypeError(f"The {self.name} must work element by element, but {fault}.")
+    def _own(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return with_defaults(self.options, {name: given[name] for name in given if name not in _AVERAGING})
 
-    def _scores(self, counts: Array) -> Array:
-        columns = np.array(counts.T, np.float64, order="C")  # a copy, which the function may change
+    def plain(self, function: Callable[..., Any], given: Mapping[str, Any], on_samples: Array = None) -> PlainScore:
+        """The function, or a copy of it, with its options."""
+        return PlainScore(self._name, partial(_in_order, function, self._order, **self._own(given)), on_samples)
+
+    def score(self, given: Mapping[str, Any]) -> TracedScore | PlainScore:
+        """The function's trace, if it has one that is true to it."""
         try:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                scores = np.asarray(self._of_outcomes(*columns, **self._options), np.float64)
-        except ValueError as error:
-            if "truth value of an array" not in str(error):
+            return TracedScore(self._name, self._tracer.program(self._own(given)))
+        except Exception:  # other libraries refuse a tracer in many ways, and any real fault shows again on arrays
+            if given.get("average") == "samples":
                 raise
-            raise self._not_by_element("it branches on its counts. Use np.where, np.minimum or np.maximum") from error
-        if scores.shape != (len(counts),):
-            raise self._not_by_element(f"it turned arrays of shape {(len(counts),)} into one of shape {scores.shape}")
-        return scores
+        score, options = self.plain(self.function, given), repr(self._own(given))
+        if options != self._last_tried:
+            score.require_by_element()
+            self._last_tried = options
+        return score
 
-    def of(self, outcomes: Array) -> Array:
-        counts = outcomes.reshape(-1, 4)
-        scores = self._scores(counts)
-        # The arrays hold classes, groups or thresholds side by side, which a reduction would silently mix. So the last
-        # element is scored again beside only its twin. That also refuses an `if` while there is just one element.
-        last, again = scores[-1:], self._scores(counts[-1:].repeat(2, axis=0))[:1]
-        if last.tobytes() != again.tobytes() and not np.allclose(last, again, atol=0, equal_nan=True):
-            raise self._not_by_element("one element's result depends on the others. Use `average` to combine classes")
-        return scores.reshape(outcomes.shape[:-1])
+    def __call__(self, task: needs.TaskInfo, /, **given: Any) -> Metric:
+        return _of_score(self.score(given), task, given)
 
-    def program(self) -> Program:
-        """The function's trace. Only a score of each row needs one, since that runs inside a kernel."""
-        return trace(self._of_outcomes, 4, self._options, reduces=False)
 
-    def of_rows(self) -> tuple[RowFormula, Params]:
-        program = self.program()
-        formula, params = row_formula(program, len(program) - 1, 4, lambda x: ((x,), ()))
-        return row_score(formula), params
+def _count_formula_of(function: Any) -> _CountFormula | None:
+    known = published(function)
+    declare = known and known.declaration.declare
+    return declare if isinstance(declare, _CountFormula) else None
+
+
+def _plain_as_it_was(
+    function: Callable[..., Any], given: dict[str, Any], constants: dict[str, Any], on_samples: Array
+) -> PlainScore:
+    """This takes the decorated function, since only that can be pickled by its name."""
+    formula = cast(_CountFormula, _count_formula_of(function))
+    return formula.plain(with_constants(formula.function, constants), given, on_samples)
+
+
+class _FixedCountMetric:
+    """What an evaluator keeps in place of a count metric, so that neither it nor a copy sees a constant change."""
+
+    def __init__(self, name: str, make_score: Callable[[], TracedScore | PlainScore]) -> None:
+        self.__name__, self._make_score = name, make_score
+
+    def _declare(self, task: needs.TaskInfo, /, **given: Any) -> Metric:
+        return _of_score(self._make_score(), task, given)
+
+    @property
+    def _published(self) -> Published:
+        declaration = Declaration(self._declare, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
+        return Published(self, _AVERAGING_RULES, declaration)
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike, /, **given: Any) -> Any:
+        rows = read_labels(y_true, y_pred, None)
+        return self._declare(rows.task, **given).of(rows)
+
+
+def as_it_is_now(value: Any) -> Any:
+    """A count metric, or a partial of one, that keeps the constants which it reads now. Anything else is left alone."""
+    formula = _count_formula_of(partial(value).func) if callable(value) else None
+    if formula is None:
+        return value
+    bound = partial(value)
+    score = formula.score(bound.keywords)
+    make_score: Callable[[], TracedScore | PlainScore]
+    if isinstance(score, TracedScore):
+        make_score = partial(TracedScore, score.name, score.program)
+    else:
+        reading = constants_of(formula.function), score.scores(SOME_COUNTS.T)
+        make_score = partial(_plain_as_it_was, bound.func, bound.keywords, *reading)
+    return partial(_FixedCountMetric(bound.func.__name__, make_score), **bound.keywords)
 
 
 class CountMetric(Protocol):
@@ -242,9 +272,9 @@ def count_metric(function: Callable[..., Any]) -> CountMetric:
     Parameters
     ----------
     function : callable
-        Takes four float64 arrays of counts and any options, and works element by element. Arguments named tp, fp, fn
-        and tn may come in any order. With ``average="samples"`` it runs inside a kernel, and may then use only what
-        `metric` allows on rows.
+        Takes four float64 arrays of counts and any options, and works element by element. The counts are passed by
+        name, so they are called tp, fp, fn and tn, in any order, or ``_`` if unused. With ``average="samples"`` it runs
+        inside a kernel, and may then use only what `metric` allows on rows.
 
     Returns
     -------
@@ -264,23 +294,12 @@ def count_metric(function: Callable[..., Any]) -> CountMetric:
     >>> profit([0, 0, 1, 1], [0, 1, 1, 1], cost=2.0)
     8.0
     """
-    options = _own_options(function, 4, "tp, fp, fn and tn", set(_RECALL_OPTIONS))
-    names = [name.lower() for name in inspect.signature(function).parameters][:4]
-    order = names if set(names) == set(_OUTCOMES) else ["tp", "fp", "fn", "tn"]
-    shared = [
-        each for each in _RECALL_OPTIONS.values() if each.default is not each.empty and each.name != "sample_weight"
-    ]
-
-    def declare(task: needs.TaskInfo, /, **given: Any) -> Metric:
-        chosen = {each.name: given.pop(each.name, each.default) for each in shared}
-        score = _OwnScore(function, order, _with_defaults(options, given))
-        identity = {"digest": program_digest(score.program()) if chosen["average"] == "samples" else None}
-        return declare_count_score(score, task, **chosen)._replace(identity=identity)
+    formula = _CountFormula(function)
 
     def call(y_true: Any, y_pred: Any, *, sample_weight: Any = None, **given: Any) -> Any:
         rows = read_labels(y_true, y_pred, sample_weight)
-        return declare(rows.task, **given).announced().of(rows)
+        return formula(rows.task, **given).announced().of(rows)
 
-    declaration = Declaration(declare, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
-    rules = {each.name: RULES[each.name] for each in shared if each.name in RULES}
-    return cast(CountMetric, _published(call, function, [*_RECALL_OPTIONS.values(), *options], declaration, rules))
+    _name_after(function, call, [*_RECALL_OPTIONS.values(), *formula.options])
+    declaration = Declaration(formula, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
+    return cast(CountMetric, publish(call, declaration, _AVERAGING_RULES))

@@ -16,6 +16,7 @@ from .._summaries import needs
 from .._summaries.counts import Confusion
 from .._summaries.ranks import Ranks
 from .entry import builtin, published
+from .signatures import takes_prediction_first
 from .spec import Declaration, Metric, value_in_group
 from .targets import binary
 
@@ -80,7 +81,13 @@ def _from_rows(function: Callable[..., Any], rows: Any, thresholds: Array) -> Ar
         counted = rows.weight.float64() != 0
         true = true[rows.scores.backend.to_host(counted) if rows.true.categories is not None else counted]
         scores, options = scores[counted], {"sample_weight": rows.weight.values()[counted]}
-    return np.asarray([function(true, (scores >= threshold).astype(np.int32), **options) for threshold in thresholds])
+    is_reversed = published(partial(function).func) is not None and takes_prediction_first(function)
+
+    def at(threshold: Array) -> Any:
+        predicted = (scores >= threshold).astype(np.int32)
+        return function(predicted, true, **options) if is_reversed else function(true, predicted, **options)
+
+    return np.asarray(list(map(at, thresholds)))
 
 
 @builtin(

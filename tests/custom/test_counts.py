@@ -46,7 +46,8 @@ def test_it_is_given_float64_arrays_of_the_counts_in_order():
     [
         lambda tn, fp, fn, tp: 1000 * tp + 100 * fp + 10 * fn + tn,
         lambda TP, TN, FP, FN: 1000 * TP + 100 * FP + 10 * FN + TN,
-        lambda hits, alarms, misses, rest: 1000 * hits + 100 * alarms + 10 * misses + rest,
+        lambda tn, fp, _, tp: 1000 * tp + 100 * fp + 30 + tn,
+        lambda _tn, fp, __, tp: 1000 * tp + 100 * fp + 30 + _tn,
     ],
 )
 def test_the_usual_names_may_come_in_any_order(function):
@@ -107,6 +108,9 @@ def test_it_may_change_its_arrays():
         (lambda tp, fp, fn, tn: tp / (tp + fp) if tp + fp else 0 * tp, r"element by element.*np\.where"),
         (lambda tp, fp, fn, tn: tp / max(tp + fp, 1), r"element by element.*np\.maximum"),
         (lambda tp, fp, fn, tn: tp / tp.sum(), "element by element.*depends on the others"),
+        (lambda hits, alarms, misses, rest: hits, "'hits' does not say which"),
+        (lambda tn, fp, misses, tp: tp, "'misses' does not say which"),
+        (lambda tp, TP, fn, tn: tp, "'tp' does not say which"),
         (lambda tp, fp: tp, "must take tp, fp, fn and tn"),
         (lambda tp, fp, fn, tn, average=None: tp, "named average"),
     ],
