@@ -17,6 +17,7 @@ import fastmetrics as fm
 from fastmetrics._metrics.entry import REGISTRY, published
 
 from .custom.examples import OF_COUNTS, OF_ROWS
+from .evaluators.setups import with_ties_as_in_an_evaluator
 from .metrics.catalogue import make_data
 from .metrics.compare import quietly
 
@@ -91,6 +92,8 @@ def called(name, task, rows, place=lambda array: array):
     true, predicted = rows.pop("y_true"), rows.pop("y_pred")
     if list(parameters)[1] in ("y_pred", "y2") and "regression" not in declaration.tasks:
         predicted = predicted.argmax(axis=1) if task.kind == "multiclass" else (predicted >= 0.5).astype(int)
+    if METRICS[name] is fm.top_k_accuracy_score:
+        predicted = with_ties_as_in_an_evaluator(predicted)
     if "groups" in parameters:
         rows["groups"] = rows.pop("queries")
     known = {} if task.kind == "binary" else {**declaration.defaults_for_many, "multi_class": "ovr"}

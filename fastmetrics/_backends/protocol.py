@@ -230,8 +230,8 @@ class Backend(Reductions, Protocol):
     def top_class(self, batch: Batch) -> tuple[Array, Array]:
         """For each position of a batch of class scores, the first column with the highest score, and its probability.
 
-        They are int32 and float64. The probability is the score itself, or its softmax if the scores are logits. Both
-        are arbitrary where a score is not valid.
+        They are int32 and float64. The probability is the score itself, or its softmax if the scores are logits. It
+        is NaN where a score is NaN or +inf, or all are -inf. An ignored position gets zeros.
         """
 
     def draw(self, size: int, seed: int) -> Array:

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .._errors import NoRows
+
 CHUNK_BYTES = 8 << 20
 
 
@@ -22,6 +24,8 @@ class _Outcome(NamedTuple):
 def _attempt(step: Callable[[], Any]) -> _Outcome:
     try:
         return _Outcome(step())
+    except NoRows as error:
+        return _Outcome(error=(NoRows, str(error)))
     except ValueError as error:
         return _Outcome(error=(ValueError, str(error)))
     except MemoryError as error:

@@ -17,10 +17,18 @@ def _first_difference(theirs: Any, own: Any) -> tuple[Any, Any]:
     return theirs, own
 
 
+def _of_the_state(value: Any, part: str) -> Any:
+    """A part of a configuration without the options that leave no mark on a state."""
+    if part != "options":
+        return value
+    options = {name: own for name, own in value.items() if name not in ("average_over", "nan_policy")}
+    return options | {"threshold": 0.5} if options.get("threshold", 0) is None else options
+
+
 def require_alike(own: Saved, other: Saved, whose: str) -> None:
     """Refuse another configuration that differs from an evaluator's own. `whose` names its evaluator."""
     for part in own:
-        theirs, ours = compared(other[part], part), compared(own[part], part)
+        theirs, ours = (_of_the_state(compared(each[part], part), part) for each in (other, own))
         if not are_same(ours, theirs):
             theirs, ours = _first_difference(theirs, ours)
             found = f"{whose} has {brief(theirs)} in its {part}, and this one {brief(ours)}"

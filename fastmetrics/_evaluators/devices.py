@@ -11,8 +11,8 @@ import numpy as np
 
 from .._backends.cpu.backend import CPU
 from .._backends.protocol import Backend
-from .._backends.view import Array
-from .._inputs.arrays import ArrayLike, any_view
+from .._backends.view import Array, View
+from .._inputs.arrays import ArrayLike
 from .._inputs.devices import device_of, is_cupy_array, is_tensor
 from .._inputs.placement import from_fallback, map_arrays, report_fallback, run_where
 
@@ -48,7 +48,7 @@ def run_batch(marker: Any, predictions: ArrayLike, work: Callable[[ArrayLike, Ba
     """Call `work` with a batch's predictions, and with the back end that they have to be on."""
     device = device_of(predictions)
     if marker is None or device == device_of(marker):
-        run_where(predictions, "y_pred", lambda data: work(view := any_view(data, "y_pred"), view.backend))
+        run_where(predictions, "y_pred", lambda data: work(data, data.backend if isinstance(data, View) else CPU))
         return
     if device is not None:
         problem = "the evaluator's state is where its first batch was. To cure that, move the batch there, or reset()."

@@ -3,16 +3,21 @@
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
+from math import nan
 from reprlib import repr as brief
+from threading import RLock
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from .._backends.cpu.backend import CPU
 from .._backends.protocol import Backend
 from .._distributed.exchange import on_every_rank
-from .._errors import NoRows, OptionError
+from .._errors import NoRows, OptionError, Undefined, UndefinedMetricWarning, undefined_as_nan, warn
 from .._inputs.arrays import ArrayLike, any_view, is_dask
 from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.devices import device_of
+from .._inputs.pairing import require_paired
 from .._inputs.placement import computed, run_where
 from .._metrics.entry import not_on_dask
 from . import saving
@@ -31,6 +36,7 @@ from .state import Grouping, State
 from .summaries import Summaries
 from .tasks.reading import ParsedBatch, batch_weights, with_an_axis
 from .tasks.task import Task
+from .undefined import all_nan, warn_of_dropped
 
 _NO_ROWS = "No row counts: the input is empty, or no batch has been added."
 _NO_GROUPS = "The batches had no groups. Pass groups= to every update, or call compute."
@@ -43,11 +49,12 @@ def require_in_memory(batch: ArrayLike) -> None:
 
 
 class Evaluator:
-    """The base class of the evaluators, for annotations and `isinstance`. One evaluator belongs to one thread."""
+    """The base class of the evaluators, for annotations and `isinstance`. Several threads may share one."""
 
     __module__ = "fastmetrics"
     _TASK: ClassVar[Callable[..., Task]]
     _DEFAULTS: ClassVar[tuple[Callable[..., Any], ...]]
+    _outlives_undefined = False
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         raise TypeError("Evaluator is a base class. Build a BinaryEvaluator, or another one for your task.")
@@ -57,13 +64,24 @@ class Evaluator:
         self._metrics = {name: each.metric for name, each in self._bound.items()}
         self._plan = Plan(task, self._metrics.values())
         self._checked_outputs = task.columns
+        self._lock = RLock()
         self.reset()
 
     def reset(self) -> None:
         """Forget every batch, and the device of the first."""
-        self._state = State()
-        self._device: Any = None
-        self._stage: Stage | None = None
+        with self._lock:
+            self._state = State()
+            self._device: Any = None
+            self._stage: Stage | None = None
+
+    def _for_training_loop(self) -> Self:
+        """A blank copy that ends no run over a prediction's value, or over a metric that is undefined."""
+        options, blank = self._task.options, self._blank()
+        if options.get("nan_policy") == "raise":
+            blank._task = type(self)._TASK(**options | {"nan_policy": "propagate"})
+            blank._plan = Plan(blank._task, self._metrics.values())
+        blank._outlives_undefined = True
+        return blank
 
     # Reading a batch.
 
@@ -77,14 +95,16 @@ class Evaluator:
         is_update: bool = False,
     ) -> tuple[Any, Grouping | None]:
         """A `ParsedBatch` on a back end, or else on that of its predictions, and its groups. None if it is empty."""
+        require_paired(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight, groups=groups)
         target, predictions = self._task.views(y_true, y_pred, self._state.outputs if is_update else 0)
         backend, weight = backend or predictions.backend, None
         if sample_weight is not None:
-            weight = batch_weights(sample_weight, target, backend)
+            weight = batch_weights(self._task.optional_view(sample_weight, "sample_weight"), target, backend)
         if 0 in target.data.shape:
             return None, None
         self._plan.require_exact(predictions)
-        parsed = self._task.read(target, predictions, weight, backend)
+        settled = self._task.require_unambiguous(target, predictions, self._state.settled)
+        parsed = self._task.read(target, predictions, weight, backend)._replace(settled=settled)
         if not self._task.columns:
             self._require_outputs((*parsed.batch.target.data.shape, 1)[1])
         grouping = None if groups is None else read_groups(groups, parsed, may_wait_often=not is_update)
@@ -137,11 +157,12 @@ class Evaluator:
         groups : array, dict of arrays or table, optional
             Each row's key or keys, for `compute_by`. They must be given in every batch or in none.
         """
-        if self._stage is not None and groups is None and self._stage.take(y_true, y_pred, sample_weight):
-            return
-        require_in_memory(y_pred)
-        y_pred = with_an_axis(y_pred)
-        run_batch(self._device, y_pred, partial(self._add, y_true, y_pred, sample_weight, groups))
+        with self._lock:
+            if self._stage is not None and groups is None and self._stage.take(y_true, y_pred, sample_weight):
+                return
+            require_in_memory(y_pred)
+            y_pred = with_an_axis(y_pred)
+            run_batch(self._device, y_pred, partial(self._add, y_true, y_pred, sample_weight, groups))
 
     def _add(
         self,
@@ -182,18 +203,33 @@ class Evaluator:
 
     def _checked(self) -> State:
         """The state, once any queued batches have been found good. It may take less room than it did."""
-        if self._state.backend.is_async:
-            self._state = self._on_own_device(lambda backend: self._state_on(backend).checked(self._plan))
-        else:
-            self._state = self._state_on(CPU)
-        self._stage = None
-        return self._state.checked(self._plan)
+        with self._lock:
+            if self._state.backend.is_async:
+                self._state = self._on_own_device(lambda backend: self._state_on(backend).checked(self._plan))
+            else:
+                self._state = self._state_on(CPU)
+            self._stage = None
+            return self._state.checked(self._plan)
 
     def _values(self, source: GroupedSource | None) -> tuple[Any, ...]:
         if source is None:
             raise NoRows(_NO_ROWS)
+        warn_of_dropped(source.dropped.sum(), self._task.nan_policy)
+        if source.dropped.any() and self._task.nan_policy != "omit":
+            with undefined_as_nan(), np.errstate(all="ignore"):
+                return tuple(all_nan(self._value_or_nan(name, source)) for name in self._metrics)
+        if self._outlives_undefined and source.has_weight.any():
+            return tuple(self._value_or_nan(name, source) for name in self._metrics)
         source.require_weight()
         return tuple(metric.of(source) for metric in self._metrics.values())
+
+    def _value_or_nan(self, name: str, source: GroupedSource) -> Any:
+        try:
+            source.require_weight()
+            return self._metrics[name].of(source)
+        except Undefined as error:
+            warn(f"{name} is NaN. {error}", UndefinedMetricWarning)
+            return nan
 
     def _report(self, values: tuple[Any, ...]) -> Report:
         axes = {name: metric.axes for name, metric in self._metrics.items()}
@@ -234,7 +270,13 @@ class Evaluator:
         process_group : ProcessGroup, optional
             The ranks that take part. By default, all.
         """
-        report: Report = self._finished(self._report_of, sync, process_group)
+        try:
+            report: Report = self._finished(self._report_of, sync, process_group)
+        except NoRows as error:
+            if not self._outlives_undefined:
+                raise
+            warn(f"Every metric is NaN. {error}", UndefinedMetricWarning)
+            return self._report((nan,) * len(self._metrics))
         return report
 
     @outside_compiled_graphs
@@ -424,10 +466,11 @@ class Evaluator:
         if not isinstance(other, Evaluator):
             raise OptionError(f"merge takes an evaluator, not {type(other).__name__}.")
         require_alike(self._configuration(), other._configuration(), "the other")
-        theirs, own, plan = other._checked(), self._checked(), self._plan
-        device = other._device if self._device is None else self._device
-        merged = run_on_device(device, None, lambda backend: [own.moved(plan, backend).merge(plan, [theirs])])[0]
-        self._state, self._device = merged, device
+        theirs, plan = other._checked(), self._plan
+        with self._lock:
+            own, device = self._checked(), other._device if self._device is None else self._device
+            merged = run_on_device(device, None, lambda backend: [own.moved(plan, backend).merge(plan, [theirs])])[0]
+            self._state, self._device = merged, device
         return self
 
     @outside_compiled_graphs
@@ -447,7 +490,7 @@ class Evaluator:
     def _blank(self) -> Self:
         """An evaluator that is configured alike, and has no batches."""
         blank = object.__new__(type(self))
-        vars(blank).update(vars(self))
+        vars(blank).update(vars(self), _lock=RLock())
         blank.reset()
         return blank
 
@@ -465,13 +508,15 @@ class Evaluator:
     def __getstate__(self) -> dict[str, Any]:
         own = {name: each for name, each in self._bound.items() if each.needs_its_function}
         return self.state_dict() | {
-            "functions": {name: partial(each.known.function, **each.options) for name, each in own.items()}
+            "outlives_undefined": self._outlives_undefined,
+            "functions": {name: partial(each.known.function, **each.options) for name, each in own.items()},
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         configuration = saving.configuration_of(saved)
         metrics = metrics_of(configuration["metrics"], saved.get("functions", {}))
         self._set_up(type(self)._TASK(**configuration["options"]), metrics)
+        self._outlives_undefined = saved.get("outlives_undefined", False)
         self.load_state_dict(saved)
 
     def __repr__(self) -> str:

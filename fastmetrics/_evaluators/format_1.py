@@ -40,11 +40,11 @@ _NAMES: dict[Any, str] = {
     scores.binary_log_loss: "binary_log_loss",
     scores.binary_brier: "binary_brier",
     scores.binary_hinge: "binary_hinge",
-    scores.binary_top_1: "binary_top_1",
+    scores.binary_argmax: "binary_top_1",
     scores.log_loss: "_row_log_loss",
     scores.brier: "_row_brier",
     scores.hinge: "_row_hinge",
-    scores.top_k: "_row_top_k",
+    scores.top_k_of_argmax: "_row_top_k",
 }
 _R2_SQUARED_ERROR = "target_moments()[2]"  # R² kept its squared error as a third moment
 _MOST_PAIRED_CLASSES = 32  # up to here the table was of pairs, provided that any metric read it
@@ -56,7 +56,7 @@ def configuration_of(saved: Saved) -> Saved:
 
 
 def _term_names(need: Any) -> list[str]:
-    params = ", ".join(param.value if isinstance(param, needs.ByDtype) else str(param) for param in need.params)
+    params = ", ".join(str(getattr(param, "value", param)) for param in need.params)
     name = f"{_NAMES[need.formula]}({params})"
     if isinstance(need, needs.Moments):
         return [f"{name}[0]", f"{name}[1]", f"centre of {name}[0]"]

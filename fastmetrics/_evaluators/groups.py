@@ -35,6 +35,10 @@ class GroupedSource(Source, Protocol):
         """The table's column "n"."""
 
     @property
+    def dropped(self) -> Array:
+        """The bad predictions in each group."""
+
+    @property
     def has_weight(self) -> Array:
         """Whether anything counts in each group."""
 

@@ -78,9 +78,7 @@ def _batches_reached(largest: Array, parts: Sequence[Part], plan: Plan, backend:
 
 def _merged_whole(parts: Sequence[Part], plan: Plan, backend: Backend, is_unchecked: bool) -> Part:
     stacks = [backend.xp.concatenate(entries) for entries in zip(*(part.totals for part in parts), strict=True)]
-    totals = tuple(
-        merge_stacked(stack, each.layout, backend.xp) for stack, each in zip(stacks, plan.passes, strict=True)
-    )
+    totals = tuple(merge_stacked(stack, each, backend.xp) for stack, each in zip(stacks, plan.layouts, strict=True))
     tables = [part.table for part in parts if part.table]
     weights = [table.weights for table in tables]
     table = tables[0]._replace(weights=sum(weights[1:], weights[0])) if tables else None
@@ -98,7 +96,7 @@ def _merged_by_group(parts: Sequence[Part], plan: Plan, backend: Backend, is_unc
     ]
     groups = np.concatenate(numbers)
     totals = tuple(
-        merge_by_group(np.concatenate(own), each.layout, groups) for own, each in zip(entries, plan.passes, strict=True)
+        merge_by_group(np.concatenate(own), each, groups) for own, each in zip(entries, plan.layouts, strict=True)
     )
     tables = [part.table for part in parts if part.table]
     table = merge_tables_by_group(tables, numbers, backend) if tables else None
@@ -124,7 +122,7 @@ def merge_parts(parts: Sequence[Part], plan: Plan, backend: Backend, is_unchecke
 def without_groups(part: Part, plan: Plan, backend: Backend) -> Part:
     """A checked part with its totals on the host, as one group."""
     totals = tuple(
-        merge_stacked(on_host(own, backend), each.layout) for own, each in zip(part.totals, plan.passes, strict=True)
+        merge_stacked(on_host(own, backend), each) for own, each in zip(part.totals, plan.layouts, strict=True)
     )
     rows, top_rows = (tuple(KeptRows(each.batch) for each in kept) for kept in (part.rows, part.top_rows))
     return Part(totals, part.table and part.table.pooled(backend), None, rows, top_rows)

@@ -11,6 +11,7 @@ from .._backends.protocol import BAD_PREDICTION, BAD_TARGET, BAD_WEIGHT, Batch, 
 from .._backends.view import Array, View
 from .._errors import Unfit
 from .._formulas.analysis import reciprocal
+from .._formulas.regression import target
 from .._inputs.values import require_distinct_as_floats
 from .._metrics.spec import Metric
 from .._summaries import needs
@@ -62,6 +63,7 @@ class Plan:
         for_calibration = [need for need in self.sums if isinstance(need, needs.Bins | needs.LightestRow)]
         of_formulas = [need for need in self.sums if need not in for_calibration]
         self.passes = task.passes(of_formulas, self.needs) + [_calibration_pass(task, need) for need in for_calibration]
+        self.screens = task.nan_policy != "raise"
         self.places = {
             need: (index, own) for index, each in enumerate(self.passes) for need, own in each.selections.items()
         }
@@ -76,6 +78,8 @@ class Plan:
         self._no_weights = next((metric.no_weights for metric in metrics if metric.no_weights), None)
 
         self.demands = task.demands(of_formulas)
+        #: Of the totals of each pass, and then of the numbers that `nan_policy` has dropped.
+        self.layouts = [each.layout for each in self.passes] + [Layout(2)] * self.screens
         first = self.passes[0]
         unchecked = {
             place
@@ -114,6 +118,21 @@ class Plan:
         totals, table = self.passes[0].run(batch, groups)
         return (totals, *[each.run(batch, groups)[0] for each in self.passes[1:]]), table
 
+    def summarize_screened(
+        self, parsed: ParsedBatch, groups: Groups | None = None
+    ) -> tuple[ParsedBatch, tuple[Array, ...], ClassTable | None, Array | None]:
+        """A batch after `nan_policy`, what `summarize` makes of it, and the number that each group has lost."""
+        backend = parsed.batch.target.backend
+        if not (self.screens and (backend.is_async or parsed.dropped)):
+            totals, table = self.summarize(parsed.batch, groups)
+            if not (self.screens and totals[0][..., self.passes[0].layout.sums + BAD_PREDICTION].any()):
+                return parsed, totals, table, backend.xp.zeros((len(totals[0]), 1, 2)) if self.screens else None
+        parsed = parsed if parsed.dropped else self.task.screened(parsed)
+        assert parsed.dropped is not None
+        dropped = backend.sum_cells(target, (parsed.dropped, parsed.dropped), None, (), (), groups)
+        dropped = dropped.reshape(groups.size if groups else 1, -1, 2).sum(axis=1, keepdims=True)
+        return parsed, *self.summarize(parsed.batch, groups), dropped
+
     def checks_by_group(self, batch: Batch, groups: Groups) -> Array:
         """The first pass's totals for each group, which are good only for finding bad rows. This never waits."""
         first = self.passes[0]
@@ -129,7 +148,8 @@ class Plan:
         if terms[first + BAD_TARGET]:
             raise Fault(f"y_true must {self.task.TARGET_RULE}.", first + BAD_TARGET)
         if terms[first + BAD_PREDICTION]:
-            raise Fault(f"y_pred must {self.task.PREDICTION_RULE}.", first + BAD_PREDICTION)
+            also = "".join(f", and {rule.wording}.{rule.cure}" for side, rule in self.demands[:1] if side)
+            raise Fault(f"y_pred must {self.task.PREDICTION_RULE}{also or '.'}", first + BAD_PREDICTION)
         if terms[first + BAD_WEIGHT]:
             raise Fault("sample_weight must be finite and not negative.", first + BAD_WEIGHT)
         for place in self.checked_terms:

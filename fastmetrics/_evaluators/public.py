@@ -18,6 +18,7 @@ from .tasks.multiclass import Multiclass
 from .tasks.regression import Regression
 
 AverageOver = Literal["declared", "present"]
+NanPolicy = Literal["raise", "omit", "propagate"]
 
 
 class BinaryEvaluator(Evaluator):
@@ -33,12 +34,16 @@ class BinaryEvaluator(Evaluator):
         specificity and F1.
     pos_label : label, default 1
         The positive class. There may be one other.
-    threshold : float, default 0.5
-        A score at or above this is a positive prediction. It stays a probability with `from_logits`.
+    threshold : float, optional
+        A score at or above this is a positive prediction. It is rounded to the scores' dtype, and stays a probability
+        with `from_logits`. By default it is 0.5, and a metric that uses it refuses scores outside [0, 1].
     from_logits : bool, default False
         Whether the scores are logits. They are ranked as they are, and losses are not clipped.
     ignore_index : label, optional
         Positions with this target are dropped unchecked. NaN drops those whose target is NaN or null.
+    nan_policy : {"raise", "omit", "propagate"}, default "raise"
+        What a prediction that is NaN, null or infinite does. "omit" drops its position, and "propagate" makes every
+        value of its group NaN until `reset`. Either way `compute` warns once.
 
     See Also
     --------
@@ -67,11 +72,12 @@ class BinaryEvaluator(Evaluator):
         metrics: Metrics | None = None,
         *,
         pos_label: Label = 1,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         from_logits: bool = False,
         ignore_index: Label | None = None,
+        nan_policy: NanPolicy = "raise",
     ) -> None:
-        self._set_up(Binary(pos_label, threshold, from_logits, ignore_index), metrics)
+        self._set_up(Binary(pos_label, threshold, from_logits, ignore_index, nan_policy), metrics)
 
 
 class MulticlassEvaluator(Evaluator):
@@ -95,10 +101,12 @@ class MulticlassEvaluator(Evaluator):
         the classes, that class leaves every average and keeps its place in the results for each class.
     class_axis : int, optional
         The axis of the scores that holds the classes, such as -1 for (batch, tokens, classes). By default it is axis 1,
-        with a warning if the last axis would fit too.
-    average_over : {"declared", "present"}, default "declared"
-        Whether averages are over all the classes, or over those that occur in the targets or the predictions of a
-        group. For areas, "present" means the classes for which the area is defined.
+        and scores that would fit the last axis too are refused, unless an earlier batch has settled it.
+    average_over : {"present", "declared"}, default "present"
+        Whether averages are over the classes that occur in the targets or the predictions of a group, or over all. For
+        areas, "present" means the classes for which the area is defined. An absent class's own value is then NaN.
+    nan_policy : {"raise", "omit", "propagate"}, default "raise"
+        As for `BinaryEvaluator`. A score of -inf is not bad unless all of its position's are.
 
     See Also
     --------
@@ -124,9 +132,10 @@ class MulticlassEvaluator(Evaluator):
         from_logits: bool = False,
         ignore_index: Label | None = None,
         class_axis: int | None = None,
-        average_over: AverageOver = "declared",
+        average_over: AverageOver = "present",
+        nan_policy: NanPolicy = "raise",
     ) -> None:
-        self._set_up(Multiclass(labels, from_logits, ignore_index, class_axis, average_over), metrics)
+        self._set_up(Multiclass(labels, from_logits, ignore_index, class_axis, average_over, nan_policy), metrics)
 
 
 class MultilabelEvaluator(Evaluator):
@@ -141,8 +150,8 @@ class MultilabelEvaluator(Evaluator):
         `average` defaults to "macro".
     n_labels : int
         The number of labels.
-    threshold : float, default 0.5
-        A score at or above this predicts its label. It stays a probability with `from_logits`.
+    threshold : float, optional
+        A score at or above this predicts its label, as for `BinaryEvaluator`.
     from_logits : bool, default False
         Whether the scores are logits, each of which stands for its own sigmoid.
     ignore_index : int or NaN, optional
@@ -150,6 +159,8 @@ class MultilabelEvaluator(Evaluator):
     average_over : {"declared", "present"}, default "declared"
         Whether averages are over all the labels, or over those that occur in the targets or the predictions of a
         group. For areas, "present" means the labels for which the area is defined.
+    nan_policy : {"raise", "omit", "propagate"}, default "raise"
+        As for `BinaryEvaluator`. "omit" drops single cells, or their row from a metric that ranks each row's labels.
 
     See Also
     --------
@@ -173,12 +184,13 @@ class MultilabelEvaluator(Evaluator):
         metrics: Metrics | None = None,
         *,
         n_labels: int,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         from_logits: bool = False,
         ignore_index: float | None = None,
         average_over: AverageOver = "declared",
+        nan_policy: NanPolicy = "raise",
     ) -> None:
-        self._set_up(Multilabel(n_labels, threshold, from_logits, ignore_index, average_over), metrics)
+        self._set_up(Multilabel(n_labels, threshold, from_logits, ignore_index, average_over, nan_policy), metrics)
 
 
 class RegressionEvaluator(Evaluator):
@@ -194,6 +206,8 @@ class RegressionEvaluator(Evaluator):
         Cells with this target are dropped unchecked. NaN drops those whose target is NaN or null.
     pool : bool, default False
         Whether every cell is a row. The arrays may then have any number of axes, and change shape between batches.
+    nan_policy : {"raise", "omit", "propagate"}, default "raise"
+        As for `BinaryEvaluator`. "omit" drops single cells.
 
     See Also
     --------
@@ -212,6 +226,11 @@ class RegressionEvaluator(Evaluator):
     _DEFAULTS = (root_mean_squared_error, mean_absolute_error, r2_score)
 
     def __init__(
-        self, metrics: Metrics | None = None, *, ignore_index: float | None = None, pool: bool = False
+        self,
+        metrics: Metrics | None = None,
+        *,
+        ignore_index: float | None = None,
+        pool: bool = False,
+        nan_policy: NanPolicy = "raise",
     ) -> None:
-        self._set_up(Regression(ignore_index, pool), metrics)
+        self._set_up(Regression(ignore_index, pool, nan_policy), metrics)

@@ -104,6 +104,7 @@ def _saved_part(part: Part, plan: Plan) -> Saved:
         "table": table and {"paired": table.paired, "weights": packed(table.weights), "places": packed(table.places)},
         "rows": _saved_rows(part.rows),
         "top_rows": _saved_rows(part.top_rows),
+        "dropped": packed(part.totals[-1]) if plan.screens else None,
     }
 
 
@@ -121,8 +122,10 @@ def _loaded_part(saved: Saved, plan: Plan) -> Part:
     for need, stored in zip(plan.sums, map(unpacked, saved["sums"]), strict=True):
         index, own = plan.places[need]
         totals.setdefault(index, np.zeros((*stored.shape[:2], plan.passes[index].width)))[..., own.places] = stored
+    dropped = unpacked(saved.get("dropped"))
+    totals[len(plan.passes)] = np.zeros((len(sizes), 1, 2)) if dropped is None else dropped
     return Part(
-        tuple(totals[index] for index in range(len(plan.passes))),
+        tuple(totals[index] for index in range(len(plan.layouts))),
         _loaded_table(saved["table"], plan.task.columns),
         saved["keys"] and Keys.from_saved(saved["keys"]),
         _loaded_rows(saved["rows"], plan.task.batch_of),

@@ -59,6 +59,7 @@ class State(NamedTuple):
     scores: ScoreStore | None = None  #: those that are to be ranked, unless there are groups
     negative: Label | None = None
     weight_kind: str | None = None
+    settled: frozenset[str] = frozenset()  #: see `ParsedBatch`
 
     @property
     def outputs(self) -> int:
@@ -69,17 +70,22 @@ class State(NamedTuple):
         self, plan: Plan, parsed: ParsedBatch, grouping: Grouping | None = None, keeps_rows: bool = True
     ) -> "State":
         """With a batch on the same back end. On a device its values are checked later, by `checked`."""
-        batch, (groups, keys) = parsed.batch, grouping or (None, None)
+        groups, keys = grouping or (None, None)
         negative = _one_negative(plan, self.negative, parsed.negative)
-        totals, table = plan.summarize(batch, groups)
+        parsed, totals, table, dropped = plan.summarize_screened(parsed, groups)
+        batch, totals = parsed.batch, totals if dropped is None else (*totals, dropped)
         if not self.backend.is_async:
             negative = plan.check_now(parsed, totals[0], negative)
         part = Part(totals, table, keys, batch=self.batches)
-        return self._with_part(plan, part, batch, groups, keeps_rows)._replace(negative=negative)
+        return self._with_part(plan, part, batch, groups, keeps_rows)._replace(
+            negative=negative, settled=self.settled | parsed.settled
+        )
 
     def added_together(self, plan: Plan, batch: Batch, numbers: Groups) -> "State":
         """With some unchecked batches from a device, which lie end to end. `numbers` says which each position is of."""
-        part, negative = Part(*plan.summarize(batch), batch=self.batches), self.negative
+        parsed, totals, table, dropped = plan.summarize_screened(ParsedBatch(batch, (), *batch[:2]))
+        batch, totals = parsed.batch, totals if dropped is None else (*totals, dropped)
+        part, negative = Part(totals, table, batch=self.batches), self.negative
         if numbers.size > 1:
             largest = plan.checks_by_group(batch, numbers).max(axis=1)
             part = part._replace(reached=self.batches + first_reached(largest, plan, self.backend))
@@ -103,7 +109,16 @@ class State(NamedTuple):
             scores = scores.added(batch, tags_of(batch, plan.ranks_pairs))
         weight_kind = self.weight_kind if batch.weight is None else _either_kind(self.weight_kind, batch.weight.kind)
         waiting = self.waiting_cells + part.cells if self.parts else 0
-        state = State(self.backend, self.batches + 1, (*self.parts, part), waiting, scores, self.negative, weight_kind)
+        state = State(
+            self.backend,
+            self.batches + 1,
+            (*self.parts, part),
+            waiting,
+            scores,
+            self.negative,
+            weight_kind,
+            self.settled,
+        )
         room = MAX_CELLS if part.keys is None else max(MAX_GROUP_CELLS, state.parts[0].cells)
         is_due = len(state.parts) >= MAX_PARTS or waiting >= room
         return state._with_one_part(plan, self.backend.is_async) if is_due else state
@@ -151,5 +166,6 @@ class State(NamedTuple):
                 scores=scores or state.scores,
                 negative=_one_negative(plan, state.negative, other.negative),
                 weight_kind=_either_kind(state.weight_kind, other.weight_kind),
+                settled=state.settled | other.settled,
             )
         return state._with_one_part(plan, is_unchecked=False)

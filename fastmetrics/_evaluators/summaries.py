@@ -105,6 +105,11 @@ class Summaries:
         return self._totals[0][..., COUNTED].max(axis=1).astype(np.int64)
 
     @property
+    def dropped(self) -> Array:
+        """The bad predictions in each group."""
+        return self._totals[-1][:, 0, 1] if len(self._totals) > len(self.plan.passes) else np.zeros(len(self.groups))
+
+    @property
     def has_weight(self) -> Array:
         """Whether any position counts in each group."""
         return self._totals[0][..., WEIGHT].any(axis=1)

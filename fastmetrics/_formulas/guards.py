@@ -44,7 +44,7 @@ def guarded_values(parts: Formula, ignoring: bool) -> Formula:
 
 
 @cache
-def guarded_binary(parts: Formula, ignoring: bool) -> Formula:
+def guarded_binary(parts: Formula, ignoring: bool, of_probabilities: bool) -> Formula:
     """Guard a formula of whether a row is positive, and its score. The positive and ignored labels are passed last.
 
     The last two maxima are the highest negative label and minus the lowest, each plus `EXACT_LIMIT`.
@@ -53,7 +53,8 @@ def guarded_binary(parts: Formula, ignoring: bool) -> Formula:
     counts = label != ignored if ignoring else True
     terms = parts.split(where(label == positive, 1.0, 0.0), score, weight, *rest)
     extent = weighed((EXACT_LIMIT + label, EXACT_LIMIT - label), counts & (label != positive), 1.0)
-    return _guarded(parts.arity + 2, counts, weight, (~is_plain(label), _is_not_finite(score)), terms, extent)
+    is_bad_score = ~((score >= 0.0) & (score <= 1.0)) if of_probabilities else _is_not_finite(score)
+    return _guarded(parts.arity + 2, counts, weight, (~is_plain(label), is_bad_score), terms, extent)
 
 
 @cache

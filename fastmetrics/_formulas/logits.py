@@ -34,8 +34,8 @@ def _binary_brier(positive: Value, logit: Value) -> Terms:
 
 
 @formula(sums=2, maxima=1)
-def _binary_top_1(positive: Value, logit: Value) -> Terms:
-    hit = where(logit > 0.0, positive, 1.0 - positive)
+def _binary_argmax(positive: Value, logit: Value) -> Terms:
+    hit = where(logit >= 0.0, positive, 1.0 - positive)
     return hit, hit, 0.0
 
 
@@ -67,7 +67,7 @@ ON_LOGITS: dict[Formula | RowFormula, Formula | RowFormula] = {
     scores.binary_log_loss: _binary_log_loss,
     scores.binary_surprisal: _binary_surprisal,
     scores.binary_brier: _binary_brier,
-    scores.binary_top_1: _binary_top_1,
+    scores.binary_argmax: _binary_argmax,
     scores.binary_check: Formula(2, (0.0,)),
     scores.log_loss: RowFormula("class", _NO_CELL_TERMS, _row_log_loss),
     scores.surprisal: RowFormula("class", _NO_CELL_TERMS, _row_surprisal),

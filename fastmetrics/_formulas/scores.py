@@ -71,6 +71,14 @@ def binary_top_1(positive: Value, score: Value) -> Terms:
     return as_probability, as_decision, (score < 0.0) | (score > 1.0)
 
 
+@formula(sums=2, maxima=1)
+def binary_argmax(positive: Value, score: Value) -> Terms:
+    """Like `binary_top_1`, but a tie is positive, as it is on an evaluator's threshold."""
+    as_probability = where(score >= 0.5, positive, 1.0 - positive)
+    as_decision = only_if(is_finite(score), where(score >= 0.0, positive, 1.0 - positive))
+    return as_probability, as_decision, (score < 0.0) | (score > 1.0)
+
+
 @formula(sums=1)
 def binary_check(positive: Value, score: Value) -> Terms:
     """Nothing, for a score that is a probability."""
@@ -177,6 +185,15 @@ def _row_top_k(own: Value, rivals: Value, k: Value) -> Terms:
 
 #: Whether the true class is among the k best. Of two equal scores the later column ranks higher.
 top_k = RowFormula("class", _outranks, _row_top_k)
+
+
+@formula(sums=1)
+def _outranks_in_argmax(score: Value, own: Value, offset: Value, k: Value) -> Terms:
+    return _outranks(score, own, -offset, k)
+
+
+#: Like `top_k`, but of two equal scores the earlier column ranks higher, as it does in an argmax.
+top_k_of_argmax = RowFormula("class", _outranks_in_argmax, _row_top_k)
 
 
 @formula(sums=2)

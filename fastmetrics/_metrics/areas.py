@@ -53,13 +53,15 @@ def _over_columns(
         warn(*warning)
         return np.where(is_defined, scores, undefined(stand_in))[:, 0]
     counted = not_ignored(task, task.classes or range(task.columns))
-    if task.averages_present and average is not None:
+    if task.averages_present:
         counted = counted & is_defined
     if (counted & ~is_defined).any() or not counted.any(axis=1).all():
         is_absent = (counted & (positives == 0)).any(axis=1) & positives.any(axis=1)
         is_advice = average == "macro" and task.classes is not None and bool(is_absent.any())
         message, category = warning
         warn(f"{message} {LEAVE_OUT_ABSENT}" if is_advice else message, category, is_advice=is_advice)
+    if average is None and task.averages_present:
+        return scores
     scores = np.where(is_defined, scores, undefined(stand_in))
     if average is None:
         return scores

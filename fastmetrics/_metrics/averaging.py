@@ -115,6 +115,8 @@ def _with_stand_ins(
     if not has_nan(scores):
         return scores
     is_undefined = np.isnan(scores)
+    if task.averages_present and average is None and division.option == "warn":
+        is_undefined &= occurring(task, counts)  # an absent class has no value, and that calls for no warning
     matters = is_undefined if mask is None else is_undefined & mask
     is_single = scores.shape[1] == 1
     has_absent = average == "macro" and task.kind != "binary" and (matters & _absent(task, counts)).any()

@@ -33,8 +33,11 @@ def _top_k(task: needs.TaskInfo, *, k: int, normalize: bool, **read_options: Any
             warn(f"k={k} covers every class, so every row is a hit.", UndefinedMetricWarning)
         return (safe_divide(hits, sums.weight) if normalize else hits)[:, 0]
 
-    need = needs.Sums(formulas.binary_top_1) if task.kind == "binary" else needs.RowSums(formulas.top_k, (float(k),))
-    return Metric((need,), finalize)
+    # A call breaks ties as scikit-learn does, and an evaluator as its other metrics do.
+    is_call = task.classes is None
+    if task.kind == "binary":
+        return Metric((needs.Sums(formulas.binary_top_1 if is_call else formulas.binary_argmax),), finalize)
+    return Metric((needs.RowSums(formulas.top_k if is_call else formulas.top_k_of_argmax, (float(k),)),), finalize)
 
 
 def _second_class(classes: list[needs.Label]) -> needs.Label:

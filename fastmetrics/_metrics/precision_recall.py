@@ -9,7 +9,7 @@ from .._rows.reading import read_labels
 from .._summaries.needs import Label, TaskInfo
 from .averaging import Division, declare_count_score, declare_count_scores
 from .entry import builtin
-from .options import ZERO_OR_ONE, Average, RatioOptions, ZeroDivision
+from .options import Average, RatioOptions, ZeroDivision
 from .ratios import NO_POSITIVES_AT_ALL, PRECISION, RECALL, Ratio, declare_ratio, f_score
 from .spec import CLASSIFICATION, MACRO_BY_DEFAULT, Declaration, Metric
 
@@ -229,7 +229,7 @@ def jaccard_score(
 ) -> float: ...
 @overload
 def jaccard_score(y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[RatioOptions]) -> Array: ...
-@builtin(_JACCARD, zero_division=ZERO_OR_ONE)
+@builtin(_JACCARD)
 def jaccard_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -259,8 +259,8 @@ def jaccard_score(
         rows. 'samples' is the mean score of the rows of an indicator matrix. None keeps each class's score.
     sample_weight : array of shape (n_rows,), optional
         The weight of each row. By default every row counts once.
-    zero_division : {'warn'}, 0 or 1, default 'warn'
-        The score where the union is empty. 'warn' gives 0 with a warning.
+    zero_division : {'warn'}, 0, 1 or NaN, default 'warn'
+        The score where the union is empty. 'warn' gives 0 with a warning, and NaN is left out of averages.
 
     Returns
     -------

@@ -49,6 +49,11 @@ class Totals:
         return self.sums[COUNT].astype(np.int64)
 
     @property
+    def dropped(self) -> Array:
+        """The bad predictions in each group."""
+        return np.zeros(len(self.groups))
+
+    @property
     def has_weight(self) -> Array:
         """Whether any query counts in each group."""
         return self.sums[WEIGHT] > 0

@@ -7,8 +7,11 @@ their own way to answer it, and equal needs are answered once.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import lru_cache
 from math import sqrt
 from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from .._backends.protocol import Params
 from .._backends.view import View
@@ -62,11 +65,37 @@ class ByDtype(Enum):
         return epsilon if self is ByDtype.EPSILON else sqrt(epsilon) + 1e-8
 
 
-def resolved(params: Sequence[float | ByDtype], scores: View) -> Params:
+@dataclass(frozen=True)
+class Rounded:
+    """Stands for a number that scores are compared with. As in NumPy and PyTorch, it is rounded to their dtype."""
+
+    value: float
+
+    def value_for(self, scores: View) -> float:
+        """The parameter for some scores."""
+        if scores.kind != "f" or scores.data.dtype.itemsize >= 8:
+            return self.value
+        return _rounded(self.value, "bfloat16" if scores.bfloat16 else scores.data.dtype.char)
+
+
+@lru_cache
+def _rounded(value: float, dtype: str) -> float:
+    with np.errstate(over="ignore"):
+        if dtype != "bfloat16":
+            return float(np.array(value, dtype))
+        bits = int(np.float32(value).view(np.uint32))
+    nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000  # a bfloat16 is the upper half of a float32
+    return float(np.uint32(nearest_even).view(np.float32))
+
+
+Param = float | ByDtype | Rounded
+
+
+def resolved(params: Sequence[Param], scores: View) -> Params:
     """Parameters as numbers."""
     if not params:
         return ()
-    return tuple([param.value_for(scores) if isinstance(param, ByDtype) else param for param in params])
+    return tuple([param.value_for(scores) if isinstance(param, ByDtype | Rounded) else param for param in params])
 
 
 @dataclass(frozen=True)
@@ -87,7 +116,7 @@ class CellNeed(Need):
     """A formula of a target and a prediction. For scores, the target is 1 for a positive and otherwise 0."""
 
     formula: Formula
-    params: tuple[float | ByDtype, ...] = ()
+    params: tuple[Param, ...] = ()
     domain: Domain = field(default=(), compare=False)
     #: Whether NaN reports a bad row. If not, it is a result like any other, and rows of weight 0 are left out.
     validates: bool = True
@@ -109,7 +138,7 @@ class RowSums(Need):
     """The `Sums` of a formula of whole rows of scores. See `Backend.sum_rows` for the last two fields."""
 
     formula: RowFormula
-    params: tuple[float | ByDtype, ...] = ()
+    params: tuple[Param, ...] = ()
     domain: Domain = field(default=(), compare=False)
     discounts: tuple[float, ...] | None = None
     break_ties: bool = False

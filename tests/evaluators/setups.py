@@ -28,6 +28,11 @@ ERRORS = """mean_squared_error root_mean_squared_error mean_absolute_error mean_
     root_mean_squared_log_error explained_variance_score median_absolute_error d2_absolute_error_score"""
 
 
+def with_ties_as_in_an_evaluator(scores):
+    """Scores in which the first of equal columns is the highest, and a binary score of 0.5 is positive."""
+    return scores + 1e-9 * (scores == 0.5) if scores.ndim == 1 else scores - 1e-9 * np.arange(scores.shape[1])
+
+
 class Setup(NamedTuple):
     kind: str
     build: object
@@ -48,6 +53,8 @@ class Setup(NamedTuple):
         if self.build is not fm.RegressionEvaluator and not {"y_score", "y_proba", "pred_decision"} & set(parameters):
             is_multiclass = self.build is fm.MulticlassEvaluator
             predicted = predicted.argmax(axis=1) if is_multiclass else (predicted >= 0.5).astype(int)
+        if metric.func is fm.top_k_accuracy_score:
+            predicted = with_ties_as_in_an_evaluator(predicted)
         if self.build is not fm.BinaryEvaluator:
             options = {"average": "macro", "multi_class": "ovr"}
         if self.build in (fm.BinaryEvaluator, fm.MulticlassEvaluator):
@@ -87,7 +94,7 @@ SETUPS = {
         | REPORT
         | named("cohen_kappa_score", weights="quadratic")
         | named("balanced_accuracy_score", adjusted=True),
-        {"labels": 4},
+        {"labels": 4, "average_over": "declared"},
     ),
     "multilabel": Setup(
         "label_scores",

@@ -127,15 +127,6 @@ def test_sliced_scores_are_not_copied(layout):
     assert peak < scores.nbytes / 2
 
 
-def test_an_ambiguous_axis_warns_and_is_axis_1(device):
-    labels, logits = random_logits((2, 4), 4)
-    with pytest.warns(UserWarning, match="class_axis=1 or class_axis=-1") as caught:
-        report = for_logits(4).evaluate(device.put(labels), device.put(logits))
-    assert [warning.filename for warning in caught] == [__file__]
-    assert_values(report, of_logits(labels, logits.transpose(0, 2, 1)))
-    assert report == for_logits(4, class_axis=1).evaluate(device.put(labels), device.put(logits))
-
-
 @pytest.mark.parametrize("shape", [(2, 5), (1, 5), (4, 1, 5)])
 def test_classes_on_the_last_axis_are_not_guessed(shape):
     with pytest.raises(ValueError, match="pass class_axis=-1"):
@@ -220,7 +211,7 @@ def test_areas_over_present_classes(device, multi_class):
 
 
 def test_the_warning_about_absent_classes_names_the_option_once():
-    evaluator, labels = fm.MulticlassEvaluator([fm.f1_score], labels=3), [0, 1, 0, 1]
+    evaluator, labels = fm.MulticlassEvaluator([fm.f1_score], labels=3, average_over="declared"), [0, 1, 0, 1]
     with pytest.warns(fm.UndefinedMetricWarning, match="average_over='present'"):
         assert evaluator.evaluate(labels, labels)["f1_score"] == 2 / 3
     with pytest.warns(fm.UndefinedMetricWarning, match="average_over='present'") as caught:

@@ -16,6 +16,11 @@ RECORDS = pickle.loads(gzip.decompress((Path(__file__).parent / "saved/release-0
 EACH_RECORD = pytest.mark.parametrize("record", RECORDS["evaluators"], ids=lambda record: str(record["setting"]))
 
 
+def unchanged_since(values):
+    """Without top-k accuracy, whose ties the release broke otherwise than its own argmax."""
+    return {name: value for name, value in values.items() if not name.startswith("top_k")}
+
+
 @EACH_RECORD
 def test_each_metrics_own_pickle(record):
     for name, pickled in record["alone"].items():
@@ -29,7 +34,8 @@ def test_a_stored_state_goes_on(record):
     evaluator.reset()
     evaluator.load_state_dict(record["state"])
     evaluator.update(**batch(*record["setting"], seed=1))
-    assert_report(computed(pickle.loads(pickle.dumps(evaluator))), record["after another batch"])
+    report = computed(pickle.loads(pickle.dumps(evaluator)))
+    assert_report(unchanged_since(report), unchanged_since(record["after another batch"]))
 
 
 def corrected_table(record, evaluator, rows):
@@ -47,10 +53,11 @@ def corrected_table(record, evaluator, rows):
 @EACH_RECORD
 def test_groups_and_intervals(record):
     evaluator, rows = pickle.loads(record["together"]), batch(*record["setting"], seed=0)
-    assert_report(quietly(evaluator.evaluate_by, **rows, groups=GROUPS), corrected_table(record, evaluator, rows))
+    table = quietly(evaluator.evaluate_by, **rows, groups=GROUPS)
+    assert_report(unchanged_since(table), unchanged_since(corrected_table(record, evaluator, rows)))
     intervals = quietly(evaluator.bootstrap, **rows, n_resamples=5, random_state=0)
     assert list(intervals) == list(record["intervals"])
-    for name, interval in record["intervals"].items():
+    for name, interval in unchanged_since(record["intervals"]).items():
         np.testing.assert_allclose(*map(dataclasses.astuple, (intervals[name], interval)), 1e-11, 1e-13, err_msg=name)
 
 

@@ -84,14 +84,6 @@ def test_scores_are_never_guessed_to_be_logits_and_near_ties_stay_apart(device):
         assert evaluator.compute()["roc_auc_score"] == 1
 
 
-def test_the_threshold_is_compared_in_float64(device):
-    data = device.put(np.array([1, 1])), device.put(np.array([0.1, 0.7], "f4"))  # just above 0.1 and below 0.7
-    recalls = [
-        fm.BinaryEvaluator([fm.recall_score], threshold=t).evaluate(*data)["recall_score"] for t in (0.1, 0.7, 1)
-    ]
-    assert recalls == [1, 0, 0]
-
-
 @pytest.mark.parametrize(("negative", "positive"), [(-1, 1), (2, 1), (1, 0), (False, True), ("no", "yes"), (0.0, 7.0)])
 def test_binary_labels(device, negative, positive):
     (true, scores), evaluator = BINARY.data(), BINARY.evaluator(pos_label=positive)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._formulas.language import INFINITY, Formula, RowFormula, shared
+from ..._formulas.language import INFINITY, NAN, Formula, RowFormula, shared
 from ..common import merge_totals
 from ..protocol import (
     BAD_PREDICTION,
@@ -271,7 +271,8 @@ def _top_finder(wide: bool) -> Kernel:
             for i in range(count):
                 row, best = block.rows[i], max(0, block.best[i])
                 top = widen(scores.cells[block.places[i] + best * scores.class_step])
-                columns[row], probabilities[row] = best, exp(-block.log_totals[i]) if from_logits else top
+                probability = exp(-block.log_totals[i]) if from_logits else top
+                columns[row], probabilities[row] = best, choose(block.best[i] == INVALID, NAN, probability)
 
     return kernel(find_tops, survey)
 

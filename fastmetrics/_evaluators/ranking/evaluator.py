@@ -1,6 +1,7 @@
 """The evaluator of rankings within queries."""
 
 from functools import partial
+from threading import RLock
 from typing import Any
 
 from ..._backends.cpu.backend import CPU
@@ -86,6 +87,7 @@ class RankingEvaluator(Evaluator):
         self._task, self._bound = task, bind(self._DEFAULTS if metrics is None else metrics, task)
         self._metrics = {name: each.metric for name, each in self._bound.items()}
         self._plan = tuple(dict.fromkeys(need for metric in self._metrics.values() for need in metric.needs))
+        self._lock = RLock()
         self.reset()
 
     def reset(self) -> None:

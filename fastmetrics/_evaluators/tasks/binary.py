@@ -18,10 +18,11 @@ from ..._formulas.expressions import arguments
 from ..._formulas.labels import EXACT_LIMIT, is_plain, row_matches
 from ..._formulas.language import Formula, RowFormula
 from ..._formulas.logits import ON_LOGITS, sigmoid
+from ..._inputs import checks
 from ..._inputs.arrays import moved
 from ..._inputs.shapes import for_each_position, require_alike, reshaped
 from ..._inputs.values import numbers_of
-from ..._metrics.options import LABEL, number
+from ..._metrics.options import LABEL, NONE, number
 from ..._summaries import needs
 from ..._summaries.coding import python_values
 from ..._summaries.counts import count_classes
@@ -39,6 +40,11 @@ ANY_NUMBER = number(lambda x: x == x, "a number")
 PROBABILITY = number(lambda x: 0 <= x <= 1, "a probability, even with from_logits=True")
 WHOLE_LABEL = LABEL._replace(holds=lambda x: LABEL.holds(x) and (isinstance(x, str) or bool(is_plain(float(x)))))
 SOFT_TARGETS = "For soft targets, pass whether they reach a threshold."
+DEFAULT_THRESHOLD = 0.5
+CUT_AS_PROBABILITIES = checks.PROBABILITY._replace(
+    wording="hold probabilities between 0 and 1, to be cut at the default threshold of 0.5",
+    cure=" For logits pass from_logits=True, and for other scores a threshold.",
+)
 IGNORED_TEXT = -1.0  # strings are recoded as 1, 0 and this
 
 
@@ -56,11 +62,13 @@ def _on_probabilities(of_scores: Formula) -> Formula:
 class _Thresholded(Task):
     first_label = 1.0
 
-    def __init__(self, threshold: float, from_logits: bool, ignore_index: Label | None) -> None:
-        super().__init__(from_logits, ignore_index)
-        threshold = float(checked_option("threshold", threshold, PROBABILITY if self.from_logits else ANY_NUMBER))
-        self.options["threshold"] = threshold
-        self.threshold = _logit(threshold) if self.from_logits else threshold
+    def __init__(self, threshold: float | None, from_logits: bool, ignore_index: Label | None, nan_policy: str) -> None:
+        super().__init__(from_logits, ignore_index, nan_policy)
+        checked_option("threshold", threshold, (PROBABILITY if self.from_logits else ANY_NUMBER) | NONE)
+        self.options["threshold"] = None if threshold is None else float(threshold)
+        self._cuts_probabilities = threshold is None and not self.from_logits
+        threshold = DEFAULT_THRESHOLD if threshold is None else float(threshold)
+        self.threshold: needs.Param = _logit(threshold) if self.from_logits else needs.Rounded(threshold)
         self.ignored = nan if self.ignored_label is None or isinstance(ignore_index, str) else float(self.ignored_label)
         self._outcomes = needs.Sums(guards.thresholded, (self.threshold,))
 
@@ -73,11 +81,20 @@ class _Thresholded(Task):
             return need.formula
         return ON_LOGITS.get(need.formula, need.formula) if need.validates else _on_probabilities(need.formula)
 
+    def _must_be_probabilities(self, sums: Sequence[Any]) -> bool:
+        """Whether some sums cut the scores at a threshold that the caller did not choose."""
+        return self._cuts_probabilities and any(need.params[:1] == (self.threshold,) for need in sums)
+
+    def demands(self, sums: Sequence[Any]) -> list[Any]:
+        """See `Task`. A target of zeros and ones meets any demand that is made of relevances."""
+        of_cells = super().demands([need for need in sums if isinstance(need, needs.CellNeed)])
+        return [(1, CUT_AS_PROBABILITIES), *of_cells] if self._must_be_probabilities(sums) else of_cells
+
     def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
         of_cells = [need for need in sums if isinstance(need, needs.CellNeed)]
         joined = CellPass(of_cells, CHECKED_FRAME._replace(trailing_maxima=2), self._formula_of)
         ignoring = self.ignored == self.ignored
-        guard = partial(guards.guarded_binary, ignoring=ignoring)
+        guard = partial(guards.guarded_binary, ignoring=ignoring, of_probabilities=self._must_be_probabilities(sums))
         return [guarded_pass(joined, guard, (self.first_label, self.ignored), ignoring)]
 
 
@@ -86,14 +103,21 @@ class Binary(_Thresholded):
 
     KIND, TARGET_RULE = "binary", "hold whole numbers below 2**52 as labels"
 
-    def __init__(self, pos_label: Label, threshold: float, from_logits: bool, ignore_index: Label | None) -> None:
-        super().__init__(threshold, from_logits, ignore_index)
+    def __init__(
+        self,
+        pos_label: Label,
+        threshold: float | None,
+        from_logits: bool,
+        ignore_index: Label | None,
+        nan_policy: str = "raise",
+    ) -> None:
+        super().__init__(threshold, from_logits, ignore_index, nan_policy)
         self.options["pos_label"] = self.pos_label = checked_option("pos_label", pos_label, WHOLE_LABEL)
         if self.pos_label == self.ignore_index:
             raise ValueError(f"pos_label and ignore_index are both {pos_label!r}, so no row could be positive.")
         self.classes, self.has_text = [0, 1], isinstance(pos_label, str)
         if self.has_text:
-            self.ignored = nan if ignore_index is None else IGNORED_TEXT
+            self.ignored = IGNORED_TEXT if self.may_ignore else nan
         else:
             self.first_label = float(pos_label)
 
@@ -168,9 +192,15 @@ class Multilabel(_Thresholded):
     KIND, TARGET_RULE = "multilabel", "hold only 0 and 1"
 
     def __init__(
-        self, n_labels: int, threshold: float, from_logits: bool, ignore_index: Label | None, average_over: str
+        self,
+        n_labels: int,
+        threshold: float | None,
+        from_logits: bool,
+        ignore_index: Label | None,
+        average_over: str,
+        nan_policy: str = "raise",
     ) -> None:
-        super().__init__(threshold, from_logits, ignore_index)
+        super().__init__(threshold, from_logits, ignore_index, nan_policy)
         self._set_average_over(average_over)
         self.options["n_labels"] = self.columns = int(checked_option("n_labels", n_labels, LABEL_COUNT))
         self.classes = list(range(self.columns))
@@ -220,10 +250,6 @@ class Multilabel(_Thresholded):
                 return need
         return super().sums_for(need)
 
-    def demands(self, sums: Sequence[Any]) -> list[Any]:
-        """See `Task`. A target of zeros and ones meets any demand that is made of relevances."""
-        return []
-
     def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
         """See `Task`. Each formula of whole rows has a pass of its own."""
         return super().passes(sums, wanted) + [self._row_pass(need) for need in sums if isinstance(need, needs.RowSums)]
@@ -232,16 +258,28 @@ class Multilabel(_Thresholded):
         width, layout = 1 + need.formula.row.terms, Layout(1 + need.formula.row.sums)
 
         def run(batch: Batch, groups: Groups | None) -> tuple[Array, None]:
+            if self.may_ignore and need.formula.reads != "pair":
+                batch = self._of_whole_rows(batch)
             backend, weight = batch.target.backend, self._row_weights(batch)
+            params = needs.resolved(need.params, batch.predictions)
             discounts = None if need.discounts is None else backend.from_host(np.array(need.discounts))
-            totals = backend.sum_rows(need.formula, *batch[:2], weight, need.params, discounts, need.break_ties, groups)
+            totals = backend.sum_rows(need.formula, *batch[:2], weight, params, discounts, need.break_ties, groups)
             return totals.reshape(-1, 1, width), None
 
         return Pass(run, layout, width, {need: Selection(list(range(width)), layout)})
 
+    def _of_whole_rows(self, batch: Batch) -> Batch:
+        """A batch in which a row that has lost a cell has no weight, since its labels cannot be ranked."""
+        xp, backend, target = batch.target.backend.xp, batch.target.backend, batch.target.float64()
+        counts = self.counts(target)
+        is_whole = xp.count_nonzero(counts, axis=1) == self.columns
+        weights = xp.where(is_whole, 1.0 if batch.weight is None else batch.weight.float64(), 0.0)
+        arrays = xp.where(counts, target, 0.0), xp.where(counts, batch.predictions.float64(), 0.0), weights
+        return self.batch_of(*(View(array, "the whole rows", backend) for array in arrays))
+
     def _row_weights(self, batch: Batch) -> View | None:
         """The weight of a row that is wholly ignored is unchecked, so it must not reach a sum."""
-        if batch.weight is None or self.ignore_index is None:
+        if batch.weight is None or not self.may_ignore:
             return batch.weight
         weights, backend = batch.weight.values(), batch.weight.backend
         return View(backend.xp.where(backend.xp.isfinite(weights), weights, 0), "sample_weight", backend)

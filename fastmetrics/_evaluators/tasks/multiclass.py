@@ -1,7 +1,7 @@
 """The multiclass task: each position has one of the declared classes."""
 
 from collections.abc import Iterable, Sequence
-from math import prod
+from math import nan, prod
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from ..._backends.cpu.staging import Accepted, Stage, stage_for
 from ..._backends.protocol import Backend, Batch, Groups
 from ..._backends.view import Array, View
-from ..._errors import warn
 from ..._formulas import guards
 from ..._formulas.joining import join_class_formulas
 from ..._formulas.labels import EXACT_LIMIT
@@ -30,7 +29,7 @@ from ..._summaries.passes import selection
 from ..._summaries.problems import Labelled
 from ..._summaries.totals import Layout
 from ..class_table import ClassTable
-from .reading import ParsedBatch, flat_labels
+from .reading import MISSING_TEXT, ParsedBatch, flat_labels
 from .task import CHECKED_FRAME, Demand, Pass, Task, checked_option, refuse_label
 
 MAX_CLASSES = MAX_TABLE_CELLS >> 5
@@ -43,6 +42,7 @@ _ROWS_MUST_BE_ONE = needs.RowSums(guards.row_must_be_one, (ROW_SUM_TOLERANCE,))
 _SUM_TO_ONE = Rule(
     lambda scores: np.ones(scores.shape, bool), "sum to 1 over the classes for ROC AUC, unless from_logits=True"
 )
+_LABELS, _AXIS_1 = "matrices hold labels", "classes are on axis 1"  # what a batch can settle
 _ONE_HOT = "If y_true is one-hot or soft, pass its argmax over the classes."
 
 
@@ -71,8 +71,9 @@ class Multiclass(Task):
         ignore_index: Label | None,
         class_axis: int | None,
         average_over: str,
+        nan_policy: str = "raise",
     ) -> None:
-        super().__init__(from_logits, ignore_index)
+        super().__init__(from_logits, ignore_index, nan_policy)
         self._set_average_over(average_over)
         self.options["class_axis"] = self.class_axis = checked_option("class_axis", class_axis, _AXIS)
         self.options["labels"] = self.classes = _declared(labels)
@@ -94,6 +95,14 @@ class Multiclass(Task):
         self.undeclared = self.first + self.columns + (self.ignored == self.first + self.columns)
         self._tables: dict[tuple[Backend, bool], tuple[Array, Array]] = {}
 
+    def optional_view(self, data: ArrayLike, name: str, missing: Label = nan) -> View:
+        """See `Task`. Among predicted strings, a null becomes a string too."""
+        view = super().optional_view(data, name)
+        if not (self.may_ignore and view.kind == "O"):
+            return view
+        has_strings = any(isinstance(item, str) for item in view.whole().flat)
+        return super().optional_view(view, name, MISSING_TEXT) if has_strings else numbers_of(view)
+
     def _has_labels(self, target: View, predictions: View) -> bool:
         return without_ones(target.shape) == without_ones(predictions.shape)
 
@@ -108,16 +117,48 @@ class Multiclass(Task):
         shape, axis = predictions.shape, 1 if self.class_axis is None else self.class_axis
         if not self._fits(target.shape, shape, axis):
             return self._as_labels(target, predictions, axis)
-        if self.class_axis is None and len(without_ones(shape)) > 2 and self._fits(target.shape, shape, -1):
-            warn(
-                f"y_pred has shape {shape}, so its classes could be on axis 1 or on the last axis. Axis 1 is taken. "
-                f"Say which with class_axis=1 or class_axis=-1."
-            )
         axis %= len(shape)
         if axis == 1:
             return predictions
         first, *others = (each for each in range(len(shape)) if each != axis)
         return predictions.holding(predictions.whole().transpose(first, axis, *others))
+
+    def require_unambiguous(self, target: View, predictions: View, settled: frozenset[str]) -> frozenset[str]:
+        """See `Task`. Scores may fit with their classes on two axes, and matrices of labels may be one-hot."""
+        if len(without_ones(target.shape)) == 1:
+            return frozenset()
+        if self._has_labels(target, predictions):
+            if _LABELS not in settled and self._are_one_hot(target, predictions):
+                raise ValueError(
+                    f"y_true and y_pred have the shape {target.shape} and look one-hot, but must hold labels. Pass the "
+                    "argmax of each over the classes. If they are labels, pass them flattened."
+                )
+            return frozenset([_LABELS])
+        if self.class_axis is None and _AXIS_1 not in settled and self._fits(target.shape, predictions.shape, -1):
+            raise ValueError(
+                f"y_pred has shape {predictions.shape}, so its classes could be on axis 1 or on the last axis. "
+                "Say which with class_axis=1 or class_axis=-1."
+            )
+        return frozenset([_AXIS_1])
+
+    def _are_one_hot(self, target: View, predictions: View) -> bool:
+        """Whether the target has a single 1 along an axis that fits the classes, beside predictions of 0 and 1."""
+        axes = [axis for axis, length in enumerate(target.shape) if axis and length == self.columns]
+        if not axes or flat_labels(target).categories is not None or flat_labels(predictions).categories is not None:
+            return False
+        true, predicted = (flat_labels(view).to_numpy().reshape(target.shape) for view in (target, predictions))
+        counts = true != self.ignored_label
+        if not (counts.any() and np.isin(true[counts], (0, 1)).all() and np.isin(predicted[counts], (0, 1)).all()):
+            return False
+        ones = true == 1
+        return any((ones.sum(axis=axis) == counts.any(axis=axis)).all() for axis in axes)
+
+    def bad_predictions(self, batch: Batch) -> Array:
+        """See `Task`. A score of -inf only masks its class."""
+        if len(batch.predictions.shape) == 1:
+            return super().bad_predictions(batch)
+        backend = batch.target.backend
+        return backend.xp.isnan(backend.top_class(batch._replace(from_logits=False))[1])
 
     def _as_labels(self, target: View, predictions: View, axis: int) -> View:
         if self._has_labels(target, predictions):
@@ -131,13 +172,14 @@ class Multiclass(Task):
             f"on axis {axis} and that shape on the others, but its shape is {predictions.shape}. {cure}".strip()
         )
 
-    def _codes(self, is_target: bool) -> dict[Label, int]:
-        codes = {label: code for code, label in enumerate(self.classes, self.first)}
-        return codes | ({self.ignored_label: int(self.ignored)} if is_target and self.ignore_index is not None else {})
+    def _codes(self, is_target: bool) -> dict[Label, float]:
+        codes: dict[Label, float] = {label: code for code, label in enumerate(self.classes, self.first)}
+        return codes | ({self.ignored_label: int(self.ignored)} if is_target and self.may_ignore else {})
 
     def _recoded(self, labels: View, backend: Backend, is_target: bool) -> View:
         if labels.categories is not None:
             codes = self._codes(is_target)
+            codes |= {} if is_target else {MISSING_TEXT: nan}
             table = np.array([codes.get(label, self.undeclared) for label in python_values(labels.categories)])
             return moved(labels.backend.look_up(labels, table), backend)
         labels = moved(labels, backend)
@@ -148,8 +190,15 @@ class Multiclass(Task):
             pairs.append((np.iinfo(np.int64).max, self.undeclared))  # where a search past the last label ends
             self._tables[backend, is_target] = tuple(map(backend.from_host, np.array(pairs, np.int64).T.copy()))
         (known, found), values = self._tables[backend, is_target], labels.values()
+        if values.dtype == np.uint64:
+            # NumPy would compare it with int64 as floats, and CuPy as unsigned. Whatever wraps is no declared label.
+            signed = values.astype(np.int64)
+            values = backend.xp.where(signed < 0, known[-1:], signed)
         places = backend.xp.searchsorted(known[:-1], values)
-        return View(backend.xp.where(known[places] == values, found[places], self.undeclared), labels.name, backend)
+        codes = backend.xp.where(known[places] == values, found[places], self.undeclared)
+        if labels.kind == "f" and self.nan_policy != "raise":
+            codes = backend.xp.where(backend.xp.isfinite(values), codes, nan)  # for `bad_predictions` to find
+        return View(codes, labels.name, backend)
 
     def read(self, target: View, predictions: View, weight: View | None, backend: Backend) -> ParsedBatch:
         """See `Task`."""

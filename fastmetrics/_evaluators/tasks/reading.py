@@ -28,6 +28,8 @@ class ParsedBatch(NamedTuple):
     labels: View  #: the target before any recoding
     predicted: View
     negative: Label | None = None  #: the negative label, if the host has seen it
+    settled: frozenset[str] = frozenset()  #: what the batch shows of how later ones are to be read
+    dropped: View | None = None  #: whether `nan_policy` has dropped each position or cell
 
 
 def flat_labels(view: View) -> View:
@@ -62,9 +64,8 @@ def as_one_row(view: View) -> View:
     return view.holding(view.whole()[None])
 
 
-def batch_weights(data: ArrayLike, target: View, backend: Backend) -> View | None:
+def batch_weights(weight: View, target: View, backend: Backend) -> View | None:
     """The weights of a batch. If it is a batch of one, `squeeze` may have taken their first axis or the target's."""
-    weight = any_view(with_an_axis(data), "sample_weight")
     if target.shape[0] == 1 and weight.shape == target.shape[1:]:
         weight = as_one_row(weight)
     elif weight.shape == (1,) and len(without_ones(target.shape)) > 1:
@@ -72,22 +73,26 @@ def batch_weights(data: ArrayLike, target: View, backend: Backend) -> View | Non
     return weight_view(weight, target, backend)
 
 
-def target_with_missing(data: ArrayLike, missing: Label) -> View:
-    """View a target with a given value wherever it is NaN or null."""
+def with_missing(data: ArrayLike, name: str, missing: Label) -> View:
+    """View an array with a given value wherever it is NaN or null."""
     try:
-        view = any_view(data, "y_true")
+        view = any_view(data, name)
     except MissingValues:
-        array = np.ma.filled(data.astype(object), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
-        view = any_view(array, "y_true")
+        view = any_view(_nulls_as_nan(data), name)
     if view.kind == "O":
-        return view.holding(
-            np.where(np.vectorize(is_missing, otypes=[bool])(view.whole()), np.array(missing, object), view.whole())
-        )
+        is_null = np.vectorize(is_missing, otypes=[bool])(view.whole())
+        return view.holding(np.where(is_null, np.array(missing, object), view.whole()))
     if view.kind != "f" or missing != missing:
         return view
     values = view.float64()
     if isinstance(missing, str):  # a column of strings that are all missing has no type
-        return View(
-            np.where(view.backend.to_host(values != values), np.array(missing, object), view.to_numpy()), "y_true", CPU
-        )
-    return View(view.backend.xp.where(values != values, missing, values), "y_true", view.backend)
+        is_null = view.backend.to_host(values != values)
+        return View(np.where(is_null, np.array(missing, object), view.to_numpy()), name, CPU)
+    return View(view.backend.xp.where(values != values, missing, values), name, view.backend)
+
+
+def _nulls_as_nan(data: ArrayLike) -> ArrayLike:
+    """A NumPy array with NaN or None for each null. Floats keep their dtype, to which a threshold is rounded."""
+    if not np.ma.isMaskedArray(data):
+        return np.asarray(data)
+    return np.ma.filled(data if data.dtype.kind == "f" else data.astype(object), np.nan)

@@ -6,8 +6,6 @@ from math import nan, prod
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from ..._backends.cpu.staging import SAFE_SIZE, Accepted, Stage, stage_for
 from ..._backends.protocol import Backend, Batch
 from ..._backends.view import Array, View
@@ -23,6 +21,8 @@ from .cells import guarded_pass
 from .reading import ParsedBatch, as_one_row
 from .task import CHECKED_FRAME, Pass, Task, checked_option
 
+DROPPED = -1.2345678987654321e308  # the target of a dropped cell. No real one is, nor any usual code for a missing one.
+
 _NUMBER = Allowed(lambda value: isinstance(value, Real), "a number") | NONE
 
 
@@ -31,12 +31,12 @@ class Regression(Task):
 
     KIND, TARGET_RULE = "regression", "be finite"
 
-    def __init__(self, ignore_index: float | None = None, pool: bool = False) -> None:
-        super().__init__(ignore_index=checked_option("ignore_index", ignore_index, _NUMBER))
+    def __init__(self, ignore_index: float | None = None, pool: bool = False, nan_policy: str = "raise") -> None:
+        super().__init__(False, checked_option("ignore_index", ignore_index, _NUMBER), nan_policy)
         self.pool = checked_option("pool", pool, BOOLEAN)
-        self.options = {"ignore_index": self.ignore_index, "pool": self.pool}
+        self.options = {"ignore_index": self.ignore_index, "pool": self.pool, "nan_policy": self.nan_policy}
         self.columns = int(self.pool)
-        self.ignored = nan if ignore_index is None else float(ignore_index)
+        self.ignored = float(ignore_index) if ignore_index is not None else DROPPED if self.may_ignore else nan
 
     @property
     def ignored_label(self) -> float:
@@ -81,24 +81,21 @@ class Regression(Task):
 
     def passes(self, sums: Sequence[Any], wanted: Iterable[needs.Need]) -> list[Pass]:
         """See `Task`."""
-        ignoring = self.ignore_index is not None
+        ignoring = self.may_ignore
         guard = partial(guarded_values, ignoring=ignoring)
         return [guarded_pass(CellPass(sums, CHECKED_FRAME), guard, (self.ignored,) * ignoring, ignoring)]
 
-    def _counts(self, values: Array) -> Array:
-        return values == values if self.ignores_missing else values != self.ignored
-
-    def counted(self, target: View) -> Array:
+    def counts(self, target: Array) -> Array:
         """See `Task`."""
-        return self._counts(target.to_numpy().astype(np.float64))
+        return target == target if self.ignores_missing else target != self.ignored
 
     def output(self, batch: Batch, index: int) -> Values:
         """The checked rows of one output. One that is ignored has no weight, and values that every formula takes."""
         true, predicted, weight = (view and view.column(index) for view in batch[:3])
         assert true is not None and predicted is not None
-        if self.ignore_index is None:
+        if not self.may_ignore:
             return Values(true, predicted, weight)
-        where, counts = true.backend.xp.where, self._counts(true.float64())
+        where, counts = true.backend.xp.where, self.counts(true.float64())
         weights = where(counts, 1.0 if weight is None else weight.float64(), 0.0)
         true, predicted = (
             View(where(counts, view.float64(), 1.0), view.name, view.backend) for view in (true, predicted)

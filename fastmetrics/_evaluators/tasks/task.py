@@ -20,10 +20,12 @@ from ..._summaries.passes import Frame, Selection
 from ..._summaries.problems import Labelled, labelled
 from ..._summaries.totals import Layout
 from ..class_table import ClassTable
-from .reading import MISSING_NUMBER, MISSING_TEXT, ParsedBatch, as_one_row, target_with_missing, with_an_axis
+from .reading import MISSING_NUMBER, MISSING_TEXT, ParsedBatch, as_one_row, with_an_axis, with_missing
 
 #: The first pass of every task starts with the totals of `Backend.classify`.
 CHECKED_FRAME = Frame(LEADING_SUMS, WEIGHT, LEADING_MAXIMA)
+
+NAN_POLICY = one_of("raise", "omit", "propagate")
 
 Demand = tuple[int, Rule]  # what a metric needs of the target (0) or of the predictions (1)
 
@@ -67,11 +69,15 @@ class Task:
     ignored = nan  #: the target of an ignored position, once it is recoded
     has_text = False  #: whether the labels are strings
 
-    def __init__(self, from_logits: bool = False, ignore_index: Label | None = None) -> None:
+    def __init__(self, from_logits: bool = False, ignore_index: Label | None = None, nan_policy: str = "raise") -> None:
+        self.nan_policy = checked_option("nan_policy", nan_policy, NAN_POLICY)
         self.from_logits = checked_option("from_logits", from_logits, BOOLEAN)
         self.ignore_index = checked_option("ignore_index", ignore_index, LABEL | NONE)
         self.ignores_missing = self.ignore_index != self.ignore_index
+        #: Whether a batch may have positions that do not count.
+        self.may_ignore = ignore_index is not None or nan_policy != "raise"
         self.options: dict[str, Any] = {"from_logits": self.from_logits, "ignore_index": self.ignore_index}
+        self.options["nan_policy"] = self.nan_policy
 
     def _set_average_over(self, average_over: str) -> None:
         self.options["average_over"] = checked_option("average_over", average_over, one_of("declared", "present"))
@@ -79,7 +85,9 @@ class Task:
     @property
     def ignored_label(self) -> Label | None:
         """The label that an ignored position has, once the target has been read."""
-        return (MISSING_TEXT if self.has_text else MISSING_NUMBER) if self.ignores_missing else self.ignore_index
+        if not self.may_ignore or not (self.ignores_missing or self.ignore_index is None):
+            return self.ignore_index
+        return MISSING_TEXT if self.has_text else MISSING_NUMBER
 
     @property
     def info(self) -> TaskInfo:
@@ -92,10 +100,21 @@ class Task:
 
     # Reading a batch.
 
+    def optional_view(self, data: ArrayLike, name: str, missing: Label = nan) -> View:
+        """View an argument that need have no value where the position does not count. A null is then like a NaN."""
+        data = with_an_axis(data)
+        return with_missing(data, name, missing) if self.may_ignore else any_view(data, name)
+
+    def require_unambiguous(self, target: View, predictions: View, settled: frozenset[str]) -> frozenset[str]:
+        """Refuse arguments that can be read in two ways, unless earlier ones have settled it. Returns what these do."""
+        return frozenset()
+
     def views(self, y_true: ArrayLike, y_pred: ArrayLike, outputs: int = 0) -> tuple[View, View]:
         """The target and the predictions, in shapes that fit the task. Earlier batches may have had some `outputs`."""
-        y_true, predictions = with_an_axis(y_true), any_view(with_an_axis(y_pred), "y_pred")
-        target = target_with_missing(y_true, self.ignored_label) if self.ignores_missing else any_view(y_true, "y_true")
+        y_true, predictions = with_an_axis(y_true), self.optional_view(y_pred, "y_pred")
+        target = (
+            with_missing(y_true, "y_true", self.ignored_label) if self.ignores_missing else any_view(y_true, "y_true")
+        )
         try:
             return target, self.fitted(target, predictions)
         except ValueError:
@@ -129,6 +148,18 @@ class Task:
             target, predictions, weight, self.first_label, self.ignored, self.from_logits and self.KIND == "multiclass"
         )
 
+    def bad_predictions(self, batch: Batch) -> Array:
+        """Whether the prediction of each position or cell is one that `nan_policy` is about. This never waits."""
+        return ~batch.target.backend.xp.isfinite(batch.predictions.values())
+
+    def screened(self, parsed: ParsedBatch, is_bad: Array | None = None) -> ParsedBatch:
+        """A batch in which the positions with bad predictions are ignored. This never waits."""
+        batch = parsed.batch
+        target, backend = batch.target.float64(), batch.target.backend
+        is_dropped = (self.bad_predictions(batch) if is_bad is None else is_bad) & self.counts(target)
+        target = View(backend.xp.where(is_dropped, self.ignored, target), "y_true", backend)
+        return parsed._replace(batch=batch._replace(target=target), dropped=View(is_dropped, "y_pred", backend))
+
     def stage_after(self, parsed: ParsedBatch, negative: Label | None, has_demands: bool) -> Stage | None:
         """Room for more batches like a good one on the host, if this task gains by collecting them."""
         return None
@@ -156,7 +187,7 @@ class Task:
 
     def _with_weights(self, is_positive: Array, probabilities: Array, batch: Batch) -> Labelled:
         backend, weights = batch.target.backend, batch.weight and batch.weight.float64()
-        if self.ignore_index is not None:
+        if self.may_ignore:
             counts = batch.target.float64() != self.ignored
             probabilities = backend.xp.where(counts, probabilities, 0.0)
             weights = backend.xp.where(counts, 1.0 if weights is None else weights, 0.0)
@@ -173,13 +204,13 @@ class Task:
         positive = self.options["pos_label"]
         return f"y_true must be binary, but it has both {first!r} and {second!r} beside pos_label={positive!r}."
 
-    def counted(self, target: View) -> Array:
-        """Whether each position or cell is not ignored, on the host."""
-        return target.to_numpy().astype(np.float64) != self.ignored
+    def counts(self, target: Array) -> Array:
+        """Whether each position or cell of a float64 target is not ignored."""
+        return target != self.ignored
 
     def explain(self, parsed: ParsedBatch, demands: list[Demand]) -> None:
         """Raise a ValueError for the first bad value of a batch, with its position in the caller's shape."""
-        counts = self.counted(parsed.batch.target)
+        counts = self.counts(parsed.batch.target.to_numpy().astype(np.float64))
         self._explain_labels(parsed, counts)
         sides = [self._shown(view, counts, parsed) for view in parsed.batch[:2]]
         weight = parsed.batch.weight and self._shown(parsed.batch.weight, counts, parsed)

@@ -1,4 +1,4 @@
-// Finds the best column of each position, and its probability. An ignored position gets zeros.
+// Finds the best column of each position, and its probability. An ignored position gets zeros, and an invalid one NaN.
 
 KERNEL top_class(Operands given, Ignored ignored, i64 positions, i64 pixels, i64 pixel_step, i64 first_label,
                  i64 from_logits, i64 classes, i64 lane_count, int* columns, double* probabilities) {
@@ -13,6 +13,6 @@ KERNEL top_class(Operands given, Ignored ignored, i64 positions, i64 pixels, i64
         const double probability = from_logits ? exp(softmax_of(scores, lanes, best).of(best.score)) : best.score;
         if (wanted >= positions || lane != 0) continue;
         columns[position] = best.column;
-        probabilities[position] = counts ? probability : 0.0;
+        probabilities[position] = !counts ? 0.0 : best.is_valid ? probability : UNBOUNDED - UNBOUNDED;
     }
 }
