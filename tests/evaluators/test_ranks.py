@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import fastmetrics as fm
+from fastmetrics._errors import NoRows
 
 from .rank_worker import CHUNK_BYTES, RANKS
 from .setups import SETUPS, assert_report
@@ -17,7 +18,7 @@ ERRORS = {
     "no room to receive": (MemoryError, "On rank 1: no room"),
     "two negatives": (ValueError, "must be binary"),
     "configured differently": (ValueError, "configured alike"),
-    "all empty": (ValueError, "No row counts"),
+    "all empty": (NoRows, "No row counts"),
 }
 
 

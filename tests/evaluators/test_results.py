@@ -124,7 +124,7 @@ def test_two_classes_as_two_columns(device):
     )
     assert_close(
         tuple(report.values()),
-        (fm.roc_auc_score(true, scores), fm.log_loss(true, scores), np.mean(true == (scores >= 0.5))),
+        (fm.roc_auc_score(true, scores), fm.log_loss(true, scores), np.mean(true == (scores > 0.5))),
     )
 
 
@@ -150,7 +150,7 @@ def test_images_with_ignored_pixels(device, classes, pixels):
     evaluator = fm.MulticlassEvaluator(metrics, labels=classes, from_logits=True, ignore_index=-100)
     log_softmax, options = scipy.special.log_softmax(rows, axis=1), {"sample_weight": weights[~ignored]}
     expected = (
-        quietly(fm.jaccard_score, counted, rows.argmax(axis=1), labels=range(classes), average="macro", **options),
+        quietly(fm.jaccard_score, counted, rows.argmax(axis=1), average="macro", **options),
         np.average(-log_softmax[np.arange(len(rows)), counted], weights=weights[~ignored]),
     )
     for scores in (logits, np.moveaxis(np.moveaxis(logits, 1, -1).copy(), -1, 1)):  # and with the channels last
@@ -263,7 +263,7 @@ def test_many_classes_in_linear_memory(device):
     true = np.random.default_rng(0).integers(50_000, size=3000)
     predicted, f1 = np.where(true % 3, true, 7), partial(fm.f1_score, zero_division=0)
     evaluator = fed(fm.MulticlassEvaluator([f1, fm.cohen_kappa_score], labels=50_000), device, true, predicted)
-    expected = f1(true, predicted, labels=range(50_000), average="macro"), fm.cohen_kappa_score(true, predicted)
+    expected = f1(true, predicted, average="macro"), fm.cohen_kappa_score(true, predicted)
     assert_close(tuple(evaluator.compute().values()), expected)
 
 
