@@ -1,5 +1,8 @@
 """Kernels on disk: never stale or damaged, the same as fresh ones, and enough for a process that cannot write."""
 
+import ast
+import importlib
+import inspect
 import os
 import re
 import shutil
@@ -10,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from fastmetrics._backends.cpu.disk_cache import cache_folders
+from fastmetrics._backends.cpu.disk_cache import cache_folders, kernel_sources
 
 from .test_processes import PRELUDE, ROOT, run
 
@@ -68,6 +71,50 @@ def test_kernels_are_cached_but_never_stale(package_copy):
     formulas = package_copy / "fastmetrics/_formulas/regression.py"
     formulas.write_text(formulas.read_text().replace("return (gap * gap,)", "return (gap * gap * 10.0,)"))
     assert run(code, **settings)[-1] == "40.0"
+
+
+def test_the_digest_follows_the_kernels_source_and_the_version_and_nothing_else(package_copy):
+    def digest_after_adding(line, path):
+        with (package_copy / "fastmetrics" / path).open("a") as file:
+            print(line, file=file)
+        return run(
+            "from fastmetrics._backends.cpu import disk_cache as c; print(c._source_digest().hex())", cwd=package_copy
+        )
+
+    first = digest_after_adding("# a remark", "_metrics/errors.py")
+    assert digest_after_adding("# a remark", "_evaluators/state.py") == first
+    edits = ("#", "_backends/protocol.py"), ("#", "_backends/queries.py"), ("__version__ += '.1'", "_config.py")
+    assert len({*first, *(digest_after_adding(*edit)[0] for edit in edits)}) == 1 + len(edits)
+
+
+def module_name(file):
+    return ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imports_of(file):
+    """The module and the name in each of a file's ``from ... import ...``, and None with each module imported whole."""
+    package = module_name(file.parent / "__init__.py")
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, None) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from ((module, alias.name) for alias in node.names)
+
+
+def test_nothing_from_outside_the_digest_can_enter_a_kernel():
+    """Numba compiles only the functions that are registered with it, but it freezes any constant that it is shown."""
+    covered = set(map(module_name, kernel_sources()))
+    for file in (ROOT / "fastmetrics").rglob("*.py"):
+        for module, name in imports_of(file):
+            if module_name(file) not in covered:
+                registers = module.split(".")[0] in ("numba", "llvmlite") or module.endswith(".cpu.compiling")
+                is_shared = (module, name) == ("fastmetrics._formulas.language", "shared")
+                assert file.name == "_config.py" or not (registers or is_shared), f"{file} can define a kernel's code"
+            elif module.startswith("fastmetrics") and not covered & {module, f"{module}.{name}"}:
+                value = getattr(importlib.import_module(module), name)
+                is_for_python = inspect.isfunction(value) or name == "__version__"
+                assert is_for_python, f"{file} takes {name} from {module}, which the digest does not cover"
 
 
 DAMAGES = {

@@ -22,16 +22,23 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.misc.appdirs import user_cache_dir
 
+from ..._config import __version__
+
 CHECKSUM_BYTES = 32
 _PACKAGE = Path(__file__).parents[2]
 
 
+def kernel_sources() -> list[Path]:
+    """Every file that can end up inside a kernel. A test checks that they take no code or constant from any other."""
+    files = (file for folder in ("_backends", "_compiler", "_formulas") for file in (_PACKAGE / folder).rglob("*.py"))
+    return sorted(file for file in files if not file.is_relative_to(_PACKAGE / "_backends" / "cuda"))
+
+
 @cache
 def _source_digest() -> bytes:
-    """A digest of every file that can end up inside a kernel, and of the compiler's version."""
-    folders = _PACKAGE / "_compiler", _PACKAGE / "_formulas", Path(__file__).parent
-    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
-    return hashlib.sha256(b"".join([numba.__version__.encode(), *(file.read_bytes() for file in files)])).digest()
+    """A digest of the kernels' source, and of our version and the compiler's."""
+    versions = f"{__version__} {numba.__version__}".encode()
+    return hashlib.sha256(b"".join([versions, *(file.read_bytes() for file in kernel_sources())])).digest()
 
 
 def _checksum(content: bytes) -> bytes:
