@@ -69,6 +69,20 @@ def test_an_unknown_step_is_refused():
     assert done.returncode == 2 and "parity" in done.stderr
 
 
+@pytest.mark.parametrize(("chosen", "last"), [([], "scaling"), (["parity"], "parity")])
+def test_the_steps_that_run_and_their_logs(tmp_path, chosen, last):
+    """Every program succeeds at once, except that `versions` ends as it does when its time runs out."""
+    for name in ("python", "compute-sanitizer"):
+        (tmp_path / name).write_text('#!/bin/sh\necho "ran $*"\n[ "$1" != tests/cuda/versions.py ] || exit 124\n')
+        (tmp_path / name).chmod(0o755)
+    environment = os.environ | {"PYTHON": "python", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    subprocess.run([ROOT / "ci/gpu", "--logs", tmp_path / "logs", *chosen], env=environment, capture_output=True)
+    logs = {path.name: path.read_text() for path in (tmp_path / "logs").iterdir()}
+    _, first, *others = logs["summary.log"].splitlines()
+    assert "CUT SHORT" in first and all("passed" in line for line in others) and others[-1].startswith(last)
+    assert len(logs) <= 4 and "ran -m pytest" in logs["tests.log"] and "ran tests/cuda/versions" in logs["timings.log"]
+
+
 def test_with_no_gpu_the_gpu_check_fails():
     environment = os.environ | {"PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run([ROOT / "ci/gpu"], env=environment, text=True, capture_output=True)
