@@ -5,18 +5,19 @@ A library is considered only if it is already imported: otherwise no object can 
 
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from .._backends.cpu.backend import CPU
+from .._backends.cuda.downloading import download
 from .._backends.protocol import Backend
-from .._backends.view import Deferred, View, moved_array
+from .._backends.view import Array, Deferred, View, moved_array
 from .._errors import OptionError
 from . import tables
 from .checks import refuse_missing
-from .devices import device_view, is_tensor
+from .devices import device_view, download_interface, is_tensor
+from .torch_wrappers import unwrapped
 
 ArrayLike = Any
 
@@ -50,7 +51,7 @@ def _from_numpy(array: Any, name: str) -> View:
 
 def _from_tensor(tensor: Any, name: str) -> View:
     torch = sys.modules["torch"]
-    tensor = tensor.detach().to_dense()
+    tensor = unwrapped(tensor, name).detach().to_dense()
     if tensor.dtype == torch.bfloat16:
         return View(tensor.resolve_neg().view(torch.int16).numpy(force=True), name, CPU, bfloat16=True)
     if tensor.is_floating_point() and tensor.element_size() == 1:
@@ -84,6 +85,16 @@ def _from_sequence(items: Sequence[Any], name: str) -> View:
     return _from_numpy(np.array(items, object) if array.dtype.kind == "U" or inexact else array, name)
 
 
+def _converted(data: Any, name: str) -> Array:
+    """An object that has `__array__` as NumPy's. Numba's and JAX's copy themselves from a GPU, but cuDF's refuse to."""
+    try:
+        return np.asanyarray(data)
+    except TypeError:
+        if not hasattr(data, "__cuda_array_interface__"):
+            raise
+    return download_interface(data, name)
+
+
 def host_view(data: ArrayLike, name: str) -> View:
     """View data on the host, copying it there if it is on a device."""
     if isinstance(data, np.ndarray):
@@ -91,7 +102,7 @@ def host_view(data: ArrayLike, name: str) -> View:
     if is_instance(data, "torch", "Tensor"):
         return _from_tensor(data, name)
     if is_instance(data, "cupy", "ndarray"):
-        return _from_numpy(data.get(), name)
+        return _from_numpy(download(data), name)
     if is_instance(data, "pandas", "Series", "Index", "DataFrame") or is_instance(
         data, "pandas.api.extensions", "ExtensionArray"
     ):
@@ -103,13 +114,13 @@ def host_view(data: ArrayLike, name: str) -> View:
     if is_sparse(data):
         return _from_sparse(data, name)
     if hasattr(data, "__array__"):
-        return _from_numpy(np.asanyarray(data), name)
+        return _from_numpy(_converted(data, name), name)
     if hasattr(data, "__dlpack__"):
         return _from_numpy(np.from_dlpack(data, device="cpu"), name)
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         return _from_sequence(data, name)
     if hasattr(data, "__cuda_array_interface__"):
-        return _from_numpy(import_module("cupy").asarray(data).get(), name)
+        return _from_numpy(download_interface(data, name), name)
     raise OptionError(f"{name} must be an array or a list, not {type(data).__name__}.")
 
 

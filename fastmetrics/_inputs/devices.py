@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._backends.cuda import ALLOCATION_FAILED
+from .._backends.cuda.downloading import download
 from .._backends.protocol import Backend
-from .._backends.view import View
+from .._backends.view import Array, View
+from .._errors import OptionError
 from . import torch_memory
+from .torch_wrappers import is_wrapper, unwrapped
 
 # DLPack's numbers for kinds of memory.
 HOST_MEMORY = (1, 3, 11)  # plain, and pinned by CUDA or by ROCm
 CUDA_MEMORY = (2, 13)  # plain and managed
 UNKNOWN_STREAM = -1  # DLPack does not say which stream lent an array, so only the host can wait in its place
-ALLOCATION_FAILED = 2  # the status of CUDA's runtime and of its driver alike
 LEGACY_STREAM = 1  # the CUDA array interface's number for the default stream
 OLDEST_CUPY = (14, 1)  # before it, a sort that runs out of memory gives a wrong order
 
@@ -81,6 +84,8 @@ def is_tensor(data: Any) -> bool:
 
 def is_plain_tensor(tensor: Any) -> bool:
     """Whether a tensor has memory of its own that holds its values as they are. An empty one or a wrapper has none."""
+    if is_wrapper(tensor):
+        return False
     return tensor.layout is sys.modules["torch"].strided and not tensor.is_neg() and tensor.data_ptr() != 0
 
 
@@ -281,6 +286,7 @@ def _from_plain_tensor(tensor: Any, dtype: np.dtype[Any], visit: _Visit) -> Any:
 
 def _from_tensor(tensor: Any, name: str, visit: _Visit) -> View:
     torch, backend = sys.modules["torch"], visit.backend
+    tensor = unwrapped(tensor, name)
     stream = visit.torch_stream or _stream_of_torch(backend.xp.cuda, visit.cuda_index)
     dtype, bfloat16 = _plain_dtypes(torch).get(tensor.dtype), tensor.dtype is torch.bfloat16
     if dtype is not None and is_plain_tensor(tensor):
@@ -331,6 +337,19 @@ def _from_interface(data: Any, visit: _Visit) -> Any:
     else:
         _wait_for(_stream_at(xp.cuda, interface["stream"]), visit)
     return array
+
+
+def download_interface(data: Any, name: str) -> Array:
+    """A host copy of an array that offers only the CUDA array interface, as cuDF's columns do."""
+    interface = data.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise ValueError(f"{name} has a mask of missing values. Drop those rows, or fill them in.")
+    try:
+        cupy = _cupy()
+    except CannotServe as error:
+        raise OptionError(f"{name} is on a CUDA device, and only CuPy can copy it to the host: {error}") from None
+    with cupy.cuda.Device(_device_of_interface(interface).cuda_index):
+        return download(cupy.asarray(data))  # which waits for the stream that the interface names
 
 
 def device_view(data: Any, name: str) -> View | None:

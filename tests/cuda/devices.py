@@ -58,11 +58,18 @@ class Foreign:
 
 
 class InterfaceOnly:
-    """A CuPy array as some other library's, which offers only the CUDA array interface, as Numba's arrays do."""
+    """A CuPy array as some other library's, which offers only the CUDA array interface, as cuDF's columns do."""
 
     def __init__(self, array, **entries):
         self._array = array
         self.__cuda_array_interface__ = array.__cuda_array_interface__ | entries
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a host NumPy array is not allowed.")
+
+
+class SelfCopying(InterfaceOnly):
+    """One that also copies itself to the host, as Numba's arrays do."""
 
     def __array__(self, dtype=None, copy=None):
         return self._array.get()

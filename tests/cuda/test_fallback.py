@@ -16,7 +16,7 @@ import fastmetrics as fm
 from fastmetrics._backends.cuda.backend import backend_on
 from fastmetrics._inputs.devices import cuda_problem
 
-from .devices import Foreign, InterfaceOnly, activated, emulated, imported_as
+from .devices import Foreign, SelfCopying, activated, emulated, imported_as
 from .emulator import cupy as stand_in
 from .emulator.machine import MACHINE
 from .emulator.tensors import mocked_cuda
@@ -83,13 +83,13 @@ def old_cupy():
 @contextmanager
 def interface_with_a_mask():
     with emulated():
-        yield InterfaceOnly(stand_in.asarray(SCORES), mask=stand_in.asarray(SCORES > 0))
+        yield SelfCopying(stand_in.asarray(SCORES), mask=stand_in.asarray(SCORES > 0))
 
 
 @contextmanager
 def interface_and_no_cupy():
     with emulated():
-        scores = InterfaceOnly(stand_in.asarray(SCORES))
+        scores = SelfCopying(stand_in.asarray(SCORES))
     with imported_as("cupy", None):
         yield scores
 

@@ -207,3 +207,40 @@ def test_pytorch_gets_its_memory_back_with_the_last_result():
     assert 0 < sum(block() is not None for block in blocks) <= len(curve)
     del curve
     assert all(block() is None for block in blocks)
+
+
+def test_a_download_waits_for_the_stream_of_the_arrays_device_and_leaves_it_current():
+    with cupy.cuda.Device(1):
+        stream = cupy.cuda.Stream().use()
+    assert fm.mean_absolute_error(as_cupy(np.repeat(BINARY, 2), 1)[::2], SCORES) == ERROR
+    assert MACHINE.record.downloads == [(1, stream.ptr)] and cupy.cuda.get_current_stream().ptr == 0
+    with cupy.cuda.Device(1):
+        assert cupy.cuda.get_current_stream() is stream
+
+
+def test_a_stream_chosen_with_use_outlasts_the_search_for_a_bad_value():
+    stream = cupy.cuda.Stream().use()
+    with pytest.raises(ValueError, match="NaN at position 0"):
+        fm.mean_absolute_error(BINARY, as_cupy(np.repeat(SCORES * np.nan, 2))[::2])
+    assert cupy.cuda.get_current_stream() is stream
+
+
+@pytest.mark.parametrize("predictions", [on_host, as_cupy, as_tensor])
+def test_a_column_that_refuses_numpy_is_copied_through_its_interface(predictions):
+    assert fm.mean_absolute_error(InterfaceOnly(as_cupy(BINARY, 1)), predictions(SCORES)) == ERROR
+    with pytest.raises(ValueError, match="y_true has a mask of missing values"):
+        fm.mean_absolute_error(InterfaceOnly(as_cupy(BINARY, 1), mask=as_cupy(BINARY, 1)), predictions(SCORES))
+
+
+def test_a_column_that_refuses_numpy_can_fall_back():
+    scores = InterfaceOnly(as_cupy(SCORES))
+    MACHINE.allocations_left = 0
+    with fm.config_context(fallback="allow"):
+        assert fm.mean_absolute_error(BINARY, scores) == ERROR
+
+
+@pytest.mark.parametrize("library", [as_cupy, as_tensor])
+def test_a_host_that_can_pin_no_more_still_uploads(library):
+    scores = library(SCORES)
+    MACHINE.can_pin = False
+    assert fm.mean_absolute_error(np.repeat(BINARY, 2).astype(">i8")[::2], scores) == ERROR

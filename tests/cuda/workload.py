@@ -33,8 +33,13 @@ def _classifier():
     return fm.MulticlassEvaluator([fm.accuracy_score, fm.log_loss, micro], labels=37, from_logits=True)
 
 
+def _calibrator():
+    by_quantiles = partial(fm.expected_calibration_error, strategy="quantile")
+    return fm.BinaryEvaluator({"uniform": fm.expected_calibration_error, "quantile": by_quantiles}, from_logits=True)
+
+
 def _labeller():
-    return fm.MultilabelEvaluator([fm.accuracy_score], n_labels=37)
+    return fm.MultilabelEvaluator([fm.accuracy_score], n_labels=37, threshold=4)
 
 
 def _regressor():
@@ -64,6 +69,7 @@ WORKLOAD = {
     "placements": lambda put: fm.roc_auc_test(put(BINARY), put(SCORES), put(WEIGHTS)).statistic,
     "group areas": lambda put: fm.group_roc_auc_score(put(BINARY), put(SCORES), put(CLASSES)),
     "bins": lambda put: fm.calibration_curve(put(BINARY), put(SCORES)),
+    "logit bins": lambda put: _streamed(_calibrator(), put(BINARY[:700]), put(SCORES[:700] - 0.5)),
     "top classes": lambda put: fm.expected_calibration_error(put(np.arange(45) % 37), put(PROBABILITIES)),
     "queries": lambda put: fm.ndcg_at_k(put(CLASSES[:700]), put(SCORES[:700]), k=10, queries=put(QUERIES)),
     "query matrices": lambda put: fm.average_precision_at_k(put(MARKS[:, :9]), put(MATRIX[:, :9]), k=3),

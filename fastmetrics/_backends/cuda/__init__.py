@@ -6,3 +6,5 @@ CuPy: the module is handed in, on first use.
 
 Every kernel indexes in 64 bits. A block writes only its own output slots, or uses atomics.
 """
+
+ALLOCATION_FAILED = 2  # the status of CUDA's runtime and of its driver alike

@@ -22,6 +22,7 @@ from . import (
     staging,
     sums,
 )
+from .downloading import download
 from .launching import Gpu, partials_program
 
 
@@ -55,7 +56,7 @@ class _CudaBackend(Gpu):
         return staging.Stage(self, views, rows, batches)
 
     def to_host(self, array: Array) -> Array:
-        return array.get()
+        return download(array)
 
 
 @cache

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..protocol import BinaryLabels
 from ..view import Array, View
+from .downloading import download
 from .launching import Gpu
 from .programs import program
 
@@ -24,4 +25,4 @@ def sum_bins(gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None, 
     inputs = labels.view, scores, weight, rows, labels.positive, labels.negative or 0, labels.negative is not None
     table = gpu.upload(edges), bins, totals, invalid
     gpu.launch(_program(), "sum_bins", gpu.blocks_for(rows), *inputs, *table, cells=rows)
-    return None if invalid.get()[0] else totals
+    return None if download(invalid)[0] else totals

@@ -7,6 +7,7 @@ import numpy as np
 from ..._formulas.ranking import step_areas
 from ..protocol import BinaryLabels
 from ..view import Array, View
+from .downloading import download
 from .launching import Gpu
 from .placements import marked_keys
 from .programs import BLOCK, key_type, program
@@ -25,7 +26,7 @@ def _checked_codes(gpu: Gpu, source: str, groups: View, weight: View | None, n_g
     rows = groups.shape[0]
     codes, invalid = gpu.xp.empty(rows, np.uint32), gpu.xp.zeros(1, np.uint64)
     gpu.launch(source, "check_groups", gpu.blocks_for(rows), groups, weight, rows, n_groups, codes, invalid)
-    return None if invalid.get()[0] else codes
+    return None if download(invalid)[0] else codes
 
 
 def _accumulate(gpu: Gpu, source: str, codes: Array, values: Array) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..protocol import Groups
 from ..view import Array, View
+from . import ALLOCATION_FAILED
 from .programs import BLOCK, BRAIN_FLOAT, FLOAT, KIND_STEP, OPTIONS, PACK, SIGNED, UNSIGNED, list_macro, program
 
 # Whole waves, whether a multiprocessor has room for 1, 2, 3, 4 or 6 blocks at once.
@@ -144,11 +145,24 @@ class Gpu:
         may have reused it. So the array is staged in pinned memory of our own, which CuPy keeps until it is done.
         """
         dtype = np.dtype(np.float64) if array.dtype.itemsize > 8 else array.dtype.newbyteorder("=")
-        pinned = self.xp.cuda.alloc_pinned_memory(array.size * dtype.itemsize)
+        try:
+            pinned = self.xp.cuda.alloc_pinned_memory(array.size * dtype.itemsize)
+        except self.xp.cuda.runtime.CUDARuntimeError as error:
+            if error.status != ALLOCATION_FAILED:
+                raise
+            return self._upload_unpinned(array, dtype)
         staged = np.frombuffer(pinned, dtype, array.size).reshape(array.shape)
         with np.errstate(over="ignore"):
             staged[...] = array
         return self.xp.asarray(staged)
+
+    def _upload_unpinned(self, array: Array, dtype: np.dtype[Any]) -> Array:
+        """For a host that can pin no more. CUDA has read pageable memory by the time that a copy of it returns."""
+        with np.errstate(over="ignore"):
+            pageable = np.array(array, dtype, order="C")
+        uploaded = self.xp.empty(array.shape, dtype)
+        uploaded.set(pageable)
+        return uploaded
 
     def partials_for(self, blocks: int, groups: Groups | None, terms: int) -> Array:
         """Room for each block's totals of one column, or zeroed totals for each group."""

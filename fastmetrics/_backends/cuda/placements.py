@@ -6,6 +6,7 @@ import numpy as np
 
 from ..protocol import BinaryLabels
 from ..view import Array, View
+from .downloading import download
 from .labels import key_dtype
 from .launching import Gpu
 from .programs import key_type, program
@@ -27,7 +28,7 @@ def marked_keys(gpu: Gpu, labels: BinaryLabels, scores: View) -> tuple[Array, Ar
     expected = labels.positive, labels.negative or 0, labels.negative is not None
     blocks = gpu.blocks_for(rows)
     gpu.launch(source, "mark_keys", blocks, labels.view, scores, rows, *expected, keys, is_positive, invalid)
-    return None if invalid.get()[0] else (keys, is_positive)
+    return None if download(invalid)[0] else (keys, is_positive)
 
 
 def rank_rows(gpu: Gpu, labels: BinaryLabels, scores: View) -> Array | None:

@@ -12,6 +12,7 @@ from ..._formulas.ranking import precision_at, run_discordance, step_areas
 from ..common import exact_discordance
 from ..protocol import Areas, BinaryLabels, Curve
 from ..view import View
+from .downloading import download
 from .labels import key_dtype
 from .launching import Gpu, type_code
 from .programs import BLOCK, key_type, program
@@ -52,7 +53,7 @@ def _counted_areas(gpu: Gpu, labels: BinaryLabels, scores: View) -> Areas | None
     keys, tallies = gpu.xp.empty(rows, key_dtype(scores.data)), gpu.xp.zeros(3, np.uint64)
     arguments = labels.view, scores, rows, *_expected(labels), keys, tallies
     gpu.launch(source, "split_keys", gpu.blocks_for(rows), *arguments, cells=rows)
-    positives, negatives, invalid = tallies.get().tolist()
+    positives, negatives, invalid = download(tallies).tolist()
     if invalid:
         return None
     for part in (keys[:positives], keys[positives:]):
@@ -61,7 +62,7 @@ def _counted_areas(gpu: Gpu, labels: BinaryLabels, scores: View) -> Areas | None
     blocks = gpu.blocks_for(positives, BLOCK)
     partials = gpu.xp.empty((blocks, 1, 4), np.float64)
     gpu.launch(source, "add_areas", blocks, keys, positives, negatives, partials)
-    discordance, precision_sum, low, high = gpu.merge_partials(partials, sums=4).get()[0].tolist()
+    discordance, precision_sum, low, high = download(gpu.merge_partials(partials, sums=4))[0].tolist()
     exact = exact_discordance(int(low) + (int(high) << 32), discordance)
     return Areas(float(positives), float(negatives), exact, precision_sum)
 
@@ -74,7 +75,7 @@ def _sorted_rows(
     keys, tallies, blocks = xp.empty(rows, key_dtype(scores.data)), xp.zeros(4, np.uint64), gpu.blocks_for(rows)
     arguments = labels.view, scores, weight, rows, *_expected(labels), keys, tallies
     gpu.launch(source, "checked_keys", blocks, *arguments, cells=rows)
-    invalid, negative_weights, weightless, weighted_with_last_key = tallies.get().tolist()
+    invalid, negative_weights, weightless, weighted_with_last_key = download(tallies).tolist()
     if invalid:
         return None
     # Rows of zero weight sort last and are cut off, unless they tie with other rows. They then add nothing to that run.
@@ -100,7 +101,7 @@ def sweep_sorted(
     partials = gpu.xp.empty((blocks, 3), np.float64)
     gpu.launch(source, "size_curve", blocks, sorted_rows, rows, partials)
     bases = gpu.chain_partials(partials)
-    positives, negatives, points = bases[-1].get().tolist()
+    positives, negatives, points = download(bases[-1]).tolist()
     threshold_dtype = scores.data.dtype if scores.data.dtype.itemsize == 8 else np.float64
     size = LEADING_ENTRIES + int(points) + 1
     curve = Curve(*(gpu.xp.zeros(size, dtype) for dtype in (threshold_dtype, np.float64, np.float64)))
@@ -122,7 +123,7 @@ def areas_of(gpu: Gpu, swept: Swept, scores: View) -> Areas:
     _, tp, fp = swept.curve
     # The step from the padding to the origin adds nothing, and spares an empty curve a case of its own.
     steps = tuple(View(totals, "the curve", scores.backend) for totals in (tp[:-2], fp[:-2], tp[1:-1], fp[1:-1]))
-    _, discordance, precision_sum = sum_cells(gpu, step_areas, steps).get()[0].tolist()
+    _, discordance, precision_sum = download(sum_cells(gpu, step_areas, steps))[0].tolist()
     return Areas(swept.positives, swept.negatives, discordance, precision_sum, swept.has_negative_weight)
 
 

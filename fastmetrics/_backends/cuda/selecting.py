@@ -7,6 +7,7 @@ import numpy as np
 from ..._formulas.language import Formula
 from ..protocol import Params
 from ..view import Array, View
+from .downloading import download
 from .launching import Gpu
 from .programs import program
 from .tracer import trace
@@ -27,7 +28,7 @@ def select(
     partials = gpu.xp.empty((blocks, 1), np.float64)
     gpu.launch(source, "count_kept", blocks, list(inputs), params, rows, partials)
     bases = gpu.chain_partials(partials)
-    kept = int(bases[-1].get()[0])
+    kept = int(download(bases[-1])[0])
     outputs = gpu.xp.empty((formula.terms - 1, kept), np.float64)
     if kept:
         gpu.launch(source, "write_kept", blocks, list(inputs), params, rows, bases, kept, bool(reverse), outputs)

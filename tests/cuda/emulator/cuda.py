@@ -50,6 +50,8 @@ class _Pinned(bytearray):
 
 
 def alloc_pinned_memory(size):
+    if not _MACHINE.can_pin:
+        raise _CUDARuntimeError(2)
     return _Pinned(size)
 
 

@@ -11,6 +11,7 @@ import ctypes as _ctypes
 import operator as _operator
 import os as _os
 import types as _types
+import warnings as _warnings
 from pathlib import Path as _Path
 
 import numpy as _np
@@ -196,9 +197,21 @@ class ndarray:
         return self._array.__dlpack__(max_version=max_version)
 
     def get(self):
+        """As in CuPy, this takes the current device's stream, and enters it to gather a strided array."""
+        stream = cuda.get_current_stream()
+        if self.size and not self.flags.c_contiguous:
+            with self.device, stream:
+                pass
+        _MACHINE.record.downloads.append((self._device, stream.ptr))
         _MACHINE.wait()
         _MACHINE.record.bytes_to_host += self._array.nbytes
         return self._array.copy()
+
+    def set(self, arr):
+        assert (arr.dtype, arr.shape) == (self.dtype, self.shape) and self.flags.c_contiguous
+        assert not _is_pinned(arr), "the device would read it later"
+        _MACHINE.record.bytes_to_device += arr.nbytes
+        _memory(self)[...] = arr
 
     def tolist(self):
         return self.get().tolist()
@@ -282,6 +295,8 @@ def asarray(a):
         return _from_interface(a)
     if _is_pinned(a) and a.flags.forc:  # CuPy stages any other memory before it returns
         _MACHINE.uploads.append((a, a.tobytes()))
+    elif not _MACHINE.can_pin:
+        _warnings.warn("Using synchronous transfer as pinned memory could not be allocated.", stacklevel=2)
     array = _np.array(a)
     _MACHINE.record.bytes_to_device += array.nbytes
     return _allocated(array)
@@ -301,6 +316,11 @@ def isfinite(x, /):
 
 def isnan(x, /):
     return _allocated(_np.isnan(_device_array(x)))
+
+
+def exp(x, /):
+    with _np.errstate(all="ignore"):
+        return _allocated(_flushed(_np.exp(_flushed(_device_array(x)))))
 
 
 def concatenate(tup, axis=0):
@@ -347,8 +367,20 @@ def argsort(a, axis=-1, kind=None):
     return order
 
 
+def _common_type_in_c(first, second):
+    """What C++ converts two numbers to, to compare them. Unlike NumPy, it never takes a third type that holds both."""
+    floats = [dtype for dtype in (first, second) if dtype.kind == "f"]
+    if floats:
+        return _np.result_type(_np.float32, *floats)
+    promoted = [dtype if dtype.itemsize >= 4 else _np.dtype(_np.int32) for dtype in (first, second)]
+    return max(promoted, key=lambda dtype: (dtype.itemsize, dtype.kind == "u"))
+
+
 def searchsorted(a, v, side="left"):
-    return _allocated(_np.searchsorted(_flushed(_device_array(a)), _flushed(_device_array(v)), side))
+    """CuPy's kernel takes each argument in its own dtype, so a negative int64 is above most of uint64."""
+    dtype = _common_type_in_c(a.dtype, v.dtype)
+    bins, values = (_flushed(_cast(_device_array(each), dtype)) for each in (a, v))
+    return _allocated(_np.searchsorted(bins, values, side))
 
 
 def from_dlpack(array):

@@ -10,6 +10,7 @@ class Record:
     bytes_to_host: int = 0
     bytes_to_device: int = 0
     allocations: int = 0
+    downloads: list = field(default_factory=list)  # of (the array's device, the address of the stream waited for)
     launches: list = field(default_factory=list)  # of (kernel name, device, stream address)
     orderings: list = field(default_factory=list)  # of (the stream that waits, the stream waited for)
     work: list = field(default_factory=list)  # of (kernel name, `Work`), when the sanitizer is "work"
@@ -31,6 +32,7 @@ class Machine:
     mutation: tuple[str, str] | None = None  # some text in the kernels, and what to put in its place
     has_driver: bool = True
     has_compiler: bool = True
+    can_pin: bool = True
     allocations_left: float = float("inf")  # in CuPy's pool
     torch_allocations_left: float = float("inf")  # in PyTorch's, which neither lends to CuPy's nor borrows from it
     capturing: set = field(default_factory=set)  # the addresses of the streams that are recording a graph
