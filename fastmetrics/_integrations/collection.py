@@ -14,9 +14,11 @@ from torchmetrics import Metric, MetricCollection
 
 from .._errors import NoRows, OptionError, undefined_as_nan
 from .._evaluators.evaluator import Evaluator
+from .._evaluators.report import Report
 from .._inputs.arrays import ArrayLike
 from .._inputs.compiled_graphs import outside_compiled_graphs
-from .names import flat_names
+from . import checkpoints
+from .names import flat_names, numbers_of, undefined_parts
 
 _STATE_KEY = "evaluator"  # in a module's state_dict
 
@@ -30,31 +32,48 @@ class _Shared:
         self.updates = 0
         self.is_persistent = False
         self._values: dict[str, float] | None = None
+        #: The last values of the members that have yet to be reset, once another has been.
+        self.leftovers: dict[str, float] = {}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update({"leftovers": {}} | attributes)
+        if not self.evaluator._outlives_undefined:  # it was pickled by an earlier version
+            saved, self.evaluator = self.evaluator.state_dict(), self.evaluator._for_training_loop()
+            self.evaluator.load_state_dict(saved)
 
     def update(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> None:
         self.evaluator.update(target, preds, **columns)
         self.updates += 1
-        self._values = None
+        self._values, self.leftovers = None, {}
 
-    def of_batch(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> dict[str, float]:
+    def of_batch(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> Report:
         """The values of one batch. One that is all padding has none, which must not end the training."""
         try:
-            return self.evaluator.evaluate(target, preds, **columns).flatten()
+            return self.evaluator.evaluate(target, preds, **columns)
         except NoRows:
-            return {}
+            return Report()
 
     def values(self) -> dict[str, float]:
         if self._values is None:
-            self._values = self.evaluator.compute(sync=True).flatten()
+            self._values = numbers_of(self.evaluator.compute(sync=True), self.evaluator)
         return self._values
 
     def reset(self) -> None:
         self.evaluator.reset()
-        self.updates, self._values = 0, None
+        self.updates, self._values, self.leftovers = 0, None, {}
+
+    def reset_member(self, name: str) -> None:
+        """Forget the batches, but keep any values that the other members may be about to compute in their turn."""
+        values = self.leftovers or (self._values if self.updates else None) or {}
+        self.reset()
+        self.leftovers = {other: value for other, value in values.items() if other != name}
+
+    def value_of(self, name: str) -> float:
+        return self.leftovers[name] if name in self.leftovers else self.values().get(name, nan)
 
     def load(self, saved: dict[str, Any]) -> None:
         self.evaluator.load_state_dict(saved["state"])
-        self.updates, self._values = saved["updates"], None
+        self.updates, self._values, self.leftovers = saved["updates"], None, {}
 
     def move(self, device: torch.device) -> None:
         """Let go of the old device. A loaded state waits on the host, and follows the next batch."""
@@ -68,7 +87,7 @@ class _Shared:
 
 
 class EvaluatorValue(Metric):
-    """One number of an `EvaluatorCollection`. Resetting it resets them all."""
+    """One number of an `EvaluatorCollection`. Resetting it forgets the batches of them all."""
 
     is_differentiable = False
 
@@ -78,8 +97,8 @@ class EvaluatorValue(Metric):
 
     @property
     def update_called(self) -> bool:
-        """Whether the collection has had a batch since it was reset."""
-        return self._shared.updates > 0
+        """Whether the collection has had a batch since this member was reset."""
+        return self._shared.updates > 0 or self._name in self._shared.leftovers
 
     @property
     def update_count(self) -> int:
@@ -98,12 +117,12 @@ class EvaluatorValue(Metric):
     @outside_compiled_graphs
     def compute(self) -> torch.Tensor:
         """The value over all the batches of all the ranks."""
-        return self._shared.as_tensor(self._shared.values().get(self._name, nan))
+        return self._shared.as_tensor(self._shared.value_of(self._name))
 
     def reset(self) -> None:
         """Forget the collection's batches."""
         super().reset()
-        self._shared.reset()
+        self._shared.reset_member(self._name)
 
     def persistent(self, mode: bool = False) -> None:
         """Choose whether the collection's batches go into its ``state_dict``."""
@@ -148,16 +167,18 @@ class EvaluatorCollection(MetricCollection):
     def update(self, preds: ArrayLike, target: ArrayLike, **columns: Any) -> None:
         """Add a batch. Any keywords, such as `sample_weight`, are those of the evaluator's `evaluate`."""
         if self._lacks_names:
+            evaluator = self._shared.evaluator
             with undefined_as_nan():
-                values = self._shared.of_batch(preds, target, columns)
-            self._add_members(values)
-            self._lacks_names = not values
+                report = self._shared.of_batch(preds, target, columns)
+            self._add_members(numbers_of(report, evaluator))
+            undefined = undefined_parts(report, evaluator)
+            self._lacks_names = not report or None in [flat_names(name, evaluator._bound[name]) for name in undefined]
         self._shared.update(preds, target, columns)
 
     @outside_compiled_graphs
     def forward(self, preds: ArrayLike, target: ArrayLike, **columns: Any) -> dict[str, torch.Tensor]:
         """Add a batch, and return its own values on this rank. They are NaN if none of its rows counts."""
-        values = self._shared.of_batch(preds, target, columns)
+        values = numbers_of(self._shared.of_batch(preds, target, columns), self._shared.evaluator)
         self.update(preds, target, **columns)
         tensors = self._as_tensors(values)
         for name, value in tensors.items():
@@ -186,9 +207,9 @@ class EvaluatorCollection(MetricCollection):
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         if self._shared.is_persistent:
             state, updates = self._shared.evaluator.state_dict(), self._shared.updates
-            destination[prefix + _STATE_KEY] = {"state": state, "updates": updates}
+            destination[prefix + _STATE_KEY] = checkpoints.as_tensor({"state": state, "updates": updates})
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         if prefix + _STATE_KEY in state_dict:
-            self._shared.load(state_dict.pop(prefix + _STATE_KEY))
+            self._shared.load(checkpoints.from_checkpoint(state_dict.pop(prefix + _STATE_KEY)))
         super()._load_from_state_dict(state_dict, prefix, *args)

@@ -3,8 +3,11 @@
 from dataclasses import fields, is_dataclass
 from inspect import signature
 from itertools import product
+from math import nan
 
 from .._evaluators.binding import Bound
+from .._evaluators.evaluator import Evaluator
+from .._evaluators.report import Report
 
 
 def flat_names(name: str, bound: Bound) -> list[str] | None:
@@ -19,3 +22,19 @@ def flat_names(name: str, bound: Bound) -> list[str] | None:
     if len(named) < len(axes):
         return None
     return ["/".join([name, *map(str, path)]) for path in product(*named) if None not in path]
+
+
+def undefined_parts(report: Report, evaluator: Evaluator) -> list[str]:
+    """The metrics of several numbers, or of none, for which a report has a single NaN because they are undefined."""
+    return [
+        name for name, value in report.items() if isinstance(value, float) and evaluator._bound[name].metric.axes != ()
+    ]
+
+
+def numbers_of(report: Report, evaluator: Evaluator) -> dict[str, float]:
+    """`Report.flatten`, in which an undefined metric keeps its usual names, since a run may be monitoring one."""
+    numbers = report.flatten()
+    for name in undefined_parts(report, evaluator):
+        numbers.pop(name, None)
+        numbers |= dict.fromkeys(flat_names(name, evaluator._bound[name]) or (), nan)
+    return numbers

@@ -17,7 +17,7 @@ def _blank_copy(evaluator: Evaluator) -> Evaluator:
     """A copy, so that one evaluator can configure both training and validation without mixing their batches."""
     if not isinstance(evaluator, Evaluator):
         raise OptionError(f"evaluator must be one such as fm.BinaryEvaluator(), not {evaluator!r}.")
-    return evaluator._blank()
+    return evaluator._for_training_loop()
 
 
 def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> "MetricCollection":
@@ -26,6 +26,9 @@ def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> "MetricColle
     As in torchmetrics, the predictions come first in ``update(preds, target)``, a call adds the batch and returns its
     own values, `compute` includes every rank, and ``clone(prefix=...)`` is independent. `update` and a call pass any
     keywords, such as `sample_weight`, to the evaluator. Lightning's ``self.log_dict(collection)`` syncs and resets it.
+
+    No prediction that is NaN or infinite ends a run: ``nan_policy="raise"`` is read as ``"propagate"``. A metric that
+    is undefined is NaN, with a warning.
 
     Parameters
     ----------
@@ -61,7 +64,8 @@ def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> "MetricColle
 def compute_metrics(evaluator: Evaluator, *, shift_labels: bool = False) -> Callable[..., dict[str, float]]:
     """Return a function for ``transformers.Trainer(compute_metrics=...)``, with or without `batch_eval_metrics`.
 
-    Its values are named as by `Report.flatten`. If a model has several outputs, the first is scored.
+    Its values are named as by `Report.flatten`. If a model has several outputs, the first is scored. As in
+    `metric_collection`, a prediction that is NaN or a metric that is undefined gives NaN and a warning.
 
     Parameters
     ----------

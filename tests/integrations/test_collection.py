@@ -6,9 +6,10 @@ import pickle
 import subprocess
 import sys
 from functools import partial
+from math import isnan
+from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import pytest
 import torch
 import torchmetrics
@@ -31,6 +32,12 @@ def expected(rows=slice(None), prefix="", **options):
     return EVALUATOR.evaluate(TARGET[rows], PREDS[rows], **options).flatten(prefix)
 
 
+def assert_blank(metrics):
+    with pytest.warns(fm.UndefinedMetricWarning, match="No row counts") as caught:
+        values = metrics.compute()
+    assert len(caught) == 1 and list(values) == list(metrics) and all(value.isnan() for value in values.values())
+
+
 def half_fed():
     module = torch.nn.ModuleDict({"layer": torch.nn.Linear(1, 1), "metrics": metric_collection(EVALUATOR)})
     module.metrics.update(PREDS[:3], TARGET[:3])
@@ -50,8 +57,7 @@ def test_a_call_gives_the_batchs_values_and_adds_it():
         assert floats(metrics(PREDS[rows], TARGET[rows])) == expected(rows, "val/")
         assert floats(metrics.compute()) == expected(so_far, "val/")
     metrics.reset()
-    with pytest.raises(ValueError, match="No row counts"):
-        metrics.compute()
+    assert_blank(metrics)
     weights = torch.arange(6.0)
     assert floats(metrics(preds=PREDS, target=TARGET, sample_weight=weights)) == floats(metrics.compute())
     assert floats(metrics.compute()) == expected(prefix="val/", sample_weight=weights)
@@ -64,9 +70,9 @@ def test_clones_and_the_evaluator_are_independent():
     assert floats(first.compute()) == expected(slice(3))
     first.reset()
     assert floats(clone.compute()) == expected(prefix="b/")
-    for untouched in (sibling, EVALUATOR):
-        with pytest.raises(ValueError, match="No row counts"):
-            untouched.compute()
+    assert_blank(sibling)
+    with pytest.raises(ValueError, match="No row counts"):
+        EVALUATOR.compute()
 
 
 def saved_and_loaded(value, **options):
@@ -92,6 +98,78 @@ def test_batches_are_in_a_checkpoint_only_if_persistent():
     other.load_state_dict(saved_and_loaded(module.state_dict(), weights_only=True))
     assert floats(other.metrics.compute()) == expected(slice(3))
     assert finished(other) == expected()
+
+
+@pytest.mark.parametrize("change", [torch.Tensor.detach, torch.Tensor.clone, torch.Tensor.half, torch.Tensor.bfloat16])
+def test_the_persistent_state_is_a_tensor(change):
+    module, other = half_fed(), half_fed()
+    module.metrics.persistent(True)
+    finished(other)
+    other.load_state_dict({name: change(value) for name, value in module.state_dict().items()})
+    assert finished(other) == expected()
+
+
+def test_a_damaged_checkpoint_is_refused_and_runs_no_code():
+    metrics = half_fed().metrics
+    for content in (b"\x00" * 9, pickle.dumps(print)):
+        with pytest.raises(ValueError, match="damaged"):
+            metrics.load_state_dict({"evaluator": torch.tensor(list(content), dtype=torch.uint8)})
+    assert floats(metrics.compute()) == expected(slice(3))
+
+
+def test_what_the_last_release_saved_still_opens():
+    """The fixtures are `half_fed` with ``persistent(True)``, as a ``state_dict`` and as a whole module."""
+    folder, module = Path(__file__).parent / "saved", half_fed()
+    finished(module)
+    module.load_state_dict(torch.load(folder / "state-dict.pt", weights_only=True))
+    assert finished(module) == expected()
+    module = torch.load(folder / "module.pt", weights_only=False)
+    assert finished(module) == expected()
+    module.metrics.reset()
+    assert_blank(module.metrics)
+
+
+def test_each_member_computes_and_resets_in_turn():
+    metrics = metric_collection(EVALUATOR)
+    for rows in (slice(3), slice(3, 6)):
+        metrics.update(PREDS[rows], TARGET[rows])
+        found = {}
+        for name, member in metrics.items():
+            assert member.update_called
+            found[name] = member.compute().item()
+            member.reset()
+            assert not member.update_called
+        assert found == expected(rows)
+    assert_blank(metrics)
+
+
+def test_a_value_that_is_left_over_does_not_outlast_the_next_batch():
+    metrics = half_fed().metrics
+    metrics["auc"].compute()
+    metrics["auc"].reset()
+    metrics.update(PREDS[3:], TARGET[3:])
+    assert metrics["matrix/1/1"].compute() == expected(slice(3, 6))["matrix/1/1"]
+
+
+def test_a_nan_prediction_gives_nan_until_a_reset():
+    metrics = half_fed().metrics.clone()
+    metrics.update(PREDS * torch.nan, TARGET)
+    with pytest.warns(fm.UndefinedMetricWarning, match="6 predictions were NaN") as caught:
+        values = metrics.compute()
+    assert len(caught) == 1 and list(values) == list(expected()) and all(value.isnan() for value in values.values())
+    metrics.reset()
+    assert floats(metrics(PREDS, TARGET)) == expected()
+
+
+def test_an_undefined_metric_is_nan_beside_the_others():
+    point = partial(fm.operating_point, min_specificity=1)
+    metrics = metric_collection(fm.BinaryEvaluator({"point": point, "auc": fm.roc_auc_score}))
+    names = list(metrics)
+    for give in (lambda: metrics(1 - PREDS, TARGET), metrics.compute):
+        with pytest.warns(fm.UndefinedMetricWarning, match="No threshold meets min_specificity") as caught:
+            values = floats(give())
+        assert len(caught) == 1 and list(values) == names
+        assert values.pop("auc") == pytest.approx(1 - expected()["auc"]) and all(map(isnan, values.values()))
 
 
 def test_a_change_of_dtype_rounds_nothing():
@@ -162,8 +240,6 @@ def test_a_batch_in_which_no_row_counts_has_no_values():
 def test_a_bad_batch_is_refused_and_loses_nothing():
     module = half_fed()
     for add in (module.metrics, module.metrics.update):
-        with pytest.raises(ValueError, match="y_pred must be finite"):
-            add(PREDS * np.nan, TARGET)
         with pytest.raises(ValueError, match="y_true must hold whole numbers"):
             add(TARGET, PREDS)
     assert finished(module) == expected()

@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -163,6 +164,47 @@ def test_a_name_for_each_output(make_trainer):
     features = torch.cat([features for features, _ in VALIDATION]).double()
     errors = (features[:, :2] - features[:, 2:4]).abs().mean(dim=0).tolist()
     assert logged == pytest.approx({"mae/0": errors[0], "mae/1": errors[1]}, FLOAT32)
+
+
+class Screening(lightning.LightningModule):
+    """Each batch holds the logits themselves, so that a test can spoil them."""
+
+    def __init__(self):
+        super().__init__()
+        self.unused = torch.nn.Parameter(torch.zeros(()))
+        metrics = {"auc": fm.roc_auc_score, "point": partial(fm.operating_point, min_specificity=1)}
+        evaluator = fm.BinaryEvaluator(metrics, from_logits=True, ignore_index=-100)
+        self.train_metrics = metric_collection(evaluator, prefix="train/")
+        self.val_metrics = self.train_metrics.clone(prefix="val/")
+
+    def training_step(self, batch, index):
+        logits = batch[0].clone()
+        logits[0] = torch.nan if self.global_step == 1 else logits[0]
+        self.train_metrics(logits, batch[1])
+        self.log_dict(self.train_metrics, on_step=True, on_epoch=True)
+        return self.unused**2
+
+    def validation_step(self, batch, index):
+        self.val_metrics.update(*batch)
+        self.log_dict(self.val_metrics)
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+
+def test_a_run_outlives_a_nan_logit_an_empty_sanity_check_and_an_unmet_bound(make_trainer):
+    logits, labels = torch.tensor([-1.0, 0.5, 1, 2]), torch.tensor([0, 0, 1, 1])
+    validation = [(logits, torch.full((4,), -100)), (logits, torch.tensor([0, 1, 1, 0]))]
+    trainer = make_trainer(num_sanity_val_steps=1)
+    with warnings.catch_warnings(record=True, action="always", category=fm.UndefinedMetricWarning) as caught:
+        trainer.fit(Screening(), loader([(logits, labels)] * 2), loader(validation))
+    for cause in ("No row counts", "1 prediction was NaN", "No threshold meets"):
+        assert any(cause in str(each.message) for each in caught)
+    logged = trainer.logger.values
+    assert_allclose(logged["train/auc_step"], [1, np.nan, 1, 1])
+    assert_allclose(logged["train/auc_epoch"], [np.nan, 1])
+    assert_allclose(logged["train/point/recall_epoch"], [np.nan, 1])
+    assert_allclose([logged["val/auc"], logged["val/point/recall"]], [[0.5, 0.5], [np.nan, np.nan]])
 
 
 def test_two_ranks_with_uneven_batches_sync_once_for_all_the_metrics(tmp_path):

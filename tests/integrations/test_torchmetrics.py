@@ -1,6 +1,8 @@
 """Each pair and each difference in docs/torchmetrics.md, and segmentation, against torchmetrics itself."""
 
+import doctest
 import re
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -77,24 +79,78 @@ def test_perplexity():
     assert text.Perplexity(ignore_index=-100)(logits, target).item() == value(evaluator, logits, target)
 
 
-def test_segmentation_with_an_ignored_background():
+def spoiled(section, fault):
+    """Rows on which a model does badly."""
+    preds, target, *queries = make_rows(section)
+    if fault == "backwards":
+        preds = (-preds.log()).softmax(dim=1) if section == "Multiclass" else preds.max() + preds.min() - preds
+    elif fault == "constant":
+        preds = preds[:1].expand_as(preds).clone()
+    elif fault == "a class is only predicted":
+        target = target.where(target != 1, 0)
+    else:
+        target, preds = target.where(target != 1, 0), preds * tensor([1, 0, 1, 1])
+        preds /= preds.sum(dim=1, keepdim=True)
+    return preds, target, *queries
+
+
+@pytest.mark.parametrize(
+    ("section", "fault", "documented"),
+    [
+        *((section, "backwards", []) for section in ["Binary", "Multiclass", "Multilabel", "Regression", "Retrieval"]),
+        ("Binary", "constant", ["BinaryMatthewsCorrCoef()"]),
+        ("Multiclass", "constant", []),
+        ("Multilabel", "constant", []),
+        ("Regression", "constant", ["PearsonCorrCoef()", "SpearmanCorrCoef()"]),
+        ("Multiclass", "a class is only predicted", ["MulticlassAUROC(n)"]),
+        ("Multiclass", "a class is absent", ['MulticlassF1Score(n, average="none")', "MulticlassAUROC(n)"]),
+    ],
+)
+def test_each_pair_agrees_on_bad_predictions_except_as_documented(section, fault, documented):
+    (build, pairs), (preds, target, *queries) = pairs_in(section), spoiled(section, fault)
+    evaluator = build({theirs: ours(code) for theirs, code in pairs})
+    with warnings.catch_warnings(action="ignore", category=fm.UndefinedMetricWarning):
+        report = evaluator.evaluate(target, preds.numpy(), **dict(zip(["queries"], queries, strict=False)))
+    references = {theirs: eval(theirs, THEIRS)(preds, target, *queries).numpy() for theirs, _ in pairs}
+    differing = [name for name in report if not np.allclose(report[name], references[name], FLOAT32, 1e-6)]
+    assert differing == documented
+
+
+def segmentation_recipe():
+    """A blank copy of the evaluator in docs/training.md."""
+    page, names = (Path(__file__).parents[2] / "docs/training.md").read_text(), {}
+    for example in doctest.DocTestParser().get_examples(page.partition("## Segmentation")[2]):
+        exec(example.source, names)
+    names["evaluator"].reset()
+    return names["evaluator"]
+
+
+def test_an_organ_that_is_predicted_everywhere_scores_badly():
+    mask = np.zeros((1, 10, 10), int)
+    mask[0, 4, 4] = 1
+    assert segmentation_recipe().evaluate(mask, np.ones_like(mask)) == pytest.approx({"mIoU": 0.01, "dice": 2 / 101})
+
+
+@pytest.mark.parametrize("noise", [0.5, 50])
+def test_the_segmentation_recipe(noise):
     generator = torch.Generator().manual_seed(0)
-    masks = torch.randint(3, (6, 8, 8), generator=generator) * (1 + torch.arange(6) % 2)[:, None, None]
-    logits = torch.nn.functional.one_hot(masks, 6).movedim(-1, 1) + torch.randn(6, 6, 8, 8, generator=generator) / 2
-    logits[:, 5], logits[0] = -torch.inf, torch.nn.functional.one_hot(masks[0], 6).movedim(-1, 0)
-    logits, metrics = logits.bfloat16(), {"mIoU": fm.jaccard_score, "dice": fm.f1_score}
-    evaluator = fm.MulticlassEvaluator(metrics, labels=6, ignore_index=0, average_over="present")
-    for half in (slice(4), slice(4, 8)):  # each image comes as two tiles
+    masks = torch.randint(3, (6, 8, 8), generator=generator)
+    masks[1:3] = 0
+    one_hot = torch.nn.functional.one_hot(masks, 4).movedim(-1, 1)
+    logits = (one_hot + noise * torch.randn(6, 4, 8, 8, generator=generator)).bfloat16()
+    logits[:2], masks[:, :, 0] = one_hot[:2], 255
+    evaluator = segmentation_recipe()
+    for half in (slice(3), slice(3, 8)):  # each image comes as two tiles
         for images in ([5, 0, 2, 3], [1, 4]):
             evaluator.update(masks[images][:, half], logits[images][:, :, half], groups=[f"{i}.png" for i in images])
 
     predicted = logits.argmax(dim=1)
-    miou = classification.MulticlassJaccardIndex(6, ignore_index=0)(predicted, masks)
-    assert evaluator.compute()["mIoU"] == pytest.approx(miou.item(), FLOAT32)
-    dice = segmentation.DiceScore(6, include_background=False, average="macro", input_format="index")
-    by_image = [dice(guess[None] * (mask != 0), mask[None]) for guess, mask in zip(predicted, masks, strict=True)]
+    by_class = classification.MulticlassJaccardIndex(4, average="none", ignore_index=255)(predicted, masks)
+    assert evaluator.compute()["mIoU"] == pytest.approx(by_class[1:].mean().item(), FLOAT32)
+    dice = segmentation.DiceScore(4, include_background=False, average="macro", input_format="index")
+    by_image = [dice(predicted[[i], :, 1:], masks[[i], :, 1:]) for i in range(6)]
     assert_allclose(evaluator.compute_by()["dice"], by_image, FLOAT32)
-    assert by_image[0] == 1 > by_image[1]
+    assert_allclose(by_image[:3], [1, np.nan, 0])
 
 
 # Where the numbers differ.
@@ -137,9 +193,11 @@ def test_multilabel_accuracy():
 def test_an_absent_class(theirs, metric):
     batch = tensor([0, 1, 1, 1]), tensor([0, 0, 1, 1])
     reference = THEIRS[f"Multiclass{theirs}"](3)(*batch).item()
-    with pytest.warns(fm.UndefinedMetricWarning):
-        assert value(fm.MulticlassEvaluator([metric], labels=3), *batch) == reference * 2 / 3
-    assert value(fm.MulticlassEvaluator([metric], labels=3, average_over="present"), *batch) == reference
+    assert value(fm.MulticlassEvaluator([metric], labels=3), *batch) == reference
+    assert THEIRS[f"Multiclass{theirs}"](3, average="none")(*batch)[2] == 0
+    own = {"default": partial(metric, average=None), "bound": partial(metric, average=None, zero_division=0)}
+    report = fm.MulticlassEvaluator(own, labels=3).evaluate(*batch[::-1])
+    assert report["default"][2].isnan() and report["bound"][2] == 0
 
 
 def test_an_ignored_class_that_is_predicted():
@@ -152,6 +210,39 @@ def test_roc_auc_with_no_positive_row():
     preds, target = tensor([0.2, 0.7]), tensor([0, 0])
     with pytest.warns(UserWarning):
         assert classification.BinaryAUROC()(preds, target) == 0 and np.isnan(fm.roc_auc_score(target, preds))
+
+
+def test_roc_auc_of_a_class_with_no_positive_row():
+    preds, target = tensor([[0.6, 0.3, 0.1], [0.2, 0.7, 0.1]]), tensor([0, 1])
+    marks = torch.nn.functional.one_hot(target, 3)
+    with pytest.warns(UserWarning):
+        assert classification.MulticlassAUROC(3)(preds, target) == classification.MultilabelAUROC(3)(preds, marks) < 0.7
+    assert value(fm.MulticlassEvaluator([fm.roc_auc_score], labels=3), preds, target) == 1
+    assert value(fm.MultilabelEvaluator([fm.roc_auc_score], n_labels=3, average_over="present"), preds, marks) == 1
+
+
+@pytest.mark.filterwarnings("ignore:There is only one label")
+@pytest.mark.parametrize(("preds", "theirs"), [([0, 0], 1), ([1, 1], -1), ([0, 1], 0)])
+def test_mcc_with_a_single_class(preds, theirs):
+    batch = tensor(preds), tensor([0, 0])
+    assert classification.BinaryMatthewsCorrCoef()(*batch).item() == pytest.approx(theirs, abs=0.01)
+    assert value(fm.BinaryEvaluator([fm.matthews_corrcoef]), *batch) == 0
+
+
+def test_correlation_with_a_constant():
+    preds, target = tensor([1.0, 1.0, 1.0]), tensor([1.0, 2.0, 4.0])
+    assert regression.SpearmanCorrCoef()(preds, target) == 0
+    with pytest.warns(fm.UndefinedMetricWarning):
+        assert np.isnan([fm.spearman_corrcoef(target, preds), fm.pearson_corrcoef(target, preds)]).all()
+
+
+def test_a_percentage_error_of_a_target_of_zero():
+    preds, target = tensor([1.0]), tensor([0.0])
+    for theirs in (regression.MeanAbsolutePercentageError(), regression.WeightedMeanAbsolutePercentageError()):
+        assert theirs(preds, target).item() == pytest.approx(1e6, 0.2)
+    assert fm.mean_absolute_percentage_error(target, preds) == 2.0**52
+    with pytest.warns(fm.UndefinedMetricWarning):
+        assert fm.weighted_absolute_percentage_error(target, preds) == np.inf
 
 
 def test_large_logits():

@@ -87,6 +87,58 @@ def test_a_causal_language_model(mode, tmp_path):
         assert 0 < found["eval_top5"] == hits.double().mean().item() < 1
 
 
+def tagger(score, folder, **options):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    model = transformers.BertForTokenClassification(transformers.BertConfig(vocab_size=20, num_labels=TAGS, **sizes))
+    words = torch.randint(20, (sum(LENGTHS),))
+    return make_trainer(model, make_rows(words.split(LENGTHS), (words % TAGS).split(LENGTHS)), score, folder, **options)
+
+
+class Interrupting(transformers.TrainerCallback):
+    """Interrupts the first evaluation in its third batch."""
+
+    steps = 0
+
+    def on_prediction_step(self, *args, **options):
+        self.steps += 1
+        if self.steps == 3:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_an_interrupted_evaluation_leaves_nothing_to_the_next(is_wrapped, tmp_path):
+    total = partial(fm.log_loss, normalize=False)
+    score = compute_metrics(fm.MulticlassEvaluator({"total": total}, labels=TAGS, **TOKENS))
+
+    def wrapped(eval_pred, compute_result):
+        return score(eval_pred, compute_result)
+
+    trainer = tagger(wrapped if is_wrapped else score, tmp_path, batch_eval_metrics=True)
+    expected = trainer.model.eval()(**padded(trainer.eval_dataset)).loss.item() * sum(LENGTHS)
+    trainer.add_callback(Interrupting())
+    with pytest.raises(KeyboardInterrupt):
+        trainer.evaluate()
+    assert trainer.evaluate()["eval_total"] == pytest.approx(expected, 1e-5)
+
+
+@MODES
+def test_a_model_that_has_diverged_scores_nan(mode, tmp_path):
+    trainer = tagger(compute_metrics(fm.MulticlassEvaluator([fm.f1_score], labels=TAGS, **TOKENS)), tmp_path, **mode)
+    trainer.model.classifier.bias.data[0] = torch.nan
+    with pytest.warns(fm.UndefinedMetricWarning, match="predictions were NaN"):
+        assert math.isnan(trainer.evaluate()["eval_f1_score"])
+
+
+def test_an_undefined_metric_keeps_its_names():
+    metrics = {"point": partial(fm.operating_point, min_specificity=1), "auc": fm.roc_auc_score}
+    score = compute_metrics(fm.BinaryEvaluator(metrics))
+    defined = score((np.array([0.1, 0.9]), np.array([0, 1])))
+    with pytest.warns(fm.UndefinedMetricWarning, match="No threshold meets"):
+        found = score((np.array([0.9, 0.1]), np.array([0, 1])))
+    assert found == pytest.approx(dict.fromkeys(defined, math.nan) | {"auc": 0}, nan_ok=True)
+
+
 def accuracy(**options):
     return compute_metrics(fm.MulticlassEvaluator([fm.accuracy_score], labels=2), **options)
 
