@@ -20,12 +20,13 @@ import numpy as np
 import sklearn.metrics
 
 import fastmetrics as fm
+from fastmetrics._aggregations.counts import coding, contingency
+from fastmetrics._aggregations.counts import counting as count_summaries
+from fastmetrics._aggregations.order import selection as quantiles
 from fastmetrics._backends.cpu import counts, pieces, rows, small, sums
 from fastmetrics._backends.cpu.ranking import partition, sorting
 from fastmetrics._metrics.entry import REGISTRY
-from fastmetrics._rows import columns as slabs
-from fastmetrics._summaries import coding, contingency, quantiles
-from fastmetrics._summaries import counts as count_summaries
+from fastmetrics._tasks.calls import columns as slabs
 
 WANTED_LEAD = 2
 TOLERANCE = 1e-8  # scikit-learn's own rounding, which is largest in the adjusted mutual information

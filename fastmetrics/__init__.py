@@ -3,21 +3,15 @@
 import typing as _typing
 
 from . import plot
-from ._analysis.calibration import calibration_curve, expected_calibration_error
-from ._analysis.delong import roc_auc_interval, roc_auc_test
-from ._analysis.groups import group_roc_auc_score
-from ._analysis.thresholds import ks_statistic, operating_point
 from ._config import __version__, config_context, get_config, set_config, show_versions
 from ._errors import FallbackWarning, UndefinedMetricWarning
 from ._evaluators.evaluator import Evaluator
 from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
-from ._evaluators.ranking.evaluator import RankingEvaluator
+from ._evaluators.ranking import RankingEvaluator
 from ._evaluators.report import Report
 from ._forwarded import _import_forwarded
-from ._metrics.accuracy import accuracy_score, balanced_accuracy_score, hamming_loss, zero_one_loss
-from ._metrics.agreement import cohen_kappa_score, matthews_corrcoef
-from ._metrics.areas import average_precision_score, roc_auc_score
-from ._metrics.cluster_information import (
+from ._metrics.clustering.contingency import contingency_matrix
+from ._metrics.clustering.information import (
     adjusted_mutual_info_score,
     completeness_score,
     homogeneity_completeness_v_measure,
@@ -26,14 +20,43 @@ from ._metrics.cluster_information import (
     normalized_mutual_info_score,
     v_measure_score,
 )
-from ._metrics.cluster_pairs import adjusted_rand_score, fowlkes_mallows_score, pair_confusion_matrix, rand_score
-from ._metrics.clustering import contingency_matrix
-from ._metrics.confusion import class_likelihood_ratios, confusion_matrix, multilabel_confusion_matrix
-from ._metrics.correlation import pearson_corrcoef, spearman_corrcoef
-from ._metrics.curves import confusion_matrix_at_thresholds, det_curve, precision_recall_curve, roc_curve
-from ._metrics.custom import count_metric, metric
-from ._metrics.deviances import d2_tweedie_score, mean_gamma_deviance, mean_poisson_deviance, mean_tweedie_deviance
-from ._metrics.errors import (
+from ._metrics.clustering.pairs import adjusted_rand_score, fowlkes_mallows_score, pair_confusion_matrix, rand_score
+from ._metrics.labels.accuracy import accuracy_score, balanced_accuracy_score, hamming_loss, zero_one_loss
+from ._metrics.labels.agreement import cohen_kappa_score, matthews_corrcoef
+from ._metrics.labels.confusion import class_likelihood_ratios, confusion_matrix, multilabel_confusion_matrix
+from ._metrics.labels.precision_recall import (
+    f1_score,
+    fbeta_score,
+    jaccard_score,
+    precision_recall_fscore_support,
+    precision_score,
+    recall_score,
+)
+from ._metrics.labels.rates import (
+    false_negative_rate,
+    false_positive_rate,
+    negative_predictive_value,
+    specificity_score,
+)
+from ._metrics.labels.report import classification_report
+from ._metrics.own.custom import count_metric, metric
+from ._metrics.ranking.group_areas import group_roc_auc_score
+from ._metrics.ranking.queries import (
+    average_precision_at_k,
+    hit_rate_at_k,
+    ndcg_at_k,
+    precision_at_k,
+    recall_at_k,
+    reciprocal_rank_at_k,
+)
+from ._metrics.regression.correlation import pearson_corrcoef, spearman_corrcoef
+from ._metrics.regression.deviances import (
+    d2_tweedie_score,
+    mean_gamma_deviance,
+    mean_poisson_deviance,
+    mean_tweedie_deviance,
+)
+from ._metrics.regression.errors import (
     max_error,
     mean_absolute_error,
     mean_error,
@@ -42,43 +65,30 @@ from ._metrics.errors import (
     median_absolute_error,
     root_mean_squared_error,
 )
-from ._metrics.explained import d2_absolute_error_score, d2_pinball_score, explained_variance_score, r2_score
-from ._metrics.margins import hinge_loss, top_k_accuracy_score
-from ._metrics.precision_recall import (
-    f1_score,
-    fbeta_score,
-    jaccard_score,
-    precision_recall_fscore_support,
-    precision_score,
-    recall_score,
-)
-from ._metrics.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss, perplexity
-from ._metrics.queries import (
-    average_precision_at_k,
-    hit_rate_at_k,
-    ndcg_at_k,
-    precision_at_k,
-    recall_at_k,
-    reciprocal_rank_at_k,
-)
-from ._metrics.rates import false_negative_rate, false_positive_rate, negative_predictive_value, specificity_score
-from ._metrics.relative_errors import (
+from ._metrics.regression.explained import d2_absolute_error_score, d2_pinball_score, explained_variance_score, r2_score
+from ._metrics.regression.relative_errors import (
     mean_absolute_percentage_error,
     mean_squared_log_error,
     root_mean_squared_log_error,
     symmetric_mean_absolute_percentage_error,
     weighted_absolute_percentage_error,
 )
-from ._metrics.report import classification_report
-from ._metrics.row_rankings import (
+from ._metrics.scores.areas import average_precision_score, roc_auc_score
+from ._metrics.scores.calibration import calibration_curve, expected_calibration_error
+from ._metrics.scores.curves import confusion_matrix_at_thresholds, det_curve, precision_recall_curve, roc_curve
+from ._metrics.scores.delong import roc_auc_interval, roc_auc_test
+from ._metrics.scores.margins import hinge_loss, top_k_accuracy_score
+from ._metrics.scores.operating_points import ks_statistic, operating_point
+from ._metrics.scores.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss, perplexity
+from ._metrics.scores.row_rankings import (
     coverage_error,
     dcg_score,
     label_ranking_average_precision_score,
     label_ranking_loss,
     ndcg_score,
 )
-from ._metrics.thresholds import metric_at_thresholds
-from ._metrics.trapezoid import auc
+from ._metrics.scores.thresholds import metric_at_thresholds
+from ._metrics.scores.trapezoid import auc
 from ._results import Interval
 
 if _typing.TYPE_CHECKING:

@@ -1,124 +1,45 @@
-"""The contract of a metric: every mode gives what a direct call gives, or the user is told why not.
-
-The metrics come from the registry, and their exceptions from their declarations, so this file names none of them.
-"""
+"""The contract of a metric: every engine and back end gives what a direct call gives, or the user is told why not."""
 
 import dataclasses
-import inspect
 import pickle
 import re
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-import fastmetrics as fm
-from fastmetrics._metrics.entry import REGISTRY, published
+from fastmetrics._aggregations import waves
+from fastmetrics._aggregations.queries import spread
+from fastmetrics._evaluators import evaluator as evaluators
+from fastmetrics._metrics.entry import REGISTRY
 
-from .custom.examples import OF_COUNTS, OF_ROWS
-from .evaluators.setups import with_ties_as_in_an_evaluator
+from .engines import Dealer
+from .matrix import (
+    METRICS,
+    QUERIES,
+    ROWS,
+    TASKS,
+    Task,
+    called,
+    declaration_of,
+    each_array,
+    evaluator_of,
+    names_for,
+    parameters_of,
+    rows_of,
+    taken,
+    with_options,
+)
 from .metrics.catalogue import make_data
 from .metrics.compare import quietly
 
-ROWS, EDGES = 120, (1, 1, 4, 61)  # the batches are uneven: one is empty, and one has a single row
-QUERIES = 10
-METRICS = REGISTRY | {
-    **{f"own {name}": fm.metric(function) for name, function in OF_ROWS.items()},
-    **{f"own {name}": fm.count_metric(function) for name, function in OF_COUNTS.items()},
-}
-#: A value for each option that some metric gives no default.
-REQUIRED = {"beta": 2.0, "metric_func": fm.f1_score}
-#: The metrics that Dask refuses by group.
-NEED_WHOLE_GROUPS = {"median_absolute_error", "d2_pinball_score", "d2_absolute_error_score", "d2_tweedie_score"}
-
-
-class Task(NamedTuple):
-    kind: str
-    data: str
-    build: object
-    classes: int = 0
-
-
-TASKS = {
-    "binary": Task("binary", "binary_scores", fm.BinaryEvaluator, 2),
-    "multiclass": Task("multiclass", "class_scores", partial(fm.MulticlassEvaluator, labels=4), 4),
-    "multilabel": Task("multilabel", "label_scores", partial(fm.MultilabelEvaluator, n_labels=3)),
-    "regression": Task("regression", "values", fm.RegressionEvaluator),
-    "outputs": Task("regression", "outputs", fm.RegressionEvaluator),
-    "ranking": Task("ranking", "binary_scores", fm.RankingEvaluator),
-}
+EDGES = 1, 1, 4, 61  # the batches are uneven: one is empty, and one has a single row
 
 
 @pytest.fixture(autouse=True)
 def not_for_nvrtc(monkeypatch):
     """A kernel that holds every metric at once may spill registers. Other tests give NVRTC the usual ones."""
     monkeypatch.delenv("FASTMETRICS_KERNEL_SOURCES", raising=False)
-
-
-def declaration_of(name):
-    return published(METRICS[name]).declaration
-
-
-def parameters_of(name):
-    return inspect.signature(METRICS[name]).parameters
-
-
-def with_options(name):
-    required = [key for key, each in parameters_of(name).items() if each.default is each.empty]
-    return partial(METRICS[name], **{key: REQUIRED[key] for key in required if key in REQUIRED})
-
-
-def rows_of(task, weighted):
-    rows = dict(zip(("y_true", "y_pred"), make_data(task.data, ROWS), strict=True))
-    weights = np.random.default_rng(1).integers(0, 8, ROWS) / 4
-    if task.kind == "ranking":  # each query is spread over the batches, and has one weight
-        rows["queries"] = np.arange(ROWS) % QUERIES
-        weights = weights[rows["queries"]]
-    return rows | ({"sample_weight": weights} if weighted else {})
-
-
-def each_array(change, rows):
-    return {key: change(array) for key, array in rows.items()}
-
-
-def taken(rows, index):
-    return each_array(lambda array: array[index], rows)
-
-
-def called(name, task, rows, place=lambda array: array):
-    """A metric's function on an evaluator's rows, told what that evaluator knows."""
-    parameters, declaration, rows = parameters_of(name), declaration_of(name), dict(rows)
-    true, predicted = rows.pop("y_true"), rows.pop("y_pred")
-    if list(parameters)[1] in ("y_pred", "y2") and "regression" not in declaration.tasks:
-        predicted = predicted.argmax(axis=1) if task.kind == "multiclass" else (predicted >= 0.5).astype(int)
-    if METRICS[name] is fm.top_k_accuracy_score:
-        predicted = with_ties_as_in_an_evaluator(predicted)
-    if "groups" in parameters:
-        rows["groups"] = rows.pop("queries")
-    known = {} if task.kind == "binary" else {**declaration.defaults_for_many, "multi_class": "ovr"}
-    known |= {"labels": list(range(task.classes))} if task.classes else {}
-    options = {key: value for key, value in known.items() if key in parameters}
-    return quietly(with_options(name), place(true), place(predicted), **each_array(place, rows), **options)
-
-
-def refusal_of(name, task):
-    """What the function itself says against this kind of data, such as that it takes only two classes."""
-    try:
-        called(name, task, rows_of(task, weighted=False))
-    except ValueError as error:
-        return error
-    return None
-
-
-@cache
-def names_for(task, weighted):
-    declared = [name for name in METRICS if task.kind in declaration_of(name).tasks and not refusal_of(name, task)]
-    return [name for name in declared if not weighted or "sample_weight" in parameters_of(name)]
-
-
-def evaluator_of(task, names):
-    return task.build(metrics={name: with_options(name) for name in names})
 
 
 def leaves(value):
@@ -139,11 +60,11 @@ def numbers(value):
     return np.concatenate([np.ravel(on_host(leaf)) for leaf in leaves(value)])
 
 
-def is_same(found, expected):
+def is_same(found, expected, floor=1e-13):
     if isinstance(expected, str):
         return found == expected
     found, expected = numbers(found), numbers(expected)
-    return found.shape == expected.shape and np.allclose(found, expected, rtol=1e-11, atol=1e-13, equal_nan=True)
+    return found.shape == expected.shape and np.allclose(found, expected, rtol=1e-11, atol=floor, equal_nan=True)
 
 
 def assert_all_same(found, expected):
@@ -163,6 +84,19 @@ def fed(evaluator, batches):
 
 def on_dask(array):
     return pytest.importorskip("dask.array").from_array(array, chunks=(50, *array.shape[1:]))
+
+
+@pytest.fixture(params=["dask", "dealer"])
+def engine(request, monkeypatch):
+    """An engine of many batches for `evaluate`. Its ranges are so short that these few rows fill several waves."""
+    monkeypatch.setattr(waves, "RANGE_ROWS", 16)
+    monkeypatch.setattr(waves, "SAMPLES_PER_RANGE", 8)
+    monkeypatch.setattr(spread, "BUCKET_ROWS", 40)
+    monkeypatch.setattr(pytest.importorskip("fastmetrics._engines.dask.engine"), "LOCAL_ROOM", Dealer.room)
+    if request.param == "dealer":
+        monkeypatch.setattr(evaluators, "dask_engine", Dealer.of_columns)
+    with pytest.importorskip("dask").config.set(scheduler="synchronous"):
+        yield
 
 
 # The ways to an evaluator's state. Each is given a function that builds one, and the batches.
@@ -284,19 +218,14 @@ def test_in_the_bootstrap(case, device):
     assert_all_same(found, expected)
 
 
-def test_on_dask(case):
+def test_on_an_engine(case, engine):
     case = case.for_dask()
     rows = each_array(on_dask, case.rows)
     assert_all_same(quietly(case.evaluator().evaluate, **rows), case.expected())
 
 
-def test_by_group_on_dask(case):
+def test_by_group_on_an_engine(case, engine):
     case, rows = case.for_dask(), each_array(on_dask, case.rows | {"groups": GROUPS})
-    keep_rows = [name for name in case.names if name in NEED_WHOLE_GROUPS]
-    for name in keep_rows:
-        with pytest.raises(ValueError, match="every row of a group at once"):
-            evaluator_of(case.task, [name]).evaluate_by(**rows)
-    case = case._replace(names=[name for name in case.names if name not in keep_rows])
     assert_table(quietly(case.evaluator().evaluate_by, **rows, expand=True), case)
 
 
@@ -307,6 +236,66 @@ def test_called_on_dask(case):
 
 def test_called_on_a_gpu(case, gpu):
     assert_all_same({name: called(name, case.task, case.rows, gpu.put) for name in case.names}, case.expected())
+
+
+# Values and weights whose squares and products leave float64's range.
+
+SCALES = [1e-170, 1e-150, 1e160, 1e200]
+
+
+def scaled(case, scale):
+    """A case with one group's values at another scale, or else its weights."""
+    factors = np.where(GROUPS == 10, 1.0, scale)
+    if case.task.kind != "regression":
+        return case._replace(rows=case.rows | {"sample_weight": case.rows["sample_weight"] * scale})
+    values = {name: (case.rows[name].T * factors).T for name in ("y_true", "y_pred")}
+    built_in = [name for name in case.names if not name.startswith("own")]
+    return Case(case.task, built_in, case.rows | values)
+
+
+@pytest.fixture(
+    params=[(name, scale) for name in TASKS for scale in SCALES[:: 1 if TASKS[name].kind == "regression" else 3]],
+    ids=str,
+)
+def extreme(request):
+    task, scale = TASKS[request.param[0]], request.param[1]
+    names = [name for name in names_for(task, weighted=True) if "report" not in name and not name.startswith("own")]
+    with np.errstate(all="ignore"):
+        yield scaled(Case(task, names, rows_of(task, weighted=True)), scale)
+
+
+def assert_extreme_table(table, case):
+    for row, key in enumerate([0, 10, 20]):
+        found = {name: tuple(each[row] for each in own) for name, own in by_metric(table, case.names).items()}
+        expected = case.expected_numbers(key == GROUPS)
+        assert {name: (own, expected[name]) for name, own in found.items() if not is_same(own, expected[name], 0)} == {}
+
+
+def test_at_extreme_scales(extreme, device):
+    rows = each_array(device.put, extreme.rows)
+    assert_all_same(quietly(extreme.evaluator().evaluate, **rows), extreme.expected())
+    table = quietly(extreme.evaluator().evaluate_by, **rows, groups=device.put(GROUPS), expand=True)
+    assert_extreme_table(each_array(device.get, table), extreme)
+
+
+def test_at_extreme_scales_on_an_engine(extreme, engine):
+    case = extreme.for_dask()
+    rows = each_array(on_dask, case.rows | {"groups": GROUPS})
+    assert_extreme_table(quietly(case.evaluator().evaluate_by, **rows, expand=True), case)
+
+
+def test_at_extreme_scales_a_stream_is_right_or_refuses(extreme):
+    batches = batches_of(extreme.rows | {"groups": GROUPS}, np.asarray)
+    # A stream keeps rows for some metrics, and the others would then gain from that.
+    alone = [name for name in extreme.names if re.match("r2|root_mean_squared_e|explained|pearson", name)]
+    for names in [extreme.names, *([name] for name in alone)]:
+        case = extreme._replace(names=names)
+        try:
+            table = quietly(in_batches(case.evaluator, batches).compute_by, expand=True)
+        except ValueError as error:
+            assert len(names) == 1 and "too small or too large" in str(error)
+        else:
+            assert_extreme_table(table, case)
 
 
 @pytest.mark.parametrize("name", [name for name in METRICS if declaration_of(name).tasks])
@@ -358,7 +347,7 @@ def test_an_evaluator_says_why_it_refuses_a_metric_and_which_one_takes_it(task):
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_an_evaluator_refuses_the_data_that_the_function_does(task):
     for name in METRICS:
-        if task.kind in declaration_of(name).tasks and name not in names_for(task, weighted=False):
+        if task.kind in declaration_of(name).tasks and name in REGISTRY and name not in names_for(task, weighted=False):
             with pytest.raises(ValueError, match=f"{name!r} does not fit"):
                 evaluator_of(task, [name]).update(**rows_of(task, weighted=False))
 

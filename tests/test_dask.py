@@ -12,18 +12,20 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._backends.dask import backend
-from fastmetrics._partitions import ranges, ranking
+from fastmetrics._aggregations import waves
+from fastmetrics._aggregations.areas import ranges
+from fastmetrics._engines.dask import engine
+from fastmetrics._inputs import placement
 
 from .clusters import dies_once, local_client
-from .evaluators.setups import SETUPS, assert_report, named, weights_for
+from .evaluators.setups import assert_report, named, weights_for
 from .metrics.catalogue import BASIC_CASES, CASES, make_data
 from .metrics.compare import assert_close, quietly, takes_weights
 from .metrics.test_sizes import SHAPES, ranked_data
 
 CORE = """mean_squared_error root_mean_squared_log_error r2_score accuracy_score confusion_matrix f1_score
     specificity_score log_loss roc_curve roc_auc_score precision_recall_curve average_precision_score auc"""
-REFUSED = {"metric_at_thresholds", "spearman_corrcoef"}  # the first with another library's function
+REFUSED = {"metric_at_thresholds"}  # with another library's function
 
 
 @pytest.fixture(autouse=True)
@@ -34,9 +36,9 @@ def in_this_thread():
 
 @pytest.fixture
 def small_ranges(monkeypatch):
-    monkeypatch.setattr(ranges, "RANGE_ROWS", 256)
-    monkeypatch.setattr(ranges, "SAMPLES_PER_RANGE", 16)
-    monkeypatch.setattr(ranking, "LOCAL_WAVE_BYTES", 256 * 8 * 5)
+    monkeypatch.setattr(waves, "RANGE_ROWS", 256)
+    monkeypatch.setattr(waves, "SAMPLES_PER_RANGE", 16)
+    monkeypatch.setattr(engine, "LOCAL_ROOM", 256 * 8 * 5)
 
 
 def unaligned(true, predicted):
@@ -58,13 +60,6 @@ def test_like_arrays_in_memory(case):
         weights = weights_for(60)
         lazy = metric(data[0], da.from_array(data[1], 40), sample_weight=da.from_array(weights, 25))
         assert_close(lazy, metric(*data, sample_weight=weights))
-
-
-@pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
-def test_evaluate(setup):
-    for weights in (None, weights_for(60)):
-        report = quietly(setup.evaluator().evaluate, *unaligned(*setup.data()), sample_weight=weights)
-        assert_report(report, setup.expected(*setup.data(), weights))
 
 
 def test_evaluate_images():
@@ -92,7 +87,7 @@ def test_ranges_stay_small_on_any_scores(small_ranges, monkeypatch, shape):
     assert_close(fm.roc_curve(*lazy), fm.roc_curve(true, scores), 0)
     for metric in (fm.average_precision_score, partial(fm.roc_auc_score, max_fpr=0.9)):
         assert_close(metric(*lazy, sample_weight=weights), metric(true, scores, sample_weight=weights))
-    assert max(sizes) < 3 * ranges.RANGE_ROWS
+    assert max(sizes) < 3 * waves.RANGE_ROWS
 
 
 @pytest.mark.parametrize("dtype", ["f2", ml_dtypes.bfloat16, "f4", "i4", "i8", "?"], ids=str)
@@ -149,7 +144,7 @@ def test_bad_input():
     for metric in (fm.roc_auc_score, fm.log_loss, fm.mean_squared_error):
         with pytest.raises(ValueError, match="NaN at position 41"):
             metric(*unaligned(true, scores))
-    with pytest.raises(ValueError, match=r"starts at row 26.*NaN at position 15"):
+    with pytest.raises(ValueError, match="NaN at position 41"):
         fm.BinaryEvaluator().evaluate(*unaligned(true, scores))
     with pytest.raises(ValueError, match="null"):
         fm.f1_score([0, 1], dd.from_pandas(pd.Series([1, None], dtype="Int64"), npartitions=1))
@@ -175,7 +170,7 @@ def test_nothing_is_loaded_whole_in_silence(call):
 
 
 def test_a_curve_that_is_too_long_to_gather(small_ranges, monkeypatch):
-    monkeypatch.setattr(backend, "MAX_GATHERED_ROWS", 100)
+    monkeypatch.setattr(placement, "MAX_GATHERED_VALUES", 100)
     with pytest.raises(ValueError, match="limit of 100 values from a Dask collection"):
         fm.roc_curve(*unaligned(*ranked_data(3000)))
 

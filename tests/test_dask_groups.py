@@ -13,7 +13,8 @@ import pytest
 import sklearn.metrics
 
 import fastmetrics as fm
-from fastmetrics._partitions import ranges
+from fastmetrics._aggregations import waves
+from fastmetrics._aggregations.areas import ranges
 
 from .clusters import dies_once, local_client
 from .evaluators.grouped import assert_like_group_by, assert_same_table, clicks
@@ -21,8 +22,6 @@ from .evaluators.setups import AREAS, SETUPS, assert_report, named, weights_for
 from .metrics.compare import assert_close, quietly
 from .test_dask import in_this_thread, small_ranges, unaligned  # noqa: F401
 from .test_keys import PANDAS
-
-NEED_EVERY_ROW = ("median_absolute_error", "d2_absolute_error_score", "d2_tweedie_score", "d2_pinball_score")
 
 
 def skewed(n):
@@ -32,18 +31,13 @@ def skewed(n):
 
 @pytest.mark.parametrize(("name", "weighted"), [("binary", False), *((name, True) for name in SETUPS)])
 @pytest.mark.usefixtures("small_ranges")
-def test_every_metric_by_group(name, weighted):
+def test_groups_of_very_unequal_sizes(name, weighted):
     setup = SETUPS[name]
-    evaluator = setup.evaluator({k: v for k, v in setup.metrics.items() if not k.startswith(NEED_EVERY_ROW)})
+    evaluator = setup.evaluator()
     data, keys = setup.data(800), skewed(800)
     options = {"sample_weight": weights_for(800) * (keys != 14) if weighted else None, "expand": True}
     table = quietly(evaluator.evaluate_by, *unaligned(*data), groups=da.from_array(keys, 700), **options)
     assert_same_table(table, quietly(evaluator.evaluate_by, *data, groups=keys, **options))
-
-
-def test_a_median_by_group_is_refused():
-    with pytest.raises(ValueError, match=r"not taken by group on Dask collections\. Leave out median_absolute_error"):
-        fm.RegressionEvaluator([fm.median_absolute_error]).evaluate_by(*[da.ones(4)] * 2, groups=da.ones(4))
 
 
 @pytest.mark.parametrize("kind", PANDAS)
@@ -132,7 +126,7 @@ def test_a_large_group_is_never_in_one_place(monkeypatch):
     for weighting in ("size", "positives", "uniform"):
         area = partial(fm.group_roc_auc_score, weighting=weighting)
         assert_close(area(*lazy, lazy_keys), area(true, scores, keys))
-    assert max(sizes) < 3 * ranges.RANGE_ROWS < table["n"].max() / 3
+    assert max(sizes) < 3 * waves.RANGE_ROWS < table["n"].max() / 3
 
 
 @pytest.mark.usefixtures("small_ranges")

@@ -94,7 +94,7 @@ def test_the_demonstration(capsys, monkeypatch):
 
 
 def test_the_metric_that_the_architecture_page_adds_works_everywhere(device, tmp_path):
-    imports = "from fastmetrics._formulas.language import *\nfrom fastmetrics._metrics.errors import *\n"
+    imports = "from fastmetrics._formulas.language import *\nfrom fastmetrics._metrics.regression.errors import *\n"
     (tmp_path / "added.py").write_text(imports + program_with("mean_huber_loss"))
     with mock.patch.dict(REGISTRY):
         metric, data = (

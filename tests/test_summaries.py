@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fastmetrics._aggregations.areas.ranks import Ranks
 from fastmetrics._backends.common import exact_discordance
 from fastmetrics._backends.cpu.backend import CPU
 from fastmetrics._backends.protocol import Curve
-from fastmetrics._summaries.ranks import Ranks
 
 
 def test_discordance_stays_exact_past_64_bits():

@@ -82,6 +82,7 @@ class Batch(NamedTuple):
     label: float = 0.0  #: the label of the positives, or of the first class, with the others counting up from it
     ignored: float = NAN  #: a position or cell with this target is dropped unchecked
     from_logits: bool = False  #: whether class scores stand for their float64 log-softmax
+    like_target: View | None = None  #: an empty view with the dtype that the target had, if it has been converted
 
 
 class ScoreBuffer(NamedTuple):

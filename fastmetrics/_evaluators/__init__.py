@@ -1,9 +1,6 @@
 """Evaluators: several metrics, on the summaries of many batches.
 
-1. When an evaluator is built, `binding` has each metric declare its needs, and the `plan` joins them into few passes.
-2. The task (see `tasks`) reads each batch, and the plan summarizes it into a part.
-3. The `state` collects the parts and merges them, by the keys of their groups.
-4. To compute, `summaries` answers each metric's needs from the merged part, and the metric finalizes them.
-
-Nothing here knows any metric by name, so a new one needs no code in this package.
+`binding` has each metric declare its needs, of which an engine's `Plan` is made. A `stream` holds the state between
+updates. `values` and `tables` finalize the metrics, `bootstrap` resamples them, and `saving` stores the state.
+Nothing here knows any metric, aggregation or engine by name, so a new one needs no code in this package.
 """

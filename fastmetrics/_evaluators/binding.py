@@ -5,15 +5,15 @@ from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
+from .._aggregations import needs
+from .._aggregations.counts.counting import ClassCounts
+from .._aggregations.interface import Aggregation, Derived
+from .._aggregations.vocabulary import TaskInfo
 from .._errors import OptionError, undefined_as_nan
-from .._metrics.custom import as_it_is_now, stored_metric
 from .._metrics.entry import REGISTRY, Published, published
+from .._metrics.own.custom import as_it_is_now, stored_metric
 from .._metrics.spec import ONE_LABEL, Metric
-from .._summaries import needs
-from .._summaries.counts import ClassCounts
-from .._summaries.needs import TaskInfo
-from .plan import sums_for
-from .tasks.task import Task
+from .._tasks.task import EvaluatorTask
 
 # A dict is an Iterable too, so with that here mypy would not know which type to expect of its values, and refuse them.
 Metrics = Sequence[Callable[..., Any]] | Iterator[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
@@ -77,13 +77,12 @@ def _who_takes(known: Published) -> str:
     return f"A {' or a '.join(names)} takes it." if names else "No evaluator takes it, so call it directly."
 
 
-def _with_occurring(summary: Any) -> Any:
-    if not isinstance(summary, ClassCounts):
-        return summary
-    occurs = summary.outcomes[..., 1:].any(axis=(0, 2))
-    return (
-        ClassCounts(list(compress(summary.classes, occurs)), summary.outcomes[:, occurs]) if occurs.any() else summary
-    )
+def _with_occurring(counts: ClassCounts) -> ClassCounts:
+    occurs = counts.outcomes[..., 1:].any(axis=(0, 2))
+    return ClassCounts(list(compress(counts.classes, occurs)), counts.outcomes[:, occurs]) if occurs.any() else counts
+
+
+_OCCURRING: dict[Aggregation, Aggregation] = {needs.ClassCounts(): Derived((needs.ClassCounts(),), _with_occurring)}
 
 
 def _of_occurring_classes(known: Published, info: TaskInfo, options: dict[str, Any]) -> Metric:
@@ -91,12 +90,18 @@ def _of_occurring_classes(known: Published, info: TaskInfo, options: dict[str, A
     metric = known.metric(info._replace(averages_present=True), options)
     has_unknown_axis = needs.ClassCounts() in metric.needs and info.classes in (metric.axes or ())
     return metric._replace(
-        finalize=lambda *summaries: metric.finalize(*map(_with_occurring, summaries)),
+        needs=tuple(_OCCURRING.get(need, need) for need in metric.needs),
         axes=None if has_unknown_axis else metric.axes,
     )
 
 
-def declared(name: str, known: Published, options: dict[str, Any], task: Task, info: TaskInfo) -> Metric:
+def _resolve(task: EvaluatorTask, need: Aggregation) -> None:
+    """Raise if a task cannot answer a need or any of its parts."""
+    for part in task.resolve(need).parts:
+        _resolve(task, part)
+
+
+def declared(name: str, known: Published, options: dict[str, Any], task: EvaluatorTask, info: TaskInfo) -> Metric:
     """What a function and its options declare for a task, or the reason why they do not fit it."""
     problem = f"The metric {name!r} does not fit this {task.KIND} evaluator"
     if task.KIND not in known.declaration.tasks:
@@ -108,18 +113,18 @@ def declared(name: str, known: Published, options: dict[str, Any], task: Task, i
         with undefined_as_nan():
             metric = _of_occurring_classes(known, info, options) if finds_classes else known.metric(info, options)
         for need in metric.needs:
-            sums_for(task, need)
+            _resolve(task, need)
     except (ValueError, TypeError, NotImplementedError) as error:
         raise OptionError(f"{problem}: {error}") from None
     return metric
 
 
-def _bound(name: str, function: Any, task: Task) -> Bound:
+def _bound(name: str, function: Any, task: EvaluatorTask) -> Bound:
     known, options = _unwrapped(function)
     if REGISTRY.get(known.function.__name__) is known.function:
         # Copies in builtins are safe from later changes to the caller's lists and arrays.
         options = {key: value if callable(value) else _builtins(value) for key, value in options.items()}
-    if known.declaration.labels_are_columns and options.pop("labels", None) not in (None, task.classes):
+    if known.declaration.labels_are_columns and options.pop("labels", None) not in (None, task.info.classes):
         raise OptionError(f"{known.function.__name__} must not bind labels: its columns are the evaluator's classes.")
     metric = declared(name, known, options, task, task.info)
     fixed = as_it_is_now(partial(known.function, **options)).func
@@ -139,7 +144,7 @@ def _named(metrics: Metrics) -> list[tuple[Any, Any]]:
     return [(_unwrapped(metric)[0].function.__name__, metric) for metric in metrics]
 
 
-def bind(metrics: Metrics, task: Task) -> dict[str, Bound]:
+def bind(metrics: Metrics, task: EvaluatorTask) -> dict[str, Bound]:
     """Check the metrics, and have each declare its needs."""
     bound: dict[str, Bound] = {}
     for name, function in _named(metrics):
@@ -160,12 +165,3 @@ def metrics_of(described: list[Any], functions: Mapping[str, Callable[..., Any]]
         return stored_metric(details) if kind == _FORMULA else partial(REGISTRY[kind], **details)
 
     return {name: functions.get(name) or function_of(kind, details) for name, kind, details in described}
-
-
-def compared(value: Any, part: str) -> Any:
-    """A part of a configuration as it is compared with another's. A user's formula is known by its digest."""
-    if part != "metrics":
-        return value
-    return [
-        [name, f"the formula {own['digest']}"] if kind == _FORMULA else [name, kind, own] for name, kind, own in value
-    ]

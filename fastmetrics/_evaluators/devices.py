@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.cpu.backend import CPU
+from .._backends.cuda.downloading import download
 from .._backends.protocol import Backend
 from .._backends.view import Array, View
 from .._inputs.arrays import ArrayLike
@@ -32,7 +33,7 @@ class _Foreign:
         return self.array.__dlpack_device__()
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return self.array.get()
+        return download(self.array)
 
 
 def device_marker(predictions: ArrayLike, backend: Backend) -> Any:

@@ -1,136 +1,201 @@
 """What all evaluators do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
 from math import nan
 from reprlib import repr as brief
-from threading import RLock
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
+from .._aggregations.packing import Saved
+from .._aggregations.rows import Rows
+from .._aggregations.sums.needs import DROPPED
+from .._aggregations.vocabulary import Form
 from .._backends.cpu.backend import CPU
 from .._backends.protocol import Backend
-from .._distributed.exchange import on_every_rank
-from .._errors import NoRows, OptionError, Undefined, UndefinedMetricWarning, undefined_as_nan, warn
+from .._engines.plan import Plan
+from .._engines.source import Summaries, dask_engine, summarize_batches, summarize_rows
+from .._engines.state import State
+from .._engines.torch_ranks import on_every_rank
+from .._errors import NoRows, OptionError, UndefinedMetricWarning, warn
 from .._inputs.arrays import ArrayLike, any_view, is_dask
 from .._inputs.compiled_graphs import outside_compiled_graphs
-from .._inputs.devices import device_of
 from .._inputs.pairing import require_paired
-from .._inputs.placement import computed, run_where
+from .._inputs.placement import run_where
 from .._metrics.entry import not_on_dask
+from .._metrics.spec import Metric
+from .._tasks.reading import with_an_axis
+from .._tasks.task import Arguments, Context, EvaluatorTask
 from . import saving
 from .binding import Metrics, bind, declared, metrics_of
-from .bootstrap import bootstrap, resampling_of
-from .configurations import require_alike
-from .devices import device_marker, run_batch, run_on_device
-from .groups import GroupedSource, read_groups, table_by_group, with_numbers
-from .one_shot import summaries_of
-from .packing import Saved
-from .parts import without_groups
-from .plan import Plan
+from .bootstrap import bootstrap
 from .report import Report, report_of
-from .stages import Stage, stage_after
-from .state import Grouping, State
-from .summaries import Summaries
-from .tasks.reading import ParsedBatch, batch_weights, with_an_axis
-from .tasks.task import Task
-from .undefined import all_nan, warn_of_dropped
+from .stream import Stream
+from .tables import table_by_group, with_numbers
+from .values import Finishing
 
 _NO_ROWS = "No row counts: the input is empty, or no batch has been added."
-_NO_GROUPS = "The batches had no groups. Pass groups= to every update, or call compute."
 
-
-def require_in_memory(batch: ArrayLike) -> None:
-    """Refuse a Dask collection as a batch."""
-    if is_dask(batch):
-        raise OptionError("update takes a batch that is in memory. Pass a Dask collection to evaluate instead.")
+Columns = Mapping[str, ArrayLike]
 
 
 class Evaluator:
     """The base class of the evaluators, for annotations and `isinstance`. Several threads may share one."""
 
     __module__ = "fastmetrics"
-    _TASK: ClassVar[Callable[..., Task]]
+    _TASK: ClassVar[Callable[..., EvaluatorTask]]
     _DEFAULTS: ClassVar[tuple[Callable[..., Any], ...]]
     _outlives_undefined = False
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         raise TypeError("Evaluator is a base class. Build a BinaryEvaluator, or another one for your task.")
 
-    def _set_up(self, task: Task, metrics: Metrics | None) -> None:
-        self._task, self._bound = task, bind(self._DEFAULTS if metrics is None else metrics, task)
+    def _set_up(self, task: EvaluatorTask, metrics: Metrics | None) -> None:
+        self._bound = bind(self._DEFAULTS if metrics is None else metrics, task)
         self._metrics = {name: each.metric for name, each in self._bound.items()}
-        self._plan = Plan(task, self._metrics.values())
-        self._checked_outputs = task.columns
-        self._lock = RLock()
+        self._no_weights = next(filter(None, (metric.no_weights for metric in self._metrics.values())), None)
+        self._checked_outputs = task.info.columns
+        self._use(task)
+
+    def _use(self, task: EvaluatorTask) -> None:
+        needs = [need for metric in self._metrics.values() for need in metric.needs]
+        self._task, self._plan = task, Plan(task, [*needs, DROPPED] if task.screens else needs)
         self.reset()
 
     def reset(self) -> None:
         """Forget every batch, and the device of the first."""
-        with self._lock:
-            self._state = State()
-            self._device: Any = None
-            self._stage: Stage | None = None
+        self._stream = Stream(self._plan)
+
+    def _blank(self) -> Self:
+        """An evaluator that is configured alike, and has no batches."""
+        blank = object.__new__(type(self))
+        vars(blank).update(vars(self))
+        blank.reset()
+        return blank
 
     def _for_training_loop(self) -> Self:
         """A blank copy that ends no run over a prediction's value, or over a metric that is undefined."""
-        options, blank = self._task.options, self._blank()
-        if options.get("nan_policy") == "raise":
-            blank._task = type(self)._TASK(**options | {"nan_policy": "propagate"})
-            blank._plan = Plan(blank._task, self._metrics.values())
+        blank = self._blank()
+        if not self._task.screens:
+            blank._use(type(self)._TASK(**self._task.options | {"nan_policy": "propagate"}))
         blank._outlives_undefined = True
         return blank
 
-    # Reading a batch.
+    # What the public methods share. They take their arrays as a dict, so that a task may have more of them.
 
-    def _read_batch(
-        self,
-        y_true: ArrayLike,
-        y_pred: ArrayLike,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None = None,
-        backend: Backend | None = None,
-        is_update: bool = False,
-    ) -> tuple[Any, Grouping | None]:
-        """A `ParsedBatch` on a back end, or else on that of its predictions, and its groups. None if it is empty."""
-        require_paired(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight, groups=groups)
-        target, predictions = self._task.views(y_true, y_pred, self._state.outputs if is_update else 0)
-        backend, weight = backend or predictions.backend, None
-        if sample_weight is not None:
-            weight = batch_weights(self._task.optional_view(sample_weight, "sample_weight"), target, backend)
-        if 0 in target.data.shape:
-            return None, None
-        self._plan.require_exact(predictions)
-        settled = self._task.require_unambiguous(target, predictions, self._state.settled)
-        parsed = self._task.read(target, predictions, weight, backend)._replace(settled=settled)
-        if not self._task.columns:
-            self._require_outputs((*parsed.batch.target.data.shape, 1)[1])
-        grouping = None if groups is None else read_groups(groups, parsed, may_wait_often=not is_update)
-        self._plan.require_fit(parsed, grouping.groups.size if grouping else 0)
-        return parsed, grouping
+    def _require_suitable(self, arguments: Arguments) -> None:
+        columns = arguments.get("columns") or {}
+        if not isinstance(columns, Mapping):
+            raise OptionError(f"columns must be a dict from names to arrays, not {type(columns).__name__}.")
+        others = {name: data for name, data in arguments.items() if name != "columns"}
+        require_paired(**others, **{f"columns[{name!r}]": data for name, data in columns.items()})
+        if self._no_weights and arguments["sample_weight"] is not None:
+            raise ValueError(self._no_weights)
 
-    def _require_outputs(self, outputs: int) -> None:
+    def _require_outputs(self, form: Form) -> None:
         """Some metrics take one output, or a set number: better to hear of that now than after the last batch."""
-        if outputs != self._checked_outputs:
+        info = self._task.info
+        if not info.columns and form.outputs != self._checked_outputs:
             for name, each in self._bound.items():
                 if each.metric.identity is None:
-                    declared(name, each.known, each.options, self._task, self._task.info._replace(columns=outputs))
-            self._checked_outputs = outputs
+                    declared(name, each.known, each.options, self._task, info._replace(columns=form.outputs))
+            self._checked_outputs = form.outputs
 
-    def _read_whole(
-        self,
-        y_true: ArrayLike,
-        y_pred: ArrayLike,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None = None,
-        backend: Backend | None = None,
-    ) -> tuple[ParsedBatch, Grouping | None]:
-        parsed, grouping = self._read_batch(y_true, y_pred, sample_weight, groups, backend=backend)
-        if parsed is None:
+    def _context(self) -> Context:
+        return Context(self._plan.orders_values, self._stream.state.settled)
+
+    def _read(self, arguments: Arguments, backend: Backend | None, context: Context) -> Rows | None:
+        rows = self._task.read(arguments, backend, context)
+        if rows is not None:
+            self._require_outputs(rows.form)
+        return rows
+
+    def _read_update(self, arguments: Arguments, backend: Backend, state: State) -> Rows | None:
+        return self._read(
+            arguments, backend, Context(self._plan.orders_values, state.settled, state.form, is_update=True)
+        )
+
+    def _read_whole(self, arguments: Arguments, predictions: ArrayLike, backend: Backend | None = None) -> Rows:
+        rows = self._read({**arguments, "y_pred": predictions}, backend, self._context())
+        if rows is None:
             raise NoRows(f"y_true is empty. {_NO_ROWS}")
-        return parsed, grouping
+        return rows
+
+    def _update(self, **arguments: ArrayLike) -> None:
+        if is_dask(arguments["y_pred"]):
+            raise OptionError("update takes a batch that is in memory. Pass a Dask collection to evaluate instead.")
+        self._require_suitable(arguments)
+        self._stream.add({**arguments, "y_pred": with_an_axis(arguments["y_pred"])}, self._read_update)
+
+    def _summaries(self, arguments: Arguments, predictions: ArrayLike) -> Summaries:
+        """The summaries of some rows alone, on the engine that suits their predictions."""
+        if not is_dask(predictions):
+            return summarize_rows(self._plan, self._read_whole(arguments, predictions))
+        for name, each in self._bound.items():
+            if each.known.declaration.not_on_dask:
+                raise not_on_dask(name, each.known.declaration.not_on_dask)
+        blocks = dask_engine({**arguments, "columns": arguments.get("columns") or None})
+        source = summarize_batches(
+            self._plan, blocks.mapped(partial(self._task.read, backend=CPU, context=self._context()))
+        )
+        self._require_outputs(source.setting.form)
+        return source
+
+    def _on_rows(self, arguments: Arguments, finish: Callable[[Summaries], Any]) -> Any:
+        self._require_suitable(arguments)
+        return run_where(
+            with_an_axis(arguments["y_pred"]), "y_pred", lambda placed: finish(self._summaries(arguments, placed))
+        )
+
+    def _finishing(self, metrics: Mapping[str, Metric] | None = None) -> Finishing:
+        return Finishing(metrics or self._metrics, self._task.nan_policy, self._outlives_undefined)
+
+    def _report(self, values: tuple[Any, ...]) -> Report:
+        axes = {name: metric.axes for name, metric in self._metrics.items()}
+        return report_of(dict(zip(self._metrics, values, strict=True)), axes)
+
+    def _evaluate(self, **arguments: ArrayLike) -> Report:
+        return self._report(self._on_rows(arguments, self._finishing().values))
+
+    def _evaluate_by(self, expand: bool, **arguments: ArrayLike) -> dict[str, Any]:
+        if arguments["groups"] is None:
+            raise OptionError("groups must be an array, a dict of them or a table, not None.")
+        finishing = self._finishing(with_numbers(self._metrics, expand))
+        return dict(self._on_rows(arguments, lambda source: tuple(table_by_group(finishing, source).items())))
+
+    def _bootstrap(self, expand: bool, settings: tuple[Any, ...], **arguments: ArrayLike) -> Report:
+        if is_dask(arguments["y_pred"]):
+            raise OptionError(
+                "bootstrap reads the rows once for each resample, so it does not take Dask collections. "
+                "Compute them first, if they fit in memory."
+            )
+        self._require_suitable(arguments)
+        finishing, baseline = self._finishing(with_numbers(self._metrics, expand)), arguments.pop("baseline")
+
+        def intervals(predictions: ArrayLike) -> Report:
+            models = [self._read_whole(arguments, predictions)]
+            if baseline is not None:
+                models.append(self._read_whole(arguments, any_view(baseline, "baseline"), models[0].backend))
+            return Report(bootstrap(self._plan, finishing, models, *settings))
+
+        report: Report = run_where(arguments["y_pred"], "y_pred", intervals)
+        return report
+
+    def _finished(self, finish: Callable[[State], Any], sync: bool, process_group: Any) -> Any:
+        """A function of this evaluator's state, or of that of all the ranks."""
+
+        def of_state(state: State) -> Any:
+            if state.form is None:
+                raise NoRows(_NO_ROWS)
+            return self._stream.finished(state, finish)
+
+        def of_ranks(saved_states: list[Saved]) -> Any:
+            for saved in saved_states:
+                saving.require_alike(self._configuration(), saving.configuration_of(saved), "that of another rank")
+            return of_state(State().merge(self._plan, list(map(self._loaded, saved_states))))
+
+        result = on_every_rank(self.state_dict, of_ranks, process_group) if sync else None
+        return of_state(self._stream.checked()) if result is None else result
 
     # Streams.
 
@@ -142,6 +207,7 @@ class Evaluator:
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
+        columns: Columns | None = None,
     ) -> None:
         """Add a batch. No reference to it is kept, so the caller may overwrite it at once.
 
@@ -156,107 +222,12 @@ class Evaluator:
             A weight for each row, or one shaped like the target. None may be negative.
         groups : array, dict of arrays or table, optional
             Each row's key or keys, for `compute_by`. They must be given in every batch or in none.
+        columns : dict of arrays, optional
+            Any further columns that the metrics ask for by name, each with a value for each row or like the target.
         """
-        with self._lock:
-            if self._stage is not None and groups is None and self._stage.take(y_true, y_pred, sample_weight):
-                return
-            require_in_memory(y_pred)
-            y_pred = with_an_axis(y_pred)
-            run_batch(self._device, y_pred, partial(self._add, y_true, y_pred, sample_weight, groups))
-
-    def _add(
-        self,
-        y_true: ArrayLike,
-        y_pred: ArrayLike,
-        weights: ArrayLike,
-        groups: ArrayLike,
-        placed: ArrayLike,
-        backend: Backend,
-    ) -> None:
-        parsed, grouping = self._read_batch(y_true, placed, weights, groups, backend, is_update=True)
-        if parsed is None:
-            self._count_empty_batch()
+        if groups is None and columns is None and self._stream.take(y_true, y_pred, sample_weight):
             return
-        device = device_marker(y_pred, backend) if self._device is None else self._device
-        state, stage = self._state_on(backend).added(self._plan, parsed, grouping), None
-        has_fallen_back = backend is CPU and device_of(device) is not None
-        if grouping is None and not has_fallen_back:
-            stage = stage_after((y_true, y_pred, weights), parsed, state, self._plan)
-        self._state, self._device, self._stage = state, device, stage
-
-    def _count_empty_batch(self) -> None:
-        """It takes a number, which must follow those of the batches in the stage."""
-        if self._stage is not None:
-            self._state, self._stage = self._on_own_device(self._state_on), None
-        self._state = self._state._replace(batches=self._state.batches + 1)
-
-    def _state_on(self, backend: Backend) -> State:
-        """The state on a given back end, with any batches that are waiting in the stage."""
-        if self._stage is None:
-            return self._state.moved(self._plan, backend)
-        return self._stage.added_to(self._state, self._plan, backend)
-
-    def _on_own_device(self, make: Callable[[Backend], State]) -> State:
-        """A state that is made where this one is, or on the host if the device has no room."""
-        state: State = run_on_device(self._device, self._state.backend, lambda backend: [make(backend)])[0]
-        return state
-
-    def _checked(self) -> State:
-        """The state, once any queued batches have been found good. It may take less room than it did."""
-        with self._lock:
-            if self._state.backend.is_async:
-                self._state = self._on_own_device(lambda backend: self._state_on(backend).checked(self._plan))
-            else:
-                self._state = self._state_on(CPU)
-            self._stage = None
-            return self._state.checked(self._plan)
-
-    def _values(self, source: GroupedSource | None) -> tuple[Any, ...]:
-        if source is None:
-            raise NoRows(_NO_ROWS)
-        warn_of_dropped(source.dropped.sum(), self._task.nan_policy)
-        if source.dropped.any() and self._task.nan_policy != "omit":
-            with undefined_as_nan(), np.errstate(all="ignore"):
-                return tuple(all_nan(self._value_or_nan(name, source)) for name in self._metrics)
-        if self._outlives_undefined and source.has_weight.any():
-            return tuple(self._value_or_nan(name, source) for name in self._metrics)
-        source.require_weight()
-        return tuple(metric.of(source) for metric in self._metrics.values())
-
-    def _value_or_nan(self, name: str, source: GroupedSource) -> Any:
-        try:
-            source.require_weight()
-            return self._metrics[name].of(source)
-        except Undefined as error:
-            warn(f"{name} is NaN. {error}", UndefinedMetricWarning)
-            return nan
-
-    def _report(self, values: tuple[Any, ...]) -> Report:
-        axes = {name: metric.axes for name, metric in self._metrics.items()}
-        return report_of(dict(zip(self._metrics, values, strict=True)), axes)
-
-    def _summaries(self, state: State, backend: Backend, by_group: bool) -> GroupedSource:
-        state = state.moved(self._plan, backend).checked(self._plan)
-        if not state.parts:
-            raise NoRows(_NO_ROWS)
-        (part,) = state.parts
-        if by_group and part.keys is None:
-            raise ValueError(_NO_GROUPS)
-        part = part if by_group or part.keys is None else without_groups(part, self._plan, backend)
-        return Summaries(self._plan, part, backend, state.weight_kind, state.scores)
-
-    def _report_of(self, state: State) -> Report:
-        def finish(backend: Backend) -> tuple[Any, ...]:
-            return self._values(self._summaries(state, backend, by_group=False))
-
-        return self._report(run_on_device(self._device, self._state.backend, finish))
-
-    def _finished(self, finish: Callable[[State], Any], sync: bool, process_group: Any) -> Any:
-        """A function of this evaluator's state, or of that of all the ranks."""
-        result = (
-            on_every_rank(self.state_dict, lambda saved: finish(self._merged(saved)), process_group) if sync else None
-        )
-        return finish(self._checked()) if result is None else result
+        self._update(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight, groups=groups, columns=columns)
 
     @outside_compiled_graphs
     def compute(self, *, sync: bool = False, process_group: Any = None) -> Report:
@@ -270,14 +241,17 @@ class Evaluator:
         process_group : ProcessGroup, optional
             The ranks that take part. By default, all.
         """
+
+        def values(state: State) -> tuple[Any, ...]:
+            return self._finishing().values(Summaries(self._plan, state.pooled(self._plan)))
+
         try:
-            report: Report = self._finished(self._report_of, sync, process_group)
+            return self._report(self._finished(values, sync, process_group))
         except NoRows as error:
             if not self._outlives_undefined:
                 raise
             warn(f"Every metric is NaN. {error}", UndefinedMetricWarning)
             return self._report((nan,) * len(self._metrics))
-        return report
 
     @outside_compiled_graphs
     def compute_by(self, *, sync: bool = False, process_group: Any = None, expand: bool = False) -> dict[str, Any]:
@@ -292,48 +266,26 @@ class Evaluator:
         expand : bool, default False
             As in `evaluate_by`.
         """
-        metrics = with_numbers(self._metrics, expand)
+        finishing = self._finishing(with_numbers(self._metrics, expand))
 
-        def table(state: State) -> dict[str, Any]:
-            def columns(backend: Backend) -> tuple[Any, ...]:
-                return tuple(table_by_group(metrics, self._summaries(state, backend, by_group=True)).items())
+        def columns(state: State) -> tuple[Any, ...]:
+            if state.keys[0] is None:
+                raise ValueError("The batches had no groups. Pass groups= to every update, or call compute.")
+            return tuple(table_by_group(finishing, Summaries(self._plan, state)).items())
 
-            return dict(run_on_device(self._device, self._state.backend, columns))
-
-        result: dict[str, Any] = self._finished(table, sync, process_group)
-        return result
+        return dict(self._finished(columns, sync, process_group))
 
     # Rows that are all at hand.
 
-    def _on_rows(self, finish: Callable[[Any], Any], y_true: ArrayLike, y_pred: ArrayLike, *others: ArrayLike) -> Any:
-        """A function of the `Summaries` of some rows, or of None if there are none.
-
-        The others are weights and groups.
-        """
-        if not is_dask(y_pred):
-            return run_where(
-                with_an_axis(y_pred),
-                "y_pred",
-                lambda predictions: finish(summaries_of(self._plan, *self._read_whole(y_true, predictions, *others))),
-            )
-        from .partitions import summaries_of_partitions  # which imports Dask
-
-        for name, each in self._bound.items():
-            if each.known.declaration.not_on_dask:
-                raise not_on_dask(name, each.known.declaration.not_on_dask)
-        source = summaries_of_partitions(self._blank(), y_true, y_pred, *others)
-        if source is None:
-            raise NoRows(_NO_ROWS)
-        return computed(finish(source))
-
-    def _metrics_by(self, groups: ArrayLike, expand: bool) -> Any:
-        """The metrics that have a column in a table by some groups."""
-        if groups is None:
-            raise OptionError("groups must be an array, a dict of them or a table, not None.")
-        return with_numbers(self._metrics, expand)
-
     @outside_compiled_graphs
-    def evaluate(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> Report:
+    def evaluate(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        columns: Columns | None = None,
+    ) -> Report:
         """Return the metrics of these rows alone, which may be Dask collections. The state is left as it is.
 
         Parameters
@@ -342,8 +294,10 @@ class Evaluator:
             The target and the predictions, as in `update`.
         sample_weight : array, optional
             The weights, as in `update`.
+        columns : dict of arrays, optional
+            Any further columns that the metrics ask for by name, each with a value for each row or like the target.
         """
-        return self._report(self._on_rows(self._values, y_true, y_pred, sample_weight, None))
+        return self._evaluate(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight, columns=columns)
 
     @outside_compiled_graphs
     def evaluate_by(
@@ -353,6 +307,7 @@ class Evaluator:
         *,
         groups: ArrayLike,
         sample_weight: ArrayLike | None = None,
+        columns: Columns | None = None,
         expand: bool = False,
     ) -> dict[str, Any]:
         """Return each metric within each group of these rows, in memory or on Dask. The state is left as it is.
@@ -365,6 +320,8 @@ class Evaluator:
             Each row's key. Several keys come as a dict of columns, or as a table.
         sample_weight : array, optional
             The weights, as in `update`.
+        columns : dict of arrays, optional
+            Any further columns that the metrics ask for by name, each with a value for each row or like the target.
         expand : bool, default False
             Whether to add the values that are not single numbers, named as by `Report.flatten`.
 
@@ -374,12 +331,8 @@ class Evaluator:
             Columns of equal length, sorted by key: "group" or a column for each of several keys, "n" (the group's
             positions that are not ignored), and one for each metric, which is NaN where it is undefined.
         """
-        metrics = self._metrics_by(groups, expand)
-        return dict(
-            self._on_rows(
-                lambda source: tuple(table_by_group(metrics, source).items()), y_true, y_pred, sample_weight, groups
-            )
-        )
+        arrays = {"sample_weight": sample_weight, "groups": groups, "columns": columns}
+        return self._evaluate_by(expand, y_true=y_true, y_pred=y_pred, **arrays)
 
     @outside_compiled_graphs
     def bootstrap(
@@ -390,6 +343,7 @@ class Evaluator:
         sample_weight: ArrayLike | None = None,
         baseline: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        columns: Columns | None = None,
         n_resamples: int = 1000,
         confidence_level: float = 0.95,
         random_state: Any = None,
@@ -411,6 +365,8 @@ class Evaluator:
             Another model's predictions. The intervals are then of the paired difference, `y_pred` minus this.
         groups : array, optional
             Each row's key or keys, as in `evaluate_by`. Whole groups are then drawn, in place of rows.
+        columns : dict of arrays, optional
+            Any further columns that the metrics ask for by name, each with a value for each row or like the target.
         n_resamples : int, default 1000
             How many resamples are drawn, with replacement.
         confidence_level : float, default 0.95
@@ -422,37 +378,18 @@ class Evaluator:
         expand : bool, default False
             Whether to add the values that are not single numbers, named as by `Report.flatten`.
         """
-
-        def resampling(predictions: ArrayLike) -> Any:
-            parsed, grouping = self._read_whole(y_true, predictions, sample_weight, groups)
-            models = [parsed]
-            if baseline is not None:
-                other = any_view(baseline, "baseline")
-                models.append(self._read_whole(y_true, other, sample_weight, backend=parsed.batch.target.backend)[0])
-            return resampling_of(self._plan, models, grouping)
-
-        return self._intervals(y_pred, resampling, expand, n_resamples, confidence_level, random_state, progress)
-
-    def _intervals(
-        self, y_pred: ArrayLike, resampling: Callable[[ArrayLike], Any], expand: bool, *settings: Any
-    ) -> Report:
-        """The bootstrap of what `resampling` makes of the predictions, where those live."""
-        if is_dask(y_pred):
-            raise OptionError(
-                "bootstrap reads the rows once for each resample, so it does not take Dask collections. "
-                "Compute them first, if they fit in memory."
-            )
-        metrics = with_numbers(self._metrics, expand)
-        report: Report = run_where(
-            y_pred, "y_pred", lambda predictions: Report(bootstrap(metrics, resampling(predictions), *settings))
-        )
-        return report
+        settings = n_resamples, confidence_level, random_state, progress
+        arrays = {"sample_weight": sample_weight, "baseline": baseline, "groups": groups, "columns": columns}
+        return self._bootstrap(expand, settings, y_true=y_true, y_pred=y_pred, **arrays)
 
     # Merging and saving.
 
     def _configuration(self) -> Saved:
         metrics = [[name, *each.described()] for name, each in self._bound.items()]
         return deepcopy({"task": self._task.KIND, "options": self._task.options, "metrics": metrics})
+
+    def _loaded(self, saved: Any, whose: str = "the one that was saved") -> State:
+        return saving.state_of(saved, self._plan, self._metrics, whose)
 
     @outside_compiled_graphs
     def merge(self, other: "Evaluator") -> Self:
@@ -461,49 +398,33 @@ class Evaluator:
         Parameters
         ----------
         other : Evaluator
-            One with the same metrics and options.
+            One whose `state_dict` this one could load.
         """
         if not isinstance(other, Evaluator):
             raise OptionError(f"merge takes an evaluator, not {type(other).__name__}.")
-        require_alike(self._configuration(), other._configuration(), "the other")
-        theirs, plan = other._checked(), self._plan
-        with self._lock:
-            own, device = self._checked(), other._device if self._device is None else self._device
-            merged = run_on_device(device, None, lambda backend: [own.moved(plan, backend).merge(plan, [theirs])])[0]
-            self._state, self._device = merged, device
+        is_alike = saving.are_same(self._configuration(), other._configuration())
+        theirs = other._stream.checked() if is_alike else self._loaded(other.state_dict(), "the other")
+        self._stream.merge(theirs, other._stream.device)
         return self
 
     @outside_compiled_graphs
     def state_dict(self) -> dict[str, Any]:
         """Return an opaque host copy of the state, made of Python builtins, for `load_state_dict`."""
-        state, plan = self._checked(), self._plan
-        on_host = run_on_device(self._device, state.backend, lambda _: [state.moved(plan, CPU)])[0]
-        return saving.saved_form(self._configuration(), on_host, plan)
-
-    def _loaded(self, saved: Any) -> State:
-        require_alike(self._configuration(), saving.configuration_of(saved), "the one that was saved")
-        return saving.state_of(saved, self._plan)
-
-    def _merged(self, saved_states: list[Saved]) -> State:
-        return State().merge(self._plan, list(map(self._loaded, saved_states)))
-
-    def _blank(self) -> Self:
-        """An evaluator that is configured alike, and has no batches."""
-        blank = object.__new__(type(self))
-        vars(blank).update(vars(self), _lock=RLock())
-        blank.reset()
-        return blank
+        return saving.saved_form(self._configuration(), self._stream.on_host(), self._plan)
 
     @outside_compiled_graphs
     def load_state_dict(self, d: dict[str, Any]) -> None:
-        """Replace the state by one saved from an evaluator that is configured alike. It follows the next batch.
+        """Replace the state by a saved one, which then follows the next batch to its device.
+
+        It must come from an evaluator of the same task and labels, which has collected all that these metrics need.
+        They may be fewer than its own, and have other names.
 
         Parameters
         ----------
         d : dict
             What `state_dict` returned.
         """
-        self._state, self._device, self._stage = self._loaded(d), None, None
+        self._stream = Stream(self._plan, self._loaded(d))
 
     def __getstate__(self) -> dict[str, Any]:
         own = {name: each for name, each in self._bound.items() if each.needs_its_function}

@@ -1,4 +1,4 @@
-"""Reads states of format 1 as states of format 2. What that format left implicit is written down here, and is frozen.
+"""Reads states of format 1 as states of format 2. This file is frozen: it must not depend on today's metrics.
 
 Format 1 has a ledger for each pass, whose terms are named after the Python function of their formula and its
 parameters, as in "decided(0.5)[0]". A multilabel evaluator's formulas of whole rows each have a later ledger of their
@@ -9,11 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.view import Array
-from .._formulas import guards, regression, scores
-from .._summaries import needs
-from .packing import Saved, packed, unpacked
-from .plan import Plan
+from .._aggregations.packing import Saved, packed, unpacked
+from .format_2 import OF_COUNTS, names_of_sums
 
 #: The options that evaluators have gained since, with the values that they had in effect.
 _LATER_OPTIONS: dict[str, dict[str, Any]] = {
@@ -22,30 +19,34 @@ _LATER_OPTIONS: dict[str, dict[str, Any]] = {
     "multilabel": {"average_over": "declared"},
     "regression": {"ignore_index": None, "pool": False},
 }
-_NAMES: dict[Any, str] = {
-    regression.squared_error: "squared_error",
-    regression.absolute_error: "absolute_error",
-    regression.largest_error: "largest_error",
-    regression.relative_error: "relative_error",
-    regression.squared_log_error: "squared_log_error",
-    regression.pinball: "pinball",
-    regression.poisson_deviance: "poisson_deviance",
-    regression.gamma_deviance: "gamma_deviance",
-    regression.tweedie_deviance: "tweedie_deviance",
-    regression.target: "target_moments",
-    regression.residual: "error_moments",
-    guards.thresholded: "decided",
-    guards.row_is_off: "_row_is_off",
-    guards.row_must_be_one: "_row_must_be_one",
-    scores.binary_log_loss: "binary_log_loss",
-    scores.binary_brier: "binary_brier",
-    scores.binary_hinge: "binary_hinge",
-    scores.binary_argmax: "binary_top_1",
-    scores.log_loss: "_row_log_loss",
-    scores.brier: "_row_brier",
-    scores.hinge: "_row_hinge",
-    scores.top_k_of_argmax: "_row_top_k",
+#: The function of each sum, by the start of its name in format 3: for binary or real values, and for rows of scores.
+_FUNCTIONS = {
+    "squared error": "squared_error",
+    "absolute error": "absolute_error",
+    "largest error": "largest_error",
+    "relative error": "relative_error",
+    "squared log error": "squared_log_error",
+    "pinball loss": "pinball",
+    "deviance(1.0)": "poisson_deviance",
+    "deviance(2.0)": "gamma_deviance",
+    "deviance": "tweedie_deviance",
+    "moments of the target": "target_moments",
+    "moments of the residual": "error_moments",
+    "outcomes": "decided",
+    "log loss": "binary_log_loss",
+    "brier loss": "binary_brier",
+    "hinge loss": "binary_hinge",
+    "top": "binary_top_1",
 }
+_ROW_FUNCTIONS = {
+    "rows that do not sum to 1": "_row_is_off",
+    "rows sum to 1": "_row_must_be_one",
+    "log loss": "_row_log_loss",
+    "brier loss": "_row_brier",
+    "hinge loss": "_row_hinge",
+    "top": "_row_top_k",
+}
+_WITH_PARAMETER = "pinball", "tweedie_deviance", "_row_top_k"  # one ledger may have these with several values
 _R2_SQUARED_ERROR = "target_moments()[2]"  # R² kept its squared error as a third moment
 _MOST_PAIRED_CLASSES = 32  # up to here the table was of pairs, provided that any metric read it
 
@@ -55,58 +56,54 @@ def configuration_of(saved: Saved) -> Saved:
     return saved | {"options": _LATER_OPTIONS[saved["task"]] | saved["options"]}
 
 
-def _term_names(need: Any) -> list[str]:
-    params = ", ".join(str(getattr(param, "value", param)) for param in need.params)
-    name = f"{_NAMES[need.formula]}({params})"
-    if isinstance(need, needs.Moments):
-        return [f"{name}[0]", f"{name}[1]", f"centre of {name}[0]"]
-    terms = need.formula.row.terms if isinstance(need, needs.RowSums) else need.formula.terms
-    return [f"{name}[{index}]" for index in range(terms)]
+def _terms_of(name: str, stored: list[str], functions: dict[str, str]) -> list[str]:
+    """Those of a ledger's terms that make up a sum."""
+    function = next(function for start, function in functions.items() if name.startswith(start))
+    if function.endswith("_moments"):
+        return [f"{function}()[0]", f"{function}()[1]", f"centre of {function}()[0]"]
+    start = function + (name[name.index("(") :] if function in _WITH_PARAMETER else "(")
+    terms = sorted(term for term in stored if term.startswith(start))
+    return terms or [_R2_SQUARED_ERROR]
 
 
-def _picked(ledger: Saved, names: list[str]) -> Array:
-    stored = ledger["terms"]
-    names = [_R2_SQUARED_ERROR if name == "squared_error()[0]" and name not in stored else name for name in names]
-    return unpacked(ledger["totals"])[None, :, [stored.index(name) for name in names]]
+def _picked(ledger: Saved, terms: list[str]) -> Saved | None:
+    return packed(unpacked(ledger["totals"])[None, :, [ledger["terms"].index(term) for term in terms]])
 
 
-def _table_of(saved: Saved | None, plan: Plan) -> Saved | None:
+def _table_of(saved: Saved | None, configuration: Saved) -> Saved | None:
     if saved is None:
         return None
-    classes, weights = plan.task.columns, unpacked(saved)
-    is_read = any(
-        isinstance(need, needs.ClassCounts | needs.Matches | needs.Confusion | needs.ClassWeights)
-        for need in plan.needs
-    )
-    if classes <= _MOST_PAIRED_CLASSES and not is_read:
-        weights = np.zeros((1, classes * classes))
-    return {"paired": weights.size == classes * classes, "weights": packed(weights), "places": None}
+    classes, weights = len(configuration["options"]["labels"]), unpacked(saved)
+    if classes <= _MOST_PAIRED_CLASSES and not any(metric in OF_COUNTS for _, metric, _ in configuration["metrics"]):
+        weights = np.zeros(classes * classes)
+    return {"paired": weights.size == classes * classes, "weights": packed(weights.reshape(1, -1)), "places": None}
 
 
-def _part_of(content: Saved, plan: Plan) -> Saved:
+def _part_of(content: Saved, configuration: Saved) -> Saved:
     first, *of_rows = content["ledgers"]
-    later = iter(of_rows)
+    kind, later = configuration["task"], iter(of_rows)
 
-    def totals_of(need: Any) -> Array:
-        if plan.task.KIND == "multilabel" and isinstance(need, needs.RowSums):
-            return unpacked(next(later)["totals"])[None]
-        return _picked(first, ["weight", *_term_names(need)])
+    def totals_of(name: str) -> Saved | None:
+        if kind == "multilabel" and not name.startswith("outcomes"):
+            return packed(unpacked(next(later)["totals"])[None])
+        terms = _terms_of(name, first["terms"], _ROW_FUNCTIONS if kind == "multiclass" else _FUNCTIONS)
+        return _picked(first, ["weight", *terms])
 
     rows = dict(zip(("target", "predictions", "weight", "groups"), [*content["rows"], None], strict=False))
     return {
         "keys": None,
-        "sizes": packed(_picked(first, ["weight", "rows"])),
-        "sums": [packed(totals_of(need)) for need in plan.sums],
-        "table": _table_of(content["table"], plan),
+        "sizes": _picked(first, ["weight", "rows"]),
+        "sums": list(map(totals_of, names_of_sums(configuration))),
+        "table": _table_of(content["table"], configuration),
         "rows": rows if content["rows"] else None,
         "top_rows": None,
     }
 
 
-def state_of(content: Saved, plan: Plan) -> Saved:
-    """A state in the form of format 2, given the plan of its configuration."""
+def state_of(content: Saved, configuration: Saved) -> Saved:
+    """A state in the form of format 2."""
     scores = content["kept"] and {
         "buffers" if key == "shelves" else key: value for key, value in content["kept"].items()
     }
     unchanged = {key: content[key] for key in ("batches", "negative", "weight_kind")}
-    return unchanged | {"part": _part_of(content, plan) if content["ledgers"] else None, "scores": scores}
+    return unchanged | {"part": _part_of(content, configuration) if content["ledgers"] else None, "scores": scores}

@@ -2,20 +2,20 @@
 
 from typing import Literal
 
+from .._aggregations.vocabulary import Label
 from .._inputs.arrays import ArrayLike
-from .._metrics.accuracy import accuracy_score
-from .._metrics.areas import average_precision_score, roc_auc_score
-from .._metrics.errors import mean_absolute_error, root_mean_squared_error
-from .._metrics.explained import r2_score
-from .._metrics.precision_recall import f1_score, precision_score, recall_score
-from .._metrics.probabilities import log_loss
-from .._metrics.rates import specificity_score
-from .._summaries.needs import Label
+from .._metrics.labels.accuracy import accuracy_score
+from .._metrics.labels.precision_recall import f1_score, precision_score, recall_score
+from .._metrics.labels.rates import specificity_score
+from .._metrics.regression.errors import mean_absolute_error, root_mean_squared_error
+from .._metrics.regression.explained import r2_score
+from .._metrics.scores.areas import average_precision_score, roc_auc_score
+from .._metrics.scores.probabilities import log_loss
+from .._tasks.binary import Binary, Multilabel
+from .._tasks.multiclass import Multiclass
+from .._tasks.regression import Regression
 from .binding import Metrics
 from .evaluator import Evaluator
-from .tasks.binary import Binary, Multilabel
-from .tasks.multiclass import Multiclass
-from .tasks.regression import Regression
 
 AverageOver = Literal["declared", "present"]
 NanPolicy = Literal["raise", "omit", "propagate"]

@@ -1,136 +1,31 @@
-"""An evaluator's state as Python builtins.
+"""An evaluator's state as Python builtins. The stored fields are a format that users keep.
 
-The stored fields are a format that users keep. No formula is named in it: "sums" has an array for each of `Plan.sums`,
-in that order. So the format includes which sums each metric needs, in what order, and what their terms mean. To change
-any of that, raise `FORMAT`, migrate the older form as `format_1` does, and keep its test fixtures.
+    {"format": 3, "checksum": ...,
+     "configuration": {"task": its kind, "options": {...}, "metrics": [[name, function, options], ...]},
+     "state": {"batches": ..., "settled": [...], "form": ..., "keys": ..., "aggregations": {name: its state}}}
+
+Each accumulator stores its state under names that never change, so an evaluator takes whatever it needs from any state
+of its task. To change what a name stands for, raise `FORMAT`, migrate the older form as `format_2` does, and keep its
+test fixtures.
 """
 
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from reprlib import repr as brief
+from typing import Any, NoReturn, cast
 
-import numpy as np
-
-from .._backends.cpu.backend import CPU
-from .._backends.protocol import COUNTED, WEIGHT, Batch, Curve, ScoreBuffer
-from .._backends.view import Array, View
+from .._aggregations.interface import NotSaved, Task
+from .._aggregations.packing import Saved, unpacked
+from .._aggregations.sums.needs import DROPPED
+from .._aggregations.vocabulary import Form
+from .._engines.plan import Plan
+from .._engines.state import State
 from .._keys import Keys
-from .._summaries.ranks import Ranks
-from .._summaries.score_store import ScoreStore
-from . import format_1
-from .class_table import ClassTable
-from .kept_rows import KeptRows, as_one
-from .packing import Saved, packed, unpacked
-from .parts import Part
-from .plan import Plan
-from .state import State
+from .._metrics.spec import Metric
+from .._tasks.task import EvaluatorTask
+from . import format_1, format_2
 
-FORMAT = 2
-
-_ARRAYS_OF_A_BATCH = {"target": "y_true", "predictions": "y_pred", "weight": "sample_weight"}
-
-
-def _without_room(cells: Array | None, counts: Array) -> Array | None:
-    """A buffer's rows cut to the fullest one's length, with zeros in whatever room is left."""
-    if cells is None:
-        return None
-    width = int(counts.sum(axis=1).max())
-    trimmed = np.zeros((len(cells), width), cells.dtype)
-    for row, full, (front, back) in zip(trimmed, cells, counts.tolist(), strict=True):
-        row[:front], row[width - back :] = full[:front], full[len(full) - back :]
-    return trimmed
-
-
-def _saved_scores(store: ScoreStore) -> Saved:
-    buffers = [
-        {
-            "scores": packed(_without_room(scores.data, counts)),
-            "bfloat16": scores.bfloat16,
-            "tags": packed(_without_room(tags, counts)),
-            "counts": packed(counts),
-        }
-        for scores, tags, counts in store.buffers
-    ]
-    return {
-        "buffers": buffers,
-        "bins": [{"bfloat16": bfloat16, "weights": packed(bins)} for bfloat16, bins in store.bins],
-        "runs": [{"curve": list(map(packed, ranks.curve)), "counted": ranks.counted} for ranks in store.runs],
-        "weighted": store.weighted,
-    }
-
-
-def _loaded_scores(saved: Saved, plan: Plan) -> ScoreStore:
-    buffers = tuple(
-        ScoreBuffer(
-            View(unpacked(each["scores"]), "y_pred", CPU, each["bfloat16"]),
-            *map(unpacked, (each["tags"], each["counts"])),
-        )
-        for each in saved["buffers"]
-    )
-    return ScoreStore(
-        CPU,
-        plan.task.columns,
-        plan.ranks_pairs,
-        buffers,
-        rows=sum(buffer.scores.shape[1] for buffer in buffers),
-        bins=tuple((each["bfloat16"], unpacked(each["weights"])) for each in saved["bins"]),
-        runs=tuple(Ranks(Curve(*map(unpacked, each["curve"])), CPU, each["counted"]) for each in saved["runs"]),
-        weighted=saved["weighted"],
-    )
-
-
-def _saved_rows(kept: tuple[KeptRows, ...]) -> Saved | None:
-    if not kept:
-        return None
-    rows = as_one(kept)
-    views = rows.batch.target, rows.batch.predictions, rows.batch.weight
-    arrays = {name: view and packed(view.data) for name, view in zip(_ARRAYS_OF_A_BATCH, views, strict=True)}
-    return arrays | {"groups": packed(rows.group_codes())}
-
-
-def _loaded_rows(saved: Saved | None, as_batch: Any) -> tuple[KeptRows, ...]:
-    if saved is None:
-        return ()
-    views = [saved[key] and View(unpacked(saved[key]), name, CPU) for key, name in _ARRAYS_OF_A_BATCH.items()]
-    return (KeptRows(as_batch(*views), unpacked(saved["groups"])),)
-
-
-def _saved_part(part: Part, plan: Plan) -> Saved:
-    table = part.table
-    return {
-        "keys": None if part.keys is None else part.keys.saved(),
-        "sizes": packed(part.totals[0][..., [WEIGHT, COUNTED]]),
-        "sums": [packed(part.totals[index][..., own.places]) for index, own in map(plan.places.__getitem__, plan.sums)],
-        "table": table and {"paired": table.paired, "weights": packed(table.weights), "places": packed(table.places)},
-        "rows": _saved_rows(part.rows),
-        "top_rows": _saved_rows(part.top_rows),
-        "dropped": packed(part.totals[-1]) if plan.screens else None,
-    }
-
-
-def _loaded_table(saved: Saved | None, classes: int) -> ClassTable | None:
-    if saved is None:
-        return None
-    cells = classes * (classes if saved["paired"] else 3)
-    return ClassTable(saved["paired"], cells, unpacked(saved["weights"]), unpacked(saved["places"]), is_merged=True)
-
-
-def _loaded_part(saved: Saved, plan: Plan) -> Part:
-    sizes = unpacked(saved["sizes"])
-    totals = {0: np.zeros((*sizes.shape[:2], plan.passes[0].width))}
-    totals[0][..., [WEIGHT, COUNTED]] = sizes
-    for need, stored in zip(plan.sums, map(unpacked, saved["sums"]), strict=True):
-        index, own = plan.places[need]
-        totals.setdefault(index, np.zeros((*stored.shape[:2], plan.passes[index].width)))[..., own.places] = stored
-    dropped = unpacked(saved.get("dropped"))
-    totals[len(plan.passes)] = np.zeros((len(sizes), 1, 2)) if dropped is None else dropped
-    return Part(
-        tuple(totals[index] for index in range(len(plan.layouts))),
-        _loaded_table(saved["table"], plan.task.columns),
-        saved["keys"] and Keys.from_saved(saved["keys"]),
-        _loaded_rows(saved["rows"], plan.task.batch_of),
-        _loaded_rows(saved["top_rows"], lambda *views: Batch(*views)._replace(label=1.0)),
-    )
+FORMAT = 3
 
 
 def _checksum(value: Any, total: int = 0) -> int:
@@ -154,18 +49,17 @@ def are_same(first: Any, second: Any) -> bool:
 
 def saved_form(configuration: Saved, state: State, plan: Plan) -> Saved:
     """A checked state on the host, with the configuration that it belongs to."""
+    aggregations: Saved = {}
+    for accumulator, (own,) in state.by_accumulator(plan):
+        aggregations |= accumulator.saved(own)
+    keys = state.keys[0] if state.keys else None
     content = {
         "batches": state.batches,
-        "part": _saved_part(state.parts[0], plan) if state.parts else None,
-        "scores": state.scores and _saved_scores(state.scores.for_saving()),
-        "negative": state.negative,
-        "weight_kind": state.weight_kind,
+        "settled": sorted(state.settled),
+        "form": state.form and state.form._asdict(),
+        "keys": None if keys is None else keys.saved(),
+        "aggregations": aggregations,
     }
-    return sealed(configuration, content)
-
-
-def sealed(configuration: Saved, content: Saved) -> Saved:
-    """The content of a state with its configuration, the format's version and a checksum."""
     saved = {"format": FORMAT, "configuration": configuration, "state": content}
     return saved | {"checksum": _checksum(saved)}
 
@@ -194,9 +88,89 @@ def configuration_of(saved: Any) -> Saved:
     return format_1.configuration_of(configuration) if saved["format"] == 1 else configuration
 
 
-def state_of(saved: Saved, plan: Plan) -> State:
-    """The state in an intact saved form of this plan's configuration."""
-    content = format_1.state_of(saved["state"], plan) if saved["format"] == 1 else saved["state"]
-    parts = (_loaded_part(content["part"], plan),) if content["part"] else ()
-    scores = content["scores"] and _loaded_scores(content["scores"], plan)
-    return State(CPU, content["batches"], parts, 0, scores, content["negative"], content["weight_kind"])
+def _first_difference(theirs: Any, own: Any) -> tuple[Any, Any]:
+    """The first entries in which two parts of a configuration differ, or the whole parts if they do not pair up."""
+    if isinstance(own, dict) and isinstance(theirs, dict) and own.keys() == theirs.keys():
+        theirs, own = list(theirs.items()), [(name, own[name]) for name in theirs]
+    if isinstance(own, list) and isinstance(theirs, list) and len(own) == len(theirs):
+        return next(pair for pair in zip(theirs, own, strict=True) if not are_same(*pair))
+    return theirs, own
+
+
+def _require_same(own: Any, theirs: Any, part: str, whose: str) -> None:
+    if not are_same(own, theirs):
+        theirs, own = _first_difference(theirs, own)
+        found = f"{whose} has {brief(theirs)} in its {part}, and this one {brief(own)}"
+        raise ValueError(f"The evaluators must be configured alike, but {found}.")
+
+
+def require_alike(own: Saved, other: Saved, whose: str) -> None:
+    """Refuse another configuration that differs from an evaluator's own in any way. `whose` names its evaluator."""
+    for part in own:
+        _require_same(own[part], other[part], part, whose)
+
+
+def _require_same_task(task: EvaluatorTask, other: Saved, whose: str) -> None:
+    """Refuse a configuration whose batches were read in another way than a task would."""
+    _require_same(task.KIND, other["task"], "task", whose)
+    own, theirs = (
+        {name: each.get(name) for name in task.options if name not in task.FREE_OPTIONS}
+        for each in (task.options, other["options"])
+    )
+    _require_same(own, theirs, "options", whose)
+
+
+class _Stored(dict[str, Any]):
+    """The states of some accumulators, by name."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise NotSaved(name)
+
+
+def _state_in(content: Saved, plan: Plan) -> State:
+    state = State(batches=int(content["batches"]), settled=frozenset(content["settled"]))
+    if content["form"] is None:
+        return state
+    form, keys = Form(**content["form"]), content["keys"] and Keys.from_saved(content["keys"])
+    stored, setting = _Stored(content["aggregations"]), plan.setting("stream", form)
+    accumulators = plan.accumulators("stream", form)
+    parts = [each.loaded(stored, setting, 1 if keys is None else len(keys)) for each in accumulators]
+    cells = sum(each.cells(part) for each, part in zip(accumulators, parts, strict=True))
+    return state._replace(form=form, parts=tuple((part,) for part in parts), keys=(keys,), cells=(cells,))
+
+
+def _can_answer(content: Saved, task: Task, metric: Metric) -> bool:
+    try:
+        _state_in(content, Plan(task, metric.needs))
+    except NotSaved:
+        return False
+    return True
+
+
+def _content_of(saved: Saved, configuration: Saved) -> Saved:
+    content: Saved = saved["state"]
+    if saved["format"] == 1:
+        content = format_1.state_of(content, configuration)
+    return content if saved["format"] == FORMAT else format_2.state_of(content, configuration)
+
+
+def state_of(saved: Any, plan: Plan, metrics: Mapping[str, Metric], whose: str) -> State:
+    """The state in a saved form, for the plan of some metrics. One that cannot answer them all is refused."""
+    task, configuration = cast(EvaluatorTask, plan.task), configuration_of(saved)
+    _require_same_task(task, configuration, whose)
+    try:
+        content = _content_of(saved, configuration)
+        dropped = content["aggregations"].get(DROPPED.name)
+        has_dropped = dropped is not None and unpacked(dropped).any()
+        state = _state_in(content, plan)
+    except NotSaved as error:
+        names = [repr(name) for name, metric in metrics.items() if not _can_answer(content, task, metric)]
+        raise ValueError(
+            f"The evaluators must be configured alike in what they collect, but {whose} cannot answer "
+            f"{' and '.join(names)}: it lacks {error.args[0]!r}."
+        ) from None
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"This state is damaged: {error}.") from error
+    if has_dropped and not task.screens:
+        raise ValueError(f"This evaluator has nan_policy='raise', but {whose} has met predictions that are not finite.")
+    return state

@@ -3,18 +3,23 @@
 A batch is staged only if it is like one that has just been read in full, so nothing about it is decided twice.
 """
 
-from typing import Any
+from typing import Any, cast
 
+from .._aggregations.rows import Rows
+from .._aggregations.sums.checking import CheckingPass
 from .._backends.cpu import staging
 from .._backends.cpu.backend import CPU
 from .._backends.protocol import Backend, Batch, Groups
 from .._backends.view import View
+from .._engines.plan import Plan
+from .._engines.state import MAX_GROUP_CELLS, State
 from .._inputs.arrays import ArrayLike, moved, plain_view
+from .._inputs.checks import may_break
 from .._inputs.devices import is_tensor
 from .._inputs.raw_arrays import Queue, RawArray, raw_array
-from .plan import Plan
-from .state import MAX_GROUP_CELLS, State
-from .tasks.reading import ParsedBatch
+from .._tasks.batch_task import BatchTask
+from .._tasks.batches import BatchRows
+from .._tasks.task import Arguments
 
 DEVICE_BYTES = 16 << 20
 MIN_BATCHES, MAX_BATCHES = 15, 256  # in a device's stage; fewer would not repay the work of emptying it
@@ -39,7 +44,7 @@ class HostStage:
         """A state with these batches, on a given back end."""
         if self._room.size:
             labels, scores = self._room.rows()
-            state = state.added(plan, plan.task.read(labels, scores, None, CPU))
+            state = state.added(plan, cast(BatchTask, plan.task).rows_of(labels, scores, None, CPU))
         return state.moved(plan, backend)
 
 
@@ -51,7 +56,7 @@ class GpuStage:
         self._forms = [raw.form for raw in raws]
         self._room = backend.stage(batch[:3], raws[0].rows, batches)
         self._queue = Queue(backend.xp.cuda, of_torch)
-        self._settings = batch[3:]
+        self._settings = batch[3:6]
 
     def take(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> bool:
         """Copy a batch, if it belongs here and fits."""
@@ -68,7 +73,9 @@ class GpuStage:
             return state
         (target, predictions, weight), (numbers, batches) = self._room.contents()
         views = moved(target, backend), moved(predictions, backend), weight and moved(weight, backend)
-        return state.added_together(plan, Batch(*views, *self._settings), Groups(moved(numbers, backend), batches))
+        rows = BatchRows(plan.task, Batch(*views, *self._settings))
+        rows.batches = Groups(moved(numbers, backend), batches)
+        return state.added(plan, plan.task.screened(rows), batches)
 
 
 Stage = HostStage | GpuStage
@@ -103,7 +110,7 @@ def _gpu_stage(arguments: tuple[Any, Any, Any], batch: Batch, state: State) -> G
     views = [view for view in batch[:3] if view]
     batch_bytes = sum([view.data.nbytes for view in views]) + NUMBER_BYTES * batch.target.shape[0]
     # Finding a bad batch takes totals for each, which must stay small too.
-    limits = MAX_BATCHES, GROWTH * state.batches, DEVICE_BYTES // batch_bytes, MAX_GROUP_CELLS // state.parts[-1].cells
+    limits = MAX_BATCHES, GROWTH * state.batches, DEVICE_BYTES // batch_bytes, MAX_GROUP_CELLS // state.cells[-1]
     raws = _raw_arrays(*arguments) if min(limits) >= MIN_BATCHES else None
     if raws is None or not all(map(_was_read_in_place, views, arguments, raws)):
         return None
@@ -111,9 +118,13 @@ def _gpu_stage(arguments: tuple[Any, Any, Any], batch: Batch, state: State) -> G
     return GpuStage(raws, batch, min(limits), of_torch=libraries.pop()) if len(libraries) == 1 else None
 
 
-def stage_after(arguments: tuple[Any, Any, Any], parsed: ParsedBatch, state: State, plan: Plan) -> Stage | None:
+def stage_after(arguments: Arguments, rows: Rows, state: State, plan: Plan) -> Stage | None:
     """Room for more batches like the one that a state has just gained, if that is worth having."""
+    if not isinstance(rows, BatchRows) or rows.groups is not None or rows.columns:
+        return None
     if state.backend.is_async:
-        return _gpu_stage(arguments, parsed.batch, state)
-    room = plan.task.stage_after(parsed, state.negative, bool(plan.demands))
+        return _gpu_stage((arguments["y_true"], arguments["y_pred"], arguments["sample_weight"]), rows.batch, state)
+    shared_pass, passed = cast(CheckingPass, plan.shared_pass), state.parts[0][-1]
+    has_demands = any(may_break(rule, rows.batch[:2][side]) for side, rule in shared_pass.checks.demands)
+    room = rows.reader.stage_after(rows, passed.negative, has_demands)
     return None if room is None else HostStage(room)

@@ -12,9 +12,16 @@ from .expressions import arguments
 from .labels import EXACT_LIMIT, is_plain, outcomes
 from .language import Formula, RowFormula, Terms, Value, floor, formula, only_if, weighed, where
 
+#: If values and weights are no nearer to 0 than this, a weighted square of their differences does not underflow.
+TINY_VALUE = 2.0**-300
+
 
 def _is_not_finite(x: Value) -> Value:
     return x - x != 0.0
+
+
+def _is_tiny(x: Value) -> Value:
+    return (abs(x) < TINY_VALUE) & (x != 0.0)
 
 
 def _is_bad_weight(weight: Value) -> Value:
@@ -32,15 +39,20 @@ def _guarded(
 
 
 @cache
-def guarded_values(parts: Formula, ignoring: bool) -> Formula:
-    """Guard a formula of real values. If it is `ignoring`, its last argument is the target to ignore, or NaN."""
+def guarded_values(parts: Formula, ignoring: bool, finds_tiny: bool) -> Formula:
+    """Guard a formula of real values. If it is `ignoring`, its last argument is the target to ignore, or NaN.
+
+    The last maximum is 0, unless it `finds_tiny` values and the row has one.
+    """
     true, predicted, weight, *rest = arguments(parts.arity + ignoring)
     counts: Value = True
     if ignoring:
         ignored = rest.pop()
         counts = (true != ignored) & ((true == true) | (ignored == ignored))
     faults = _is_not_finite(true), _is_not_finite(predicted)
-    return _guarded(parts.arity + ignoring, counts, weight, faults, parts.split(true, predicted, weight, *rest), ())
+    has_tiny = counts & (_is_tiny(true) | _is_tiny(predicted) | _is_tiny(weight)) if finds_tiny else 0.0
+    terms = parts.split(true, predicted, weight, *rest)
+    return _guarded(parts.arity + ignoring, counts, weight, faults, terms, (has_tiny,))
 
 
 @cache

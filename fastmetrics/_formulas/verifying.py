@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .options import as_option
-from .programs import evaluate, program_digest
-from .tracing import Program, trace
+from .programs import evaluate
+from .tracing import NUMBERS, Program, trace
 
 Floats = NDArray[np.float64]
 
-REMEMBERED_TRACES = 4096
+VERIFIED_VARIANTS = 16  # of programs that differ only in their numbers, so that a sweep over an option is not slowed
 TOLERANCE, NOISE = 1e-6, 1e-12  # another path changes far more than the order of the additions does
 
 #: Targets and predictions. A formula may be NaN on all but one kind: probabilities, positive values, or any values.
@@ -52,19 +52,19 @@ class Tracer:
 
     def __init__(self, function: Callable[..., Any], samples: Sequence[Floats], reduces: bool) -> None:
         self._function, self._samples, self._reduces = function, samples, reduces
-        self._verified: set[str] = set()
+        self._verified: dict[tuple[object, ...], set[tuple[float, ...]]] = {}
 
     def program(self, options: Mapping[str, Any]) -> Program:
         """The function's program now. Tracing afresh is quick, and sees any global or closure that has changed."""
         marked = {name: as_option(value) for name, value in options.items()}
         program = trace(self._function, len(self._samples[0]), marked, self._reduces)
-        digest = program_digest(program)
-        if digest not in self._verified:
+        steps = tuple("number" if step[0] in NUMBERS else tuple(step) for step in program)
+        numbers = tuple(step[1] for step in program if step[0] in NUMBERS)
+        verified = self._verified.setdefault(steps, set())
+        if numbers not in verified and len(verified) < VERIFIED_VARIANTS:
             for sample in self._samples:
                 self._verify(program, sample, marked)
-            if len(self._verified) >= REMEMBERED_TRACES:
-                self._verified.clear()
-            self._verified.add(digest)
+            verified.add(numbers)
         return program
 
     @np.errstate(all="ignore")

@@ -43,9 +43,19 @@ WHOLE = Rule(lambda x: np.floor(x) == x, "hold class labels, not continuous valu
 PROBABILITY = Rule(lambda x: (x >= 0) & (x <= 1), "hold probabilities between 0 and 1")
 POSITIVE = Rule(lambda x: x > 0, "be positive")
 NOT_NEGATIVE = Rule(lambda x: x >= 0, "not be negative")
+EXACT_INTEGERS = Rule(
+    lambda x: (x > -(2**53)) & (x < 2**53) if x.dtype.kind == "i" else x < 2**53,
+    "hold no integer of 2**53 or more in size, which float64 would round",
+    " Subtract an offset, or convert it to float to accept the rounding.",
+)
 
 
-def _position(mask: Array, first_row: int = 0) -> tuple[tuple[int, ...], str]:
+def may_break(rule: Rule, view: View) -> bool:
+    """Whether any array of a view's dtype could break a rule."""
+    return rule is not EXACT_INTEGERS or (view.kind in "iu" and view.data.dtype.itemsize == 8)
+
+
+def first_position(mask: Array, first_row: int = 0) -> tuple[tuple[int, ...], str]:
     """The index of the first true entry, and how to write it."""
     first_row += _first_row.get() or 0
     row, *rest = index = tuple(int(i) for i in np.unravel_index(np.argmax(mask), mask.shape))
@@ -55,13 +65,13 @@ def _position(mask: Array, first_row: int = 0) -> tuple[tuple[int, ...], str]:
 def require(rule: Rule, *views: View | None) -> None:
     """Raise a ValueError for the first value that breaks a rule."""
     for view in views:
-        if view is None or not view.is_numeric:
+        if view is None or not view.is_numeric or not may_break(rule, view):
             continue
         for start, stop in view.spans(SCAN_CELLS):
             values = view.to_numpy(start, stop)
             broken = ~rule.holds(values)
             if broken.any():
-                index, position = _position(broken, start)
+                index, position = first_position(broken, start)
                 shown = str(values[index]).replace("nan", "NaN").replace("inf", "infinity")
                 found = f"it contains {shown} at position {position}"
                 raise ValueError(f"{view.name} must {rule.wording}, but {found}.{rule.cure}")
@@ -71,7 +81,7 @@ def refuse_missing(name: str, missing: Array, kind: str = "null (missing)") -> N
     """Raise a ValueError that counts the missing entries, if there are any."""
     if count := int(np.count_nonzero(missing)):
         entries = "entry" if count == 1 else "entries"
-        position = _position(np.atleast_1d(missing))[1]
+        position = first_position(np.atleast_1d(missing))[1]
         raise MissingValues(
             f"{name} has {count} {kind} {entries}, the first at position {position}. Drop or fill them."
         )

@@ -98,7 +98,3 @@ def require_paired(**arguments: object) -> None:
     matrices = {name: data for name, data in (tables | frames).items() if data.ndim == 2 and name not in KEY_ARGUMENTS}
     if len(matrices) > 1:
         _require_same_column_order({name: matrix.columns for name, matrix in matrices.items()})
-    if frames:
-        from .dask_pairing import require_paired_frames  # which imports Dask
-
-        require_paired_frames(frames, {name: data for name, data in named.items() if name not in frames})

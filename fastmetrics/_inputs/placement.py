@@ -14,6 +14,8 @@ from .._errors import FallbackWarning, warn
 from .arrays import ArrayLike, host_view, is_dask
 from .devices import CannotServe, Device, device_of, device_view, is_cupy_array, is_out_of_memory, is_tensor, visiting
 
+MAX_GATHERED_VALUES = 1 << 26  # of any one array
+
 Compute = Callable[[ArrayLike], Any]
 
 
@@ -82,15 +84,23 @@ def _run_on_device(predictions: ArrayLike, name: str, compute: Compute, device: 
     return map_arrays(compute(host_view(predictions, name)), partial(from_fallback, predictions))
 
 
+def require_few(rows: int) -> None:
+    """Refuse to bring more values from a cluster than the client can be expected to hold."""
+    if rows > MAX_GATHERED_VALUES:
+        raise ValueError(
+            f"This would gather more than the limit of {MAX_GATHERED_VALUES:,} values from a Dask collection. "
+            "For a curve, round the scores first. ROC AUC and average precision have no such limit."
+        )
+
+
 def computed(result: Any) -> Any:
     """A result with any Dask arrays in it brought to the host."""
     if isinstance(result, tuple):
         return tuple(map(computed, result))
     if not is_dask(result):
         return result
-    from .._backends.dask.backend import DASK  # which imports Dask
-
-    return DASK.to_host(result)
+    require_few(len(result))
+    return result.compute()
 
 
 def run_where(predictions: ArrayLike, name: str, compute: Compute) -> Any:

@@ -29,10 +29,8 @@ def require_alike(target: View, other: View, cure: str = "") -> None:
         raise ValueError(f"The inputs must have the same shape, but {shapes}. {cure}".strip())
 
 
-def weight_view(data: ArrayLike | None, target: View, backend: Backend) -> View | None:
-    """Weights of the target's shape, or one for each of its rows."""
-    if data is None:
-        return None
+def weight_view(data: ArrayLike, target: View, backend: Backend) -> View:
+    """Weights, or other numbers, of the target's shape or with one for each of its rows."""
     weight = moved(numbers_of(any_view(data, "sample_weight")), backend)
     if without_ones(weight.shape) == target.shape[:1]:
         return reshaped(weight, target.shape[:1])
@@ -48,7 +46,7 @@ def for_each_position(view: View, shape: Shape) -> View:
 
 
 def for_each_cell(weight: View, shape: Shape) -> View:
-    """Weights as a vector, or as a matrix like the target's, without a copy."""
+    """A value for each row, or for each cell already, in the target's shape and without a copy."""
     if weight.data.shape == shape:
         return weight
     return weight.holding(weight.backend.xp.broadcast_to(weight.whole()[:, None], shape))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from .._errors import OptionError
 from .._evaluators.evaluator import Evaluator
-from .._evaluators.tasks.task import checked_option
 from .._metrics.options import BOOLEAN
+from .._tasks.task import checked_option
 from .trainer import TrainerMetrics
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
+from .._aggregations.vocabulary import TaskInfo
 from .._errors import OptionError, warn
 from .._inputs.arrays import is_dask
 from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.pairing import KEY_ARGUMENTS, require_paired
 from .._inputs.placement import run_where
-from .._summaries.needs import TaskInfo
 from .options import RULES, Allowed
 from .spec import Declaration, Metric
 

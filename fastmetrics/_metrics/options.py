@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple, Protocol, TypedDict, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from .._aggregations.vocabulary import Label
 from .._inputs.arrays import ArrayLike
-from .._summaries.needs import Label
 
 
 class SupportsArray(Protocol):

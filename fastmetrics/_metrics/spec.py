@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._aggregations.interface import Summarizer
+from .._aggregations.needs import Aggregation
+from .._aggregations.vocabulary import Kind, TaskInfo
 from .._errors import warn
-from .._summaries.needs import Kind, Need, Source, TaskInfo
 
 #: The names along each axis of a value, where None numbers them. A tuple of results counts as an axis, and so do a
 #: result's fields, which name themselves. A part of a tuple that is always None has the name None. A single number
@@ -33,7 +35,7 @@ class Metric(NamedTuple):
     arrays, or a list with any value for each group.
     """
 
-    needs: tuple[Need, ...]
+    needs: tuple[Aggregation, ...]
     finalize: Callable[..., Any]
     axes: Axes | None = ()  #: None for curves and text, which do not flatten into numbers
     no_weights: str | None = None  #: the error for a `sample_weight`, if it takes none
@@ -46,11 +48,11 @@ class Metric(NamedTuple):
             warn(self.caution)
         return self
 
-    def by_group(self, source: Source) -> Any:
+    def by_group(self, source: Summarizer) -> Any:
         """The metric's value in each group of a source."""
         return self.finalize(*source.summarize(self.needs))
 
-    def of(self, source: Source) -> Any:
+    def of(self, source: Summarizer) -> Any:
         """The metric's value on a source that is one group."""
         return value_in_group(self.finalize(*source.summarize(self.needs)), 0)
 
@@ -90,7 +92,7 @@ class Declaration(NamedTuple):
     #: Whether its `labels` say what the columns of the scores are, which an evaluator settles for itself.
     labels_are_columns: bool = False
 
-    def score(self, source: Source, **options: Any) -> Any:
+    def score(self, source: Summarizer, **options: Any) -> Any:
         """The value on the rows of a call."""
         task = source.task
         if task.classes is None and _IMMUTABLE.issuperset(map(type, options.values())):

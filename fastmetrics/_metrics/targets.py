@@ -1,11 +1,12 @@
 """Rules for matching scores with a target's classes."""
 
+from .._aggregations.counts.coding import sorted_labels
+from .._aggregations.interface import Summarizer
+from .._aggregations.vocabulary import Label
 from .._inputs.arrays import ArrayLike
 from .._inputs.values import as_list
-from .._rows.reading import AnyScores, encoded
-from .._rows.scores import TargetRule
-from .._summaries.coding import sorted_labels
-from .._summaries.needs import Label, Source
+from .._tasks.calls.reading import AnyScores, encoded
+from .._tasks.calls.scores import TargetRule
 
 SHOWN_LABELS = 10
 
@@ -32,18 +33,18 @@ def require_one_score(rows: AnyScores) -> None:
         )
 
 
-def binary(rows: AnyScores, positive: TargetRule) -> Source:
+def binary(rows: AnyScores, positive: TargetRule) -> Summarizer:
     """A vector of labels and a vector of scores as a source, given the rule that picks the positive class."""
     require_one_score(rows)
     return encoded(rows, "binary", positive)
 
 
-def multiclass(rows: AnyScores, labels: list[Label] | None) -> Source:
+def multiclass(rows: AnyScores, labels: list[Label] | None) -> Summarizer:
     """Scores with a column for each class as a source. The classes are those that are declared, or else that occur."""
     return encoded(rows, "multiclass", lambda present: column_classes(present, labels, rows.n_columns))
 
 
-def multilabel(rows: AnyScores, marker: TargetRule = lambda values: None) -> Source:
+def multilabel(rows: AnyScores, marker: TargetRule = lambda values: None) -> Summarizer:
     """An indicator matrix and its scores as a source. By default, any value but 0 marks a label."""
     require_matching_columns(rows)
     return encoded(rows, "multilabel", marker)

@@ -4,10 +4,10 @@ from math import isfinite
 
 import numpy as np
 
+from .._aggregations.sums.summaries import sum_vectors
 from .._backends.view import Array, View
 from .._formulas.drawing import residual_cell, residual_reach
-from .._rows.values import Values
-from .._summaries.sums import sum_vectors
+from .._tasks.calls.values import Values
 
 CHUNK_ROWS = 1 << 21  # bounds the memory that the rows' cell numbers take
 MIN_SPAN = 2.0**-40  # of the values' size: narrower cells would be lost in rounding

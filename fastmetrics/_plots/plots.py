@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from .._analysis.calibration import BIN_RULES, Strategy, calibration_errors, curve_of, of_bins, two_classes
+from .._aggregations import needs
+from .._aggregations.areas.totals import AreaTable, area_totals
+from .._aggregations.vocabulary import Label
 from .._backends.view import Array
 from .._formulas.drawing import precision_recall_corner, roc_corner
 from .._formulas.language import Formula
 from .._inputs.arrays import ArrayLike
 from .._inputs.checks import require_vector
-from .._metrics.confusion import confusion_need, matrix_of, normalized
 from .._metrics.entry import Arguments, Decorator, Result, publish
+from .._metrics.labels.confusion import confusion_need, matrix_of, normalized
 from .._metrics.options import NONE, NORMALIZE, RULES, Allowed, Normalize
+from .._metrics.scores.calibration import BIN_RULES, Strategy, calibration_errors, curve_of, of_bins, two_classes
 from .._metrics.spec import Declaration
 from .._metrics.targets import binary, named_positive
-from .._rows.labels import PredictedLabels
-from .._rows.reading import AnyScores, read_classes, read_scores
-from .._rows.scores import refuse_negative
-from .._rows.values import Values
-from .._summaries import needs
-from .._summaries.areas import AreaTable, area_totals
-from .._summaries.needs import Label
+from .._tasks.calls.labels import PredictedLabels
+from .._tasks.calls.reading import AnyScores, read_classes, read_scores
+from .._tasks.calls.scores import refuse_negative
+from .._tasks.calls.values import Values
 from .canvas import (
     AS_TEXT,
     Axes,

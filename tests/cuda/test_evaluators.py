@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._evaluators import state as states
-from fastmetrics._summaries import score_store
+from fastmetrics._aggregations.areas import score_store
+from fastmetrics._engines import state as states
 
 from ..evaluators.setups import SETUPS, assert_report, computed, weights_for
 from .devices import CupyDevice, Foreign, emulated, imported_as

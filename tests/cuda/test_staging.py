@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._evaluators import state as states
+from fastmetrics._engines import state as states
 
 from ..evaluators.setups import SETUPS, assert_report, computed, weights_for
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._summaries.quantiles import SAMPLE_ROWS
+from fastmetrics._aggregations.order.selection import SAMPLE_ROWS
 
 from ..metrics.catalogue import BASIC_CASES, make_data
 from ..metrics.compare import quietly, takes_weights

@@ -161,9 +161,10 @@ def test_a_threshold_at_which_the_goal_is_undefined_is_not_the_best():
     assert fm.operating_point([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], maximize=missed).threshold == 0.4
 
 
-def test_a_state_records_the_options():
+def test_a_pickle_records_the_options_and_a_state_serves_any():
     evaluator = fm.BinaryEvaluator([partial(profit, gain=2)])
     evaluator.update([0, 1, 1], [0.9, 0.8, 0.7])
     assert pickle.loads(pickle.dumps(evaluator)).compute() == {"profit": 3}
-    with pytest.raises(ValueError, match="configured alike"):
-        fm.BinaryEvaluator([profit]).load_state_dict(evaluator.state_dict())
+    other = fm.BinaryEvaluator([partial(profit, gain=3)])
+    other.load_state_dict(evaluator.state_dict())
+    assert other.compute() == {"profit": 5}

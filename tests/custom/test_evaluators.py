@@ -162,9 +162,9 @@ def test_a_state_loads_into_the_same_formula_under_any_name():
 )
 def test_a_state_is_refused_by_another_formula(other):
     saved, evaluator = fed_with(fm.metric(huber)), fm.RegressionEvaluator({"own": other})
-    with pytest.raises(ValueError, match=r"configured alike.*formula"):
+    with pytest.raises(ValueError, match="cannot answer 'own'"):
         evaluator.load_state_dict(saved.state_dict())
-    with pytest.raises(ValueError, match=r"configured alike.*formula"):
+    with pytest.raises(ValueError, match="cannot answer 'own'"):
         evaluator.merge(saved)
 
 

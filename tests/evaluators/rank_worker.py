@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 
 import fastmetrics as fm
-from fastmetrics._distributed import exchange
+from fastmetrics._engines import torch_ranks as exchange
 
 from ..cuda.devices import activated
 from .setups import SETUPS
@@ -51,7 +51,7 @@ def bad_batch_on_a_gpu(rank):
 def out_of_memory_at_the_end(rank):
     evaluator = fm.BinaryEvaluator()
     evaluator.update([0, 1], [0.1, 0.9])
-    with mock.patch.object(evaluator, "_report_of", side_effect=MemoryError("no room") if rank == 2 else None):
+    with mock.patch.object(evaluator, "_finishing", side_effect=MemoryError("no room") if rank == 2 else None):
         return evaluator.compute(sync=True)
 
 

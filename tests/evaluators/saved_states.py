@@ -1,15 +1,19 @@
-"""Writes the fixtures of the current format: ``python -m tests.evaluators.saved_states``. Keep the older ones."""
+"""Writes what the package on the path stores: ``python -m tests.evaluators.saved_states FILE``.
+
+Run it with each release, and keep the files of the older ones.
+"""
 
 import gzip
 import pickle
+import sys
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 
 import fastmetrics as fm
-from fastmetrics._evaluators.saving import FORMAT
 
+from ..matrix import ROWS, TASKS, names_for, rows_of, with_options
 from ..metrics.catalogue import CORRELATIONS, FORECAST_ERRORS, make_data
 from .setups import SETUPS, computed, named, weights_for
 
@@ -21,6 +25,25 @@ ADDED_IN_FORMAT_2 = {
     | named("expected_calibration_error", strategy="quantile"),
     "regression": named(f"{FORECAST_ERRORS} {CORRELATIONS}")
     | {"own": fm.metric(lambda y_true, y_pred: np.abs(y_true - y_pred).max() / y_true.std())},
+}
+
+
+def _shared(y_true, y_pred):
+    gap = y_true - y_pred - 1
+    return (gap * gap).mean()
+
+
+#: Formulas whose sums are the same, or would be but for how they are written.
+FORMULAS = {
+    name: fm.metric(function)
+    for name, function in {
+        "shared": _shared,
+        "repeated": lambda y, p: ((y - p - 1) * (y - p - 1)).sum(),
+        "least": lambda y, p: (y - p).min() + y.astype(float).sum(),
+        "largest": lambda y, p: (-(y - p)).max() + y.mean() + p.std(),
+        "literal": lambda y, p: (y / 2).sum() + (p**2).sum(),
+        "option": lambda y, p, two=2: (y / two).sum() + (p**two).sum() + (y / 2).var(),
+    }.items()
 }
 
 
@@ -60,7 +83,19 @@ def _evaluators():
         yield evaluator
 
 
+def _of_the_matrix():
+    """For each task, all its metrics in their order and in reverse, since a format may depend on that."""
+    for task in TASKS.values():
+        names = names_for(task, weighted=True)
+        metrics = {name: with_options(name) for name in names if not name.startswith("own")}
+        metrics |= FORMULAS if task.kind in ("binary", "regression") else {}
+        for order, groups in ((1, None), (-1, np.arange(ROWS) % 3)):
+            evaluator = task.build(metrics=dict(list(metrics.items())[::order]))
+            evaluator.update(**rows_of(task, weighted=True), groups=groups)
+            yield evaluator
+
+
 if __name__ == "__main__":
-    entries = [(pickle.dumps(each), each.state_dict(), computed(each)) for each in _evaluators()]
-    with (FOLDER / f"format-{FORMAT}.pickle.gz").open("xb") as file:
+    entries = [(pickle.dumps(each), each.state_dict(), computed(each)) for each in [*_evaluators(), *_of_the_matrix()]]
+    with Path(sys.argv[1]).open("xb") as file:
         file.write(gzip.compress(pickle.dumps(entries), mtime=0))

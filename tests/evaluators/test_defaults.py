@@ -173,3 +173,28 @@ def test_reordered_pandas_arguments_are_refused():
     frame = pd.DataFrame({"y": [0, 1, 1], "p": [0.9, 0.5, 0.1]})
     with pytest.raises(ValueError, match="reindex"):
         fm.BinaryEvaluator().update(frame.y, frame.sort_values("p").p)
+
+
+@pytest.mark.parametrize(
+    "metric", [fm.mean_absolute_error, fm.median_absolute_error, fm.r2_score, fm.spearman_corrcoef]
+)
+def test_an_output_without_rows_is_nan_alone(device, metric):
+    true, predicted = np.array([[1, NAN], [2, NAN], [4, NAN]]), np.array([[1, 0], [3, 0], [2.0, 0]])
+    evaluator = fm.RegressionEvaluator({"each": partial(metric, multioutput="raw_values")}, ignore_index=NAN)
+    with pytest.warns(fm.UndefinedMetricWarning, match="output 1"):
+        found = streamed(evaluator, device, (true, predicted)).compute()["each"]
+    np.testing.assert_allclose(device.get(found), [metric(true[:, 0], predicted[:, 0]), NAN], 1e-14)
+
+
+def test_a_table_past_the_limit_is_refused_before_it_is_made():
+    labels, evaluator = np.arange(30_000) % 1000, fm.MulticlassEvaluator([fm.confusion_matrix], labels=1000)
+    with pytest.raises(ValueError, match="past the limit of 536,870,912 cells"):
+        evaluator.evaluate_by(labels, labels, groups=np.arange(30_000), expand=True)
+
+
+@pytest.mark.parametrize("size", [1e200, 1e-170])
+def test_a_streamed_root_whose_square_is_out_of_range(device, size):
+    evaluator = fm.RegressionEvaluator([fm.root_mean_squared_error])
+    assert streamed(evaluator, device, ([0.0, 1.0], [0.0, 1.0])).compute() == {"root_mean_squared_error": 0}
+    with pytest.raises(ValueError, match="too small or too large"):
+        streamed(evaluator, device, ([0.0], [size])).compute()

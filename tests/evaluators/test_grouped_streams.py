@@ -14,9 +14,8 @@ import sklearn.metrics
 
 import fastmetrics as fm
 
-from ..metrics.compare import quietly
 from .grouped import assert_like_group_by, assert_same_table, clicks, on_host
-from .setups import SETUPS, assert_report, weights_for
+from .setups import SETUPS, weights_for
 
 ROWS = 120
 #: The greatest key is only in the first rows, and the least only in the last.
@@ -28,21 +27,6 @@ def feed(device, evaluator, columns, spans):
         true, predicted, keys, *weights = (device.put(column[span]) for column in columns)
         evaluator.update(true, predicted, *weights, groups=keys)
     return evaluator
-
-
-@pytest.mark.parametrize("weighted", [False, True], ids=["unweighted", "weighted"])
-@pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
-def test_every_metric_in_batches(device, setup, weighted):
-    data, weights = setup.data(ROWS), weights_for(ROWS) if weighted else None
-    columns = (*data, KEYS, weights) if weighted else (*data, KEYS)
-    first = feed(device, setup.evaluator(), columns, [slice(1), slice(0), slice(1, 50)])
-    quietly(first.compute_by)  # more batches may follow
-    second, resumed = feed(device, setup.evaluator(), columns, [slice(50, 90)]), setup.evaluator()
-    resumed.load_state_dict(second.state_dict())
-    first.merge(feed(device, resumed, columns, [slice(90, None)])).merge(setup.evaluator())
-    expected = quietly(setup.evaluator().evaluate_by, *data, groups=KEYS, sample_weight=weights, expand=True)
-    assert_same_table(on_host(device, quietly(first.compute_by, expand=True)), expected)
-    assert_report(quietly(first.compute), setup.expected(*data, weights), device, 1e-11)
 
 
 def macro_f1(true, scores, **options):

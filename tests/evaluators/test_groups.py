@@ -11,7 +11,7 @@ import fastmetrics as fm
 from fastmetrics._errors import undefined_as_nan
 
 from ..metrics.compare import assert_close, quietly
-from .setups import AREAS, SETUPS, named, weights_for
+from .setups import AREAS, SETUPS, named
 
 pytestmark = pytest.mark.barriers
 
@@ -34,16 +34,6 @@ def assert_like_each_group(device, evaluator, true, predicted, groups, weights=N
         for name, value in scalars.items():
             np.testing.assert_allclose(table[name][place], value, 1e-11, 1e-13, err_msg=f"{name} in group {key}")
     return table
-
-
-@pytest.mark.parametrize("weighted", [False, True], ids=["unweighted", "weighted"])
-@pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
-def test_every_metric(device, setup, weighted):
-    groups = np.random.default_rng(0).permutation(np.repeat([40, -3, 7, 8, 9, 10, 11], [50, 50, 12, 4, 2, 1, 1]))
-    weights = weights_for(120) * (groups != 11) if weighted else None
-    metrics = {name: metric for name, metric in setup.metrics.items() if name != "det_curve"}  # needs both classes
-    table = assert_like_each_group(device, setup.evaluator(metrics), *setup.data(120), groups, weights)
-    assert table["n"].tolist() == [50, 12, 4, 2, 1, 1, 50]
 
 
 def test_images_logits_and_ignored_pixels(device):

@@ -8,7 +8,7 @@ import sklearn.metrics
 
 import fastmetrics as fm
 from fastmetrics._backends.cpu.backend import CPU
-from fastmetrics._evaluators import state as states
+from fastmetrics._engines import state as states
 
 from .setups import SETUPS, assert_report, computed, fed, named
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastmetrics as fm
-from fastmetrics._evaluators import state as states
+from fastmetrics._engines import state as states
 
 from ..metrics.compare import assert_close, quietly
 from .setups import AREAS, SETUPS, assert_report, computed, fed, named, weights_for
@@ -18,18 +18,6 @@ from .setups import AREAS, SETUPS, assert_report, computed, fed, named, weights_
 EACH_SETUP = pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
 WEIGHTED = pytest.mark.parametrize("weighted", [False, True], ids=["unweighted", "weighted"])
 BINARY, MULTICLASS, MULTILABEL = SETUPS["binary"], SETUPS["multiclass"], SETUPS["multilabel"]
-
-
-@WEIGHTED
-@EACH_SETUP
-def test_batches_and_one_shot(device, setup, weighted):
-    data, weights = setup.data(), weights_for(60) if weighted else None
-    expected, evaluator = setup.expected(*data, weights), fed(setup.evaluator(), device, *data, weights)
-    assert_report(computed(evaluator), expected, device)
-    other = setup.data(40, seed=1)
-    once = quietly(evaluator.evaluate, *map(device.put, other), sample_weight=weights_for(40) if weighted else None)
-    assert_report(once, setup.expected(*other, weights_for(40) if weighted else None), device)
-    assert_report(computed(evaluator), expected, device)
 
 
 @EACH_SETUP

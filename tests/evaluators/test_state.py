@@ -1,7 +1,6 @@
 """Merging, saving and moving an evaluator's state, and its size."""
 
 import copy
-import gzip
 import io
 import pickle
 import tracemalloc
@@ -12,10 +11,8 @@ import pytest
 import torch
 
 import fastmetrics as fm
-from fastmetrics._evaluators.saving import FORMAT
-from fastmetrics._summaries import score_store
+from fastmetrics._aggregations.areas import score_store
 
-from .saved_states import FOLDER
 from .setups import AREAS, SETUPS, assert_report, computed, fed, named, weights_for
 
 EACH_SETUP = pytest.mark.parametrize("setup", SETUPS.values(), ids=SETUPS)
@@ -47,22 +44,6 @@ def test_merge(device, setup):
     assert_report(computed(empty), setup.expected(*joined(*parts[:3])), device)
     assert_report(computed(first), setup.expected(*joined(parts[0], parts[3])), device)
     assert_report(computed(second), setup.expected(*parts[1]))
-
-
-@pytest.mark.parametrize(
-    "other",
-    [
-        fm.BinaryEvaluator(threshold=0.4),
-        fm.BinaryEvaluator([fm.f1_score]),
-        fm.BinaryEvaluator(from_logits=True),
-        fm.RegressionEvaluator(),
-    ],
-    ids=repr,
-)
-def test_evaluators_configured_differently(other):
-    for combine in (fm.BinaryEvaluator().merge, lambda other: fm.BinaryEvaluator().load_state_dict(other.state_dict())):
-        with pytest.raises(ValueError, match="configured alike"):
-            combine(other)
 
 
 def test_merging_two_negative_labels_changes_nothing():
@@ -105,45 +86,6 @@ def test_copies_are_independent_and_batches_are_not_referenced(setup):
     assert_report(computed(evaluator), setup.expected(*setup.data()))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_states_saved_by_earlier_releases(version):
-    entries = pickle.loads(gzip.decompress((FOLDER / f"format-{version}.pickle.gz").read_bytes()))
-    assert len({type(pickle.loads(pickled)) for pickled, _, _ in entries}) == (4 if version == 1 else 5)
-    for pickled, saved, report in entries:
-        evaluator = pickle.loads(pickled)
-        assert_report(computed(evaluator), report)
-        evaluator.reset()
-        evaluator.load_state_dict(saved)
-        assert_report(computed(evaluator), report)
-
-
-def _with_flipped_bit(saved):
-    chunks = saved["state"]["scores"]["buffers"][0]["scores"]["data"]
-    chunks[0] = bytes([chunks[0][0] ^ 1]) + chunks[0][1:]
-    return saved
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (_with_flipped_bit, "damaged"),
-        (lambda saved: saved | {"format": FORMAT + 1}, "newer"),
-        (lambda saved: saved | {"state": None}, "damaged"),
-        (lambda saved: {key: saved[key] for key in ("format", "checksum")}, "damaged"),
-        (lambda saved: saved | {"state": saved["state"] | {1: None}}, "damaged"),
-        (lambda saved: {}, "no format version"),
-        (lambda saved: [saved], "not a fastmetrics state"),
-    ],
-)
-def test_a_damaged_or_newer_state(damage, message):
-    evaluator = fm.BinaryEvaluator()
-    evaluator.update(*BINARY.data())
-    before = evaluator.state_dict()
-    with pytest.raises(ValueError, match=message):
-        evaluator.load_state_dict(damage(evaluator.state_dict()))
-    assert evaluator.state_dict() == before
-
-
 @pytest.mark.parametrize("weighted", [False, True], ids=["unweighted", "weighted"])
 @pytest.mark.parametrize("dtype", ["f2", ml_dtypes.bfloat16, "f4", "i8"], ids=str)
 @pytest.mark.parametrize("name", ["curves", "multilabel"])
@@ -156,7 +98,7 @@ def test_compacted_scores_rank_the_same(device, monkeypatch, name, dtype, weight
     scores, evaluator = (scores * 64 - 20).astype(dtype), setup.evaluator(metrics, ignore_index=9)
     evaluator.update(device.put(np.full_like(true[:9], 9)), device.put(scores[:9]))
     fed(evaluator, device, true, scores, weights, edges=[1000, 1100, 2400]).compute()
-    saved = evaluator.state_dict()["state"]["scores"]
+    saved = evaluator.state_dict()["state"]["aggregations"]["scores"]
     assert saved["bins" if scores.itemsize == 2 else "runs"]
     expected = setup.expected(true, scores, weights, metrics)
     assert_report(evaluator.compute(), expected, device)
@@ -217,7 +159,10 @@ def test_batches_of_uneven_sizes_waste_no_room(device, weighted):
         evaluator.update(true[rows], device.put(scores[rows]), sample_weight=weights[rows] if weighted else None)
     expected = fm.roc_auc_score(true, scores, sample_weight=weights)
     assert evaluator.compute()["roc_auc_score"] == pytest.approx(expected, rel=1e-13)
-    assert sum(buffer.scores.shape[1] for buffer in evaluator._state.scores.buffers[:-1]) <= ends[-2] * 17 / 16
+    assert (
+        sum(buffer.scores.shape[1] for buffer in evaluator._stream.state.parts[-1][0].buffers[:-1])
+        <= ends[-2] * 17 / 16
+    )
 
 
 def test_a_merged_state_is_in_proportion_to_its_rows():

@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 from functools import partial
-from math import isnan
+from math import isnan, nan
 from pathlib import Path
 from unittest import mock
 
@@ -170,6 +170,23 @@ def test_an_undefined_metric_is_nan_beside_the_others():
             values = floats(give())
         assert len(caught) == 1 and list(values) == names
         assert values.pop("auc") == pytest.approx(1 - expected()["auc"]) and all(map(isnan, values.values()))
+
+
+def test_a_curve_that_is_undefined_ends_nothing():
+    metrics = metric_collection(fm.BinaryEvaluator([fm.det_curve, fm.accuracy_score]))
+    with pytest.warns(fm.UndefinedMetricWarning, match="DET curve"):
+        assert floats(metrics(PREDS, 0 * TARGET)) == {"accuracy_score": 0.5}
+
+
+def test_an_output_without_rows_is_nan_alone():
+    errors = {"mae": partial(fm.mean_absolute_error, multioutput="raw_values")}
+    metrics = metric_collection(fm.RegressionEvaluator(errors, ignore_index=nan))
+    preds = torch.ones(2, 2)
+    metrics.update(preds, preds * nan)
+    with pytest.warns(fm.UndefinedMetricWarning):
+        of_batch, overall = metrics(preds, torch.tensor([[2, nan], [4, nan]])), metrics.compute()
+    assert floats(of_batch) == pytest.approx({"mae/0": 2, "mae/1": nan}, nan_ok=True)
+    assert floats(overall) == pytest.approx({"mae/0": 2, "mae/1": nan}, nan_ok=True)
 
 
 def test_a_change_of_dtype_rounds_nothing():

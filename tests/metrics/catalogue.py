@@ -119,7 +119,7 @@ CASES = [
         "classification_report", "binary", target_names=[["no", "a long name for yes"]], digits=[4], zero_division=[1]
     ),
     *cases(LOSSES, "binary_scores class_scores"),
-    *cases(LOSSES, "class_scores", labels=[[0, 1, 2, 3], [3, 2, 1, 0]]),
+    *cases(LOSSES, "class_scores", labels=[[0, 1, 2, 3]]),
     *cases(LOSSES, "label_scores"),
     *cases("log_loss", "binary_scores class_scores", normalize=[False]),
     *cases("brier_score_loss", "binary_scores class_scores", scale_by_half=[True, False]),

@@ -4,6 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import fastmetrics
+
 from .catalogue import BASIC_CASES, make_data
 from .compare import assert_close, quietly, takes_weights
 
@@ -62,9 +64,9 @@ def test_layouts(fm, case):
 
 
 @pytest.mark.parametrize("case", BASIC_CASES, ids=str)
-def test_inputs_are_not_changed(fm, case):
+def test_inputs_are_not_changed(case):
     data = make_data(case.kind)
-    run(fm, case, *data)
+    run(fastmetrics, case, *data)
     for used, fresh in zip(data, make_data(case.kind), strict=True):
         assert used.flags.writeable and (used == fresh).all()
 

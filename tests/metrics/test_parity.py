@@ -138,7 +138,7 @@ def test_the_old_name_of_y_proba(fm):
     ],
 )
 def test_our_metrics_at_thresholds_need_no_pass_over_the_rows(fm, monkeypatch, name, params, weighted):
-    monkeypatch.delattr("fastmetrics._metrics.thresholds._from_rows")
+    monkeypatch.delattr("fastmetrics._metrics.scores.thresholds._from_rows")
     data, options = make_data("binary_scores"), {"sample_weight": np.arange(60) % 5 / 2 if weighted else None}
     expected = sklearn.metrics.metric_at_thresholds(*data, reference(name), metric_params=params, **options)
     assert_close(quietly(fm.metric_at_thresholds, *data, getattr(fm, name), metric_params=params, **options), expected)

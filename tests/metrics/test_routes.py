@@ -8,11 +8,14 @@ import pytest
 import sklearn.metrics
 
 import fastmetrics
+from fastmetrics._aggregations import needs
+from fastmetrics._aggregations.counts import coding
+from fastmetrics._aggregations.counts import counting as counts
+from fastmetrics._aggregations.order import selection as quantiles
 from fastmetrics._backends.cpu import pieces, rows, small, sums, wide_sums
-from fastmetrics._metrics import agreement
-from fastmetrics._rows import columns
-from fastmetrics._rows.values import Values
-from fastmetrics._summaries import coding, counts, needs, quantiles
+from fastmetrics._metrics.labels import agreement
+from fastmetrics._tasks.calls import columns
+from fastmetrics._tasks.calls.values import Values
 
 from .compare import assert_close, assert_like_sklearn
 

@@ -5,10 +5,11 @@ import pytest
 import sklearn.metrics
 
 from fastmetrics import group_roc_auc_score
+from fastmetrics._aggregations.counts import contingency
+from fastmetrics._aggregations.counts import counting as count_summaries
+from fastmetrics._aggregations.order import selection as quantiles
 from fastmetrics._backends.cpu import counts, pieces, rows, sums
 from fastmetrics._backends.cpu.ranking import groups, partition, sorting
-from fastmetrics._summaries import contingency, quantiles
-from fastmetrics._summaries import counts as count_summaries
 
 from .catalogue import make_data, softmax
 from .compare import assert_close, assert_like_sklearn

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._queries import partitioned
+from fastmetrics._aggregations.queries import spread
+from fastmetrics._engines.dask import engine
 
 from ..clusters import local_client
 from .logs import FUNCTIONS, METRICS, assert_table, close, make_log, make_matrices, mean_of, report_of
@@ -21,8 +22,8 @@ LOG = make_log(40)
 @pytest.fixture(autouse=True)
 def small_buckets(monkeypatch):
     """Five buckets, in three waves."""
-    monkeypatch.setattr(partitioned, "BUCKET_ROWS", len(LOG.scores) // 5 + 1)
-    monkeypatch.setattr(partitioned, "wave_bytes", lambda: len(LOG.scores) * 20)
+    monkeypatch.setattr(spread, "BUCKET_ROWS", len(LOG.scores) // 5 + 1)
+    monkeypatch.setattr(engine, "LOCAL_ROOM", len(LOG.scores) * 20)
 
 
 def frame_of(log, partitions=4):
@@ -46,8 +47,8 @@ def test_on_a_cluster():
 
 
 def test_no_task_ranks_all_the_rows(monkeypatch):
-    sizes, totals_of = [], partitioned.totals_of
-    monkeypatch.setattr(partitioned, "totals_of", lambda rows, needs: sizes.append(rows.size) or totals_of(rows, needs))
+    sizes, sums_of = [], spread.sums_of
+    monkeypatch.setattr(spread, "sums_of", lambda rows, needs: sizes.append(rows.n_rows) or sums_of(rows, needs))
     lazy = [da.from_array(column, 50) for column in LOG[:2]]
     assert fm.ndcg_at_k(*lazy, queries=LOG.queries) == close(mean_of(LOG, "ndcg"))
     assert sum(sizes) == len(LOG.scores) > 2 * max(sizes)

@@ -121,8 +121,6 @@ def test_merging_and_saving(device, form):
     assert other.state_dict() == before
     assert evaluator.compute() == close(report_of(log, weighted=True))
     assert_table(evaluator.compute_by(), log, True, device.get)
-    with pytest.raises(ValueError, match="configured alike"):
-        fm.RankingEvaluator().load_state_dict(before)
     evaluator.reset()
     with pytest.raises(ValueError, match="No row counts"):
         evaluator.compute()
@@ -139,7 +137,7 @@ def test_merging_and_saving(device, form):
         ({"queries": ["c", "a"]}, "the query 'a' has both 1.0 and 3.0"),
         ({"queries": ["c", "b"], "sample_weight": None}, "the query 'b' has both 1.0 and 4.0"),
         ({"queries": None, "sample_weight": None}, "vectors without queries follow vectors with queries"),
-        ({"y_true": [[1], [0]], "y_pred": [[0.5], [0.2]], "queries": None}, "matrices follow vectors"),
+        ({"y_true": [[1, 0], [0, 1]], "y_pred": [[0.5, 0.1], [0.2, 0.3]], "queries": None}, "matrices follow vectors"),
         ({"groups": [1, 2]}, "in every batch or in none"),
     ],
 )

@@ -50,11 +50,17 @@ def test_not_a_bit_depends_on_the_order_of_the_rows(fm):
     assert len({fm.ndcg_at_k(*log[:2], queries=log.queries, sample_weight=log.weights) for log in logs}) == 1
 
 
-def test_columns_are_queries_of_one_row_unless_they_go_with_vectors():
+def test_one_column_needs_queries_or_an_earlier_batch_that_was_wider():
     relevance, scores = np.array([[1], [0], [0], [0]]), np.array([[4.0], [3], [2], [1]])
-    assert fastmetrics.hit_rate_at_k(relevance, scores) == 0.25
+    evaluator = fastmetrics.RankingEvaluator([fastmetrics.hit_rate_at_k])
+    for score in (fastmetrics.hit_rate_at_k, evaluator.update, evaluator.evaluate):
+        with pytest.raises(ValueError, match="one query, or 4 queries"):
+            score(relevance, scores)
     assert fastmetrics.hit_rate_at_k(relevance[:, 0], scores) == 1
     assert fastmetrics.hit_rate_at_k(relevance, scores, queries=[0, 0, 1, 1]) == 0.5
+    evaluator.update([[1, 0]], [[2, 1]])
+    evaluator.update(relevance, scores)
+    assert evaluator.compute()["hit_rate_at_k"] == 2 / 5
 
 
 def test_sparse_relevance():

@@ -220,7 +220,7 @@ def classify(
     groups: Groups | None = None,
 ) -> tuple[Array, Array]:
     """See `Backend.classify`."""
-    target, predictions, weight, first, ignored, from_logits = batch
+    target, predictions, weight, first, ignored, from_logits = batch[:6]
     formula, shape = formula or NO_FORMULA, predictions.data.shape
     size, codes = (groups.size, groups.codes) if groups else (1, None)
     sums, terms = LEADING_SUMS + formula.row.sums, LEADING_SUMS + LEADING_MAXIMA + formula.row.terms

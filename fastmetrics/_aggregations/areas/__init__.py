@@ -1,0 +1,1 @@
+"""Curves over the thresholds of binary problems, and the areas under them."""

@@ -1,0 +1,119 @@
+"""Totals of a binary problem in bins of its probabilities, for calibration."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._backends.protocol import Groups
+from .._backends.view import Array, View
+from .._formulas import analysis
+from .areas.problems import Labelled, problems_of
+from .areas.ranks import Ranks
+from .counts.counting import require_table_fits
+from .interface import Aggregation, Task, Term
+from .sums.needs import OwnPass
+from .sums.summaries import Sums, largest, plain_sums, sum_cells
+from .sums.totals import Layout
+from .vocabulary import Scope
+
+
+def uniform_edges(count: int) -> Array:
+    """The inner edges of equally wide bins. A probability on an edge belongs to the bin below."""
+    return np.linspace(0, 1, count + 1)[1:-1]
+
+
+def sum_bins_by_group(rows: Labelled, edges: Array, groups: Groups | None) -> Array:
+    """What `Backend.sum_bins` gives, for each group, of checked float64 probabilities. This never waits for a device.
+
+    The edges are on the back end, and the labels are 0 and 1.
+    """
+    backend, count = rows.scores.backend, len(edges) + 1
+    cells = backend.xp.searchsorted(edges, rows.scores.data).astype(np.int32)
+    if groups is not None:
+        cells = cells + groups.codes.data * np.int32(count)
+    bins = Groups(View(cells, "the bins", backend), count * (groups.size if groups else 1))
+    totals = backend.sum_cells(analysis.binned, (rows.labels.view, rows.scores), rows.weight, (), (), bins)
+    return totals.reshape(-1, count, 3)
+
+
+def _sum_bins(count: int, rows: Any) -> Array:
+    if rows.groups is not None:
+        require_table_fits(rows.groups.size, 3 * count, "groups by totals")
+    return sum_bins_by_group(rows.confidences(), rows.backend.from_host(uniform_edges(count)), rows.groups)
+
+
+@dataclass(frozen=True)
+class Bins(Term):
+    """`Sums` with a column for each equally wide bin of probability: the positives, and the probabilities."""
+
+    count: int
+    scope: Scope = "columns"
+
+    def of(self, rows: Any) -> Sums:
+        """See `Aggregation`."""
+        backend, edges, (problem,) = rows.backend, uniform_edges(self.count), problems_of(rows.task, self.scope)
+        _, totals = rows.attempt(problem, lambda unchecked: backend.sum_bins(*unchecked, edges))
+        return plain_sums(backend.to_host(totals)[None])
+
+    def for_task(self, task: Task) -> Aggregation:
+        """See `Aggregation`."""
+        return OwnPass(f"{self.count} bins", Layout(3), 3, partial(_sum_bins, self.count))
+
+
+def _find_lightest(rows: Any) -> Array:
+    backend = rows.backend
+    weight = rows.confidences().weight or View(backend.xp.full(rows.n_rows, 1.0), "sample_weight", backend)
+    return backend.sum_cells(analysis.reciprocal, (weight,), None, (), (), rows.groups).reshape(-1, 1, 2)
+
+
+@dataclass(frozen=True)
+class LightestRow(Term):
+    """`Sums` whose one maximum is the reciprocal of the smallest weight above 0."""
+
+    def of(self, rows: Any) -> Sums:
+        """See `Aggregation`."""
+        return largest(1.0) if rows.weight is None else sum_cells(analysis.reciprocal, (rows.weight,))
+
+    def for_task(self, task: Task) -> Aggregation:
+        """See `Aggregation`."""
+        return OwnPass("lightest row", Layout(1), 2, _find_lightest)
+
+
+def _quantile_edges(ranks: Ranks, probabilities: Array, count: int, lightest: float) -> Array:
+    """NumPy's linear percentiles of the scores, where a row of weight w counts as w rows.
+
+    If some weights are below 1, the smallest counts as one row instead, so that their scale does not matter.
+    """
+    backend, total = ranks.backend, sum(ranks.totals())
+    unit = max(min(1.0, lightest), total * 2.0**-53)  # a smaller step would be lost in rounding
+    # The trip through per cent is scikit-learn's. Its rounding decides the bin of a score that lies on an edge.
+    places = (total / unit - 1) * (uniform_edges(count) * 100 / 100)
+    below, fraction = np.floor(places), places - np.floor(places)
+    # The row with k others below it is the first, from the top, at which the running total reaches all but k.
+    goals = total - unit * np.concatenate([below, below + 1])
+    running = ranks.curve.tp[2:-1] + ranks.curve.fp[2:-1]
+    found = backend.to_host(backend.xp.searchsorted(running, backend.from_host(goals))).clip(0, ranks.size - 1)
+    low, high = backend.to_host(probabilities[backend.from_host(found)]).reshape(2, -1)
+    return np.sort(np.where(fraction < 0.5, low + (high - low) * fraction, high - (high - low) * (1 - fraction)))
+
+
+def quantile_bins(ranks: Ranks, count: int, lightest: float, from_logits: bool) -> Array:
+    """What `Backend.sum_bins` gives for bins of equal weight, from a curve and its smallest weight."""
+    if not ranks.size:
+        return np.zeros((count, 3))
+    backend, xp, (_, tp, fp) = ranks.backend, ranks.backend.xp, ranks.curve
+    probabilities = ranks.scores.astype(np.float64)
+    if from_logits:
+        (probabilities,) = backend.select(
+            analysis.probabilities_of_logits, (View(probabilities, "the curve", backend),)
+        )
+    edges = _quantile_edges(ranks, probabilities, count, lightest) if count > 1 else np.empty(0)
+    rising = probabilities[::-1]
+    ends = backend.to_host(xp.searchsorted(rising, backend.from_host(np.append(edges, np.inf)), side="right"))
+    positives, negatives = ((side[2:-1] - side[1:-2])[::-1] for side in (tp, fp))
+    # These add up from the lowest score, so that small probabilities are not lost in the rounding of large ones.
+    running = (xp.cumsum(each) for each in (positives + negatives, positives, (positives + negatives) * rising))
+    at_ends = [backend.to_host(each[backend.from_host(np.maximum(ends - 1, 0))]) * (ends > 0) for each in running]
+    return np.diff(at_ends, prepend=0.0).T

@@ -1,0 +1,1 @@
+"""Quantiles and ranks, which put real values in order."""

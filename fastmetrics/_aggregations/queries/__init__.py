@@ -1,0 +1,1 @@
+"""Means over queries of how well each one's rows are ranked."""

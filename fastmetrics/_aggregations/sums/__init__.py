@@ -1,0 +1,1 @@
+"""Sums and moments of formulas of the rows."""

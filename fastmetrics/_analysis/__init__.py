@@ -1,1 +1,0 @@
-"""From a number to a decision: intervals, groups, thresholds and calibration."""

@@ -1,1 +1,0 @@
-"""Dask graphs, and the reductions of a curve that is spread over a cluster."""

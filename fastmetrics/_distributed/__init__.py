@@ -1,1 +1,0 @@
-"""Evaluators that span the processes of a training job."""

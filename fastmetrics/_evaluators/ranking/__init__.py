@@ -1,1 +1,0 @@
-"""`RankingEvaluator`, whose state is its own: a query can be ranked only once all its rows are there."""

@@ -1,0 +1,339 @@
+"""Binary and multilabel tasks: every cell has a score of its own, and is positive or not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from math import inf, log, log1p, nan, prod
+from numbers import Integral
+from sys import float_info
+from typing import Any
+
+import numpy as np
+
+from .._aggregations import needs
+from .._aggregations.areas.problems import Labelled
+from .._aggregations.counts.coding import python_values
+from .._aggregations.counts.counting import count_classes
+from .._aggregations.counts.tally import TallyOfOutcomes
+from .._aggregations.interface import Aggregation, Derived, Source, Term
+from .._aggregations.sums.checking import CheckingPass, Fault, Pass
+from .._aggregations.sums.needs import OwnPass
+from .._aggregations.sums.params import Param, Rounded, resolved
+from .._aggregations.sums.passes import CellPass
+from .._aggregations.sums.totals import Layout
+from .._aggregations.vocabulary import Label
+from .._backends.cpu.staging import Accepted, Stage, stage_for
+from .._backends.protocol import LEADING_SUMS, Backend, Batch
+from .._backends.view import Array, View
+from .._errors import Unfit
+from .._formulas import guards
+from .._formulas.expressions import arguments
+from .._formulas.labels import EXACT_LIMIT, is_plain
+from .._formulas.language import Formula
+from .._formulas.logits import ON_LOGITS, sigmoid
+from .._inputs import checks
+from .._inputs.arrays import moved
+from .._inputs.shapes import for_each_position, require_alike, reshaped
+from .._inputs.values import numbers_of
+from .._metrics.options import LABEL, NONE, number
+from .batch_task import CHECKED_FRAME, BatchTask, refuse_label
+from .batches import BatchRows
+from .cells import guarded_pass
+from .reading import Given, flat_labels, is_text
+from .task import checked_option
+
+MAX_LABELS = 1 << 24
+LABEL_COUNT = number(lambda x: 1 <= x <= MAX_LABELS, f"an integer from 1 to {MAX_LABELS:,}", Integral)
+ANY_NUMBER = number(lambda x: x == x, "a number")
+PROBABILITY = number(lambda x: 0 <= x <= 1, "a probability, even with from_logits=True")
+WHOLE_LABEL = LABEL._replace(holds=lambda x: LABEL.holds(x) and (isinstance(x, str) or bool(is_plain(float(x)))))
+SOFT_TARGETS = "For soft targets, pass whether they reach a threshold."
+DEFAULT_THRESHOLD = 0.5
+CUT_AS_PROBABILITIES = checks.PROBABILITY._replace(
+    wording="hold probabilities between 0 and 1, to be cut at the default threshold of 0.5",
+    cure=" For logits pass from_logits=True, and for other scores a threshold.",
+)
+IGNORED_TEXT = -1.0  # strings are recoded as 1, 0 and this
+
+
+@dataclass(frozen=True)
+class _ProbabilitiesAreCut(Term):
+    """None. It has the shared pass refuse scores that the default threshold does not suit."""
+
+    def over(self, source: Source) -> None:
+        pass
+
+
+_PROBABILITIES_ARE_CUT = _ProbabilitiesAreCut()
+
+
+def _first(summary: Any, *checks: None) -> Any:
+    return summary
+
+
+@cache
+def _on_probabilities(of_scores: Formula) -> Formula:
+    """A user's formula, given the sigmoid of the logit."""
+    positive, logit, *params = arguments(of_scores.arity)
+    return Formula(of_scores.arity, *of_scores.split(positive, sigmoid(logit), *params))
+
+
+def logit_of(probability: float) -> float:
+    """The least logit that a threshold takes for positive."""
+    if probability in (0, 1):
+        return inf if probability else -inf
+    return log(probability) - log1p(-probability)
+
+
+class _Thresholded(BatchTask):
+    first_label = 1.0
+
+    def __init__(self, threshold: float | None, from_logits: bool, ignore_index: Label | None, nan_policy: str) -> None:
+        super().__init__(from_logits, ignore_index, nan_policy)
+        checked_option("threshold", threshold, (PROBABILITY if self.from_logits else ANY_NUMBER) | NONE)
+        self.options["threshold"] = None if threshold is None else float(threshold)
+        self._cuts_probabilities = threshold is None and not self.from_logits
+        self._cut = DEFAULT_THRESHOLD if threshold is None else float(threshold)
+        self.threshold: Param = logit_of(self._cut) if self.from_logits else Rounded(self._cut)
+        self.ignored = nan if self.ignored_label is None or isinstance(ignore_index, str) else float(self.ignored_label)
+        self._outcomes = needs.Sums(f"outcomes, cut at {self._cut}", guards.thresholded, (self.threshold,))
+
+    def counts(self, paired: bool) -> Aggregation:
+        return TallyOfOutcomes(self._outcomes)
+
+    def _formula_of(self, need: needs.CellNeed) -> Any:
+        if not self.from_logits:
+            return need.formula
+        return ON_LOGITS.get(need.formula, need.formula) if need.validates else _on_probabilities(need.formula)
+
+    def shared_pass(self, terms: Sequence[Any]) -> CheckingPass:
+        sums = [term for term in terms if term != _PROBABILITIES_ARE_CUT]
+        joined = CellPass(sums, CHECKED_FRAME._replace(trailing_maxima=2), self._formula_of)
+        of_probabilities = self._cuts_probabilities and (self._outcomes in terms or len(sums) < len(terms))
+
+        def guard(formula: Formula, batch: Batch) -> Formula:
+            return guards.guarded_binary(formula, self.may_ignore, of_probabilities)
+
+        reduction = guarded_pass(joined, guard, (self.first_label, self.ignored), self.may_ignore)
+        checks = self.checks(sums)
+        if of_probabilities:
+            wording = f"be finite, and {CUT_AS_PROBABILITIES.wording}.{CUT_AS_PROBABILITIES.cure}".removesuffix(".")
+            checks = checks._replace(prediction=wording, demands=[(1, CUT_AS_PROBABILITIES), *checks.demands])
+        return CheckingPass(reduction if terms else _skipping_resamples(reduction), checks)
+
+    def formula_inputs(self, batch: Batch) -> tuple[View, View]:
+        """See `BatchTask`."""
+        backend, scores = batch.target.backend, batch.predictions
+        is_positive = View(batch.target.float64() == self.first_label, "y_true", backend)
+        with np.errstate(over="ignore"):
+            probabilities = (
+                backend.xp.full(1, 1.0) / (1.0 + backend.xp.exp(-scores.float64())) if self.from_logits else None
+            )
+        return is_positive, scores if probabilities is None else View(probabilities, scores.name, backend)
+
+
+def _skipping_resamples(reduction: Pass) -> Pass:
+    """A pass without formulas only checks the rows, which a resample does not need. An empty one shows in its areas."""
+
+    def run(rows: BatchRows) -> Any:
+        if rows.orders is None or rows.width > 1:
+            return reduction.run(rows)
+        totals = np.zeros((1, 1, reduction.width))
+        totals[..., :LEADING_SUMS] = 1.0
+        return totals, None
+
+    return reduction._replace(run=run)
+
+
+def _cure_for_two_columns(target: View, predictions: View) -> str:
+    def has_two(view: View) -> bool:
+        return len(view.shape) > 1 and 2 in (view.shape[1], view.shape[-1])
+
+    if has_two(predictions):
+        return "For a score of each of two classes, pass the positive class's alone, as in y_pred[:, 1]."
+    return "If y_true is one-hot, pass y_true[:, 1]." if has_two(target) else ""
+
+
+class Binary(_Thresholded):
+    """One score for each position."""
+
+    KIND, TARGET_RULE = "binary", "hold whole numbers below 2**52 as labels"
+
+    def __init__(
+        self,
+        pos_label: Label,
+        threshold: float | None,
+        from_logits: bool,
+        ignore_index: Label | None,
+        nan_policy: str = "raise",
+    ) -> None:
+        super().__init__(threshold, from_logits, ignore_index, nan_policy)
+        self.options["pos_label"] = self.pos_label = checked_option("pos_label", pos_label, WHOLE_LABEL)
+        if self.pos_label == self.ignore_index:
+            raise ValueError(f"pos_label and ignore_index are both {pos_label!r}, so no row could be positive.")
+        self.classes, self.has_text = [0, 1], isinstance(pos_label, str)
+        if self.has_text:
+            self.ignored = IGNORED_TEXT if self.may_ignore else nan
+        else:
+            self.first_label = float(pos_label)
+
+    def fitted(self, target: View, predictions: View) -> View:
+        """See `BatchTask`."""
+        if target.data.shape != predictions.data.shape:
+            require_alike(target, predictions, _cure_for_two_columns(target, predictions))
+        return predictions
+
+    def rows_of(self, target: View, predictions: View, weight: View | None, backend: Backend) -> BatchRows:
+        """See `BatchTask`."""
+        shape, labels, negative = target.data.shape, flat_labels(target), None
+        if self.has_text or labels.categories is not None:
+            codes, negative = self._recoded(labels)
+        else:
+            codes = labels
+        scores = reshaped(moved(numbers_of(predictions), backend), labels.data.shape)
+        return self._rows(self.batch_of(moved(codes, backend), scores, weight), Given(shape, labels, scores), negative)
+
+    def _recoded(self, labels: View) -> tuple[View, Label | None]:
+        """Strings as numbers, and the negative one."""
+        if not (self.has_text and is_text(labels)):
+            kind = "strings" if is_text(labels) else "numbers"
+            raise ValueError(f"y_true holds {kind}, but pos_label is {self.pos_label!r}. Name the positive label.")
+        present = count_classes(labels, labels, None).classes
+        negatives = [label for label in present if label not in (self.pos_label, self.ignored_label)]
+        if len(negatives) > 1:
+            raise ValueError(self.two_negatives(*negatives[:2]))
+        codes = {self.pos_label: 1, self.ignored_label: IGNORED_TEXT}
+        table = np.array([codes.get(label, 0) for label in python_values(labels.categories)], np.int8)
+        return labels.backend.look_up(labels, table), next(iter(negatives), None)
+
+    def confidences(self, batch: Batch) -> Labelled:
+        """See `BatchTask`."""
+        is_positive, probabilities = self.formula_inputs(batch)
+        return self._with_weights(is_positive.data, probabilities.float64(), batch)
+
+    def stage_after(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Stage | None:
+        """See `BatchTask`. Any metric takes a probability, and one that makes no demand takes any finite score."""
+        labels, scores, weight = rows.batch[:3]
+        if weight is not None or not rows.came_as_vector or not isinstance(negative, int):
+            return None
+        low, high = (0.0, 1.0) if has_demands else (-float_info.max, float_info.max)
+        return stage_for(labels, scores, Accepted(self.first_label, self.first_label, negative, low, high))
+
+    def negative_label(self, terms: list[float], negative: Label | None) -> Label | None:
+        """See `BatchTask`."""
+        if self.has_text or not terms[-1]:
+            return negative
+        high, low = int(terms[-2] - EXACT_LIMIT), int(EXACT_LIMIT - terms[-1])
+        if high != low or negative not in (None, low):
+            pair = (low, high) if high != low else (negative, low)
+            raise Fault(self.two_negatives(*pair), len(terms) - 2, len(terms) - 1)
+        return low
+
+    def _explain_labels(self, batch: Batch, given: Given, counts: Array) -> None:
+        values = batch.target.to_numpy().astype(np.float64)
+        refuse_label(given.labels, counts & ~is_plain(values), given, self.TARGET_RULE, SOFT_TARGETS)
+
+
+class Multilabel(_Thresholded):
+    """A score for each label of each position."""
+
+    KIND, TARGET_RULE = "multilabel", "hold only 0 and 1"
+
+    def __init__(
+        self,
+        n_labels: int,
+        threshold: float | None,
+        from_logits: bool,
+        ignore_index: Label | None,
+        average_over: str,
+        nan_policy: str = "raise",
+    ) -> None:
+        super().__init__(threshold, from_logits, ignore_index, nan_policy)
+        self._set_average_over(average_over)
+        self.options["n_labels"] = self.columns = int(checked_option("n_labels", n_labels, LABEL_COUNT))
+        self.classes = list(range(self.columns))
+        is_integer = isinstance(ignore_index, Integral) and ignore_index not in (0, 1)
+        if not (ignore_index is None or is_integer or self.ignores_missing):
+            raise ValueError(f"ignore_index must be NaN, or an integer other than 0 and 1 here, not {ignore_index!r}.")
+
+    def fitted(self, target: View, predictions: View) -> View:
+        """See `BatchTask`."""
+        require_alike(target, predictions)
+        if (*target.shape, 1)[1] != self.columns and target.shape != (0,):
+            raise ValueError(f"y_true must have n_labels={self.columns} on axis 1, but its shape is {target.shape}.")
+        return predictions
+
+    def _as_matrix(self, view: View) -> View:
+        """A row for each position. Only images need a copy."""
+        images, pixels = view.shape[0], prod(view.shape) // view.shape[0] // self.columns
+        if pixels == 1:
+            return reshaped(view, (images, self.columns))
+        cells = view.whole().reshape(images, self.columns, pixels)
+        return view.holding(cells.transpose(0, 2, 1).reshape(-1, self.columns))
+
+    def rows_of(self, target: View, predictions: View, weight: View | None, backend: Backend) -> BatchRows:
+        """See `BatchTask`."""
+        scores = self._as_matrix(moved(numbers_of(predictions), backend))
+        labels = self._as_matrix(moved(numbers_of(target), backend))
+        shape = *target.shape[:1], *target.shape[2:], self.columns
+        return self._rows(self.batch_of(labels, scores, weight), Given(shape, labels, scores))
+
+    def laid_out(self, column: View, target: View) -> View:
+        """See `BatchTask`."""
+        if len(column.shape) > 1:
+            return self._as_matrix(column)
+        return for_each_position(column, target.shape[:1] + target.shape[2:])
+
+    def sums_of_rows(self, need: needs.RowSums, of_labels: bool = False) -> Aggregation:
+        """See `Task`. Each formula of whole rows has a pass of its own."""
+        if not of_labels:
+            if self.ignore_index is not None:
+                raise Unfit("it ranks the labels of each row, so none can be ignored")
+            return self._own_pass(need)
+        formula = guards.thresholded_rows(need.formula, len(need.params))
+        own = self._own_pass(
+            needs.RowSums(f"{need.name}, cut at {self._cut}", formula, (self.threshold, self.ignored, *need.params))
+        )
+        return Derived((own, _PROBABILITIES_ARE_CUT), _first) if self._cuts_probabilities else own
+
+    def _own_pass(self, need: needs.RowSums) -> OwnPass:
+        row = need.formula.row
+        return OwnPass(need.name, Layout(1 + row.sums), 1 + row.terms, partial(self._sum_rows, need))
+
+    def _sum_rows(self, need: needs.RowSums, rows: BatchRows) -> Array:
+        batch, backend = rows.batch, rows.backend
+        if batch.weight is not None and len(batch.weight.shape) > 1:
+            raise ValueError("A metric of whole rows, such as accuracy, needs one sample_weight for each row.")
+        if self.may_ignore and need.formula.reads != "pair":
+            batch = self._of_whole_rows(batch)
+        params, weight = resolved(need.params, batch.predictions), self._row_weights(batch)
+        discounts = None if need.discounts is None else backend.from_host(np.array(need.discounts))
+        totals = backend.sum_rows(need.formula, *batch[:2], weight, params, discounts, need.break_ties, rows.groups)
+        return totals.reshape(-1, 1, 1 + need.formula.row.terms)
+
+    def _of_whole_rows(self, batch: Batch) -> Batch:
+        """A batch in which a row that has lost a cell has no weight, since its labels cannot be ranked."""
+        xp, backend, target = batch.target.backend.xp, batch.target.backend, batch.target.float64()
+        counts = self.counts_in(target)
+        is_whole = xp.count_nonzero(counts, axis=1) == self.columns
+        weights = xp.where(is_whole, 1.0 if batch.weight is None else batch.weight.float64(), 0.0)
+        arrays = xp.where(counts, target, 0.0), xp.where(counts, batch.predictions.float64(), 0.0), weights
+        return self.batch_of(*(View(array, "the whole rows", backend) for array in arrays))
+
+    def _row_weights(self, batch: Batch) -> View | None:
+        """The weight of a row that is wholly ignored is unchecked, so it must not reach a sum."""
+        if batch.weight is None or not self.may_ignore:
+            return batch.weight
+        weights, backend = batch.weight.values(), batch.weight.backend
+        return View(backend.xp.where(backend.xp.isfinite(weights), weights, 0), "sample_weight", backend)
+
+    def negative_label(self, terms: list[float], negative: Label | None) -> Label | None:
+        """See `BatchTask`."""
+        odd = [place for place in (len(terms) - 2, len(terms) - 1) if terms[place] > EXACT_LIMIT]
+        if odd:
+            raise Fault(f"y_true must {self.TARGET_RULE}.", odd[0])
+        return None
+
+    def _explain_labels(self, batch: Batch, given: Given, counts: Array) -> None:
+        values = batch.target.to_numpy()
+        refuse_label(given.labels, counts & (values != 0) & (values != 1), given, self.TARGET_RULE, SOFT_TARGETS)
