@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from .._aggregations.sums.checking import Pass
+from .._aggregations.sums.moments import Reduction, centred_totals
 from .._aggregations.sums.params import resolved
-from .._aggregations.sums.passes import CellPass, Reduction, centred_totals, named_column
+from .._aggregations.sums.passes import CellPass, named_column
 from .._backends.protocol import Batch, Params
 from .._backends.view import Array
 from .._formulas.guards import unweighted

@@ -1,5 +1,6 @@
 """Runs a metric and compares everything that a caller can observe with another's."""
 
+import dataclasses
 import inspect
 import warnings
 from typing import NamedTuple
@@ -33,7 +34,10 @@ def quietly(metric, *args, **kwargs):
 
 
 def assert_close(ours, expected, tolerance=1e-12):
-    if isinstance(expected, tuple | dict):
+    if dataclasses.is_dataclass(expected):
+        assert type(ours) is type(expected)
+        np.testing.assert_allclose(*map(dataclasses.astuple, (ours, expected)), rtol=tolerance, atol=tolerance / 10)
+    elif isinstance(expected, tuple | dict):
         assert type(ours) is type(expected) and len(ours) == len(expected)
         for key in expected if isinstance(expected, dict) else range(len(expected)):
             assert_close(ours[key], expected[key], tolerance)

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from math import isfinite
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
-from ..._backends.protocol import Centring, Groups, Params
+from ..._backends.protocol import Groups
 from ..._backends.view import Array, View, on_host
 from ..._errors import OptionError
 from ..._formulas.expressions import arguments
@@ -19,12 +16,10 @@ from ..._inputs.checks import may_break
 from ..._inputs.shapes import for_each_cell
 from ..rows import Column
 from ..vocabulary import Domain
+from .moments import Reduction, centred_totals
 from .params import Param, resolved
 from .summaries import MOMENT_LAYOUTS, Moments, Sums
-from .totals import Layout, shifted_means
-
-MAX_CANCELLATION = 1 << 10  # moments about a centre lose this factor of their precision at most
-MAX_RECENTRINGS = 3
+from .totals import Layout
 
 
 class CellFormula(Protocol):
@@ -186,149 +181,6 @@ class CellPass:
 def _unguarded_pass(wanted: tuple[CellFormula, ...]) -> CellPass:
     """A pass that checks nothing, whose totals start with the weight."""
     return CellPass(wanted, Frame())
-
-
-class Reduction(NamedTuple):
-    """The arguments of `Backend.sum_cells`, apart from the centres."""
-
-    formula: Formula
-    inputs: tuple[View, ...]
-    weight: View | None
-    params: Params
-    groups: Groups | None = None
-
-    def run(self, centres: Sequence[Array] = ()) -> Array:
-        """The totals as (groups, columns, terms). Each of the centres has shape (1, columns) or (groups, columns)."""
-        first, inputs, size = self.inputs[0], self.inputs, self.groups.size if self.groups else 1
-        if self.groups and centres and len(centres[0]) > 1:
-            by_row = (each.reshape(size, *first.shape[1:])[self.groups.codes.data] for each in centres)
-            inputs, centres = inputs + tuple(View(each, "the centres", first.backend) for each in by_row), ()
-        by_column = tuple([each[0] for each in centres])
-        totals = first.backend.sum_cells(self.formula, inputs, self.weight, self.params, by_column, self.groups)
-        return totals.reshape(size, -1, totals.shape[-1])
-
-    def of_rows(self, rows: Any, groups: Groups | None = None) -> "Reduction":
-        """The same reduction of a slice or an index of the rows."""
-
-        def part(view: View) -> View:
-            return view.holding((view.data if isinstance(rows, slice) else view.whole())[rows])
-
-        return Reduction(
-            self.formula, tuple(map(part, self.inputs)), self.weight and part(self.weight), self.params, groups
-        )
-
-
-def _means(totals: Array, centres: Sequence[Array], layout: Layout, xp: Any) -> list[Array]:
-    pairs = zip(centres, layout.offsets, strict=True)
-    return [shifted_means(old, totals[..., place], totals[..., layout.weight], xp) for old, place in pairs]
-
-
-def _cancels(totals: Array, layout: Layout) -> Array:
-    """Whether each group has a sum of squares that is mostly due to its centre's distance from the mean."""
-    found = False
-    for place, i, j in layout.products:
-        if i == j:
-            squares, offsets = totals[..., place], totals[..., layout.offsets[i]]
-            spread = squares - offsets * (offsets / totals[..., layout.weight])
-            found = found | (abs(squares) > MAX_CANCELLATION * abs(spread)).any(axis=1)
-    return found
-
-
-def _recentre_groups(reduction: Reduction, layout: Layout, totals: Array, centres: list[Array], groups: Array) -> None:
-    """Take the moments of some groups again about their means, in place. Only their rows are read."""
-    assert reduction.groups is not None
-    codes = reduction.groups.codes
-    rows = np.flatnonzero(groups[codes.data])
-    renumbered = (np.cumsum(groups, dtype=np.int32) - 1)[codes.data[rows]]
-    means = _means(totals[groups], [each[groups] for each in centres], layout, np)
-    totals[groups] = reduction.of_rows(rows, Groups(codes.holding(renumbered), len(means[0]))).run(means)
-    for each, own in zip(centres, means, strict=True):
-        each[groups] = own
-
-
-def _mean_or_centre(centre: float, offsets: float, weight: float) -> float:
-    """`shifted_means` of single numbers."""
-    mean = centre + offsets / weight if weight else centre
-    return mean if isfinite(mean) else centre
-
-
-def _cancels_in(terms: list[float], layout: Layout) -> bool:
-    """`_cancels` of a single column's terms."""
-    weight = terms[layout.weight]
-    for place, i, j in layout.products:
-        if i == j and weight:
-            squares, offsets = terms[place], terms[layout.offsets[i]]
-            spread = squares - offsets * (offsets / weight)
-            if abs(squares) > MAX_CANCELLATION * abs(spread):
-                return True
-    return False
-
-
-def _centred_vector_totals(reduction: Reduction, layout: Layout, recentrings: int) -> Array:
-    """`centred_totals` of host vectors without groups. On so few totals, plain floats are many times quicker."""
-    formula, inputs, weight, params, _ = reduction
-    add_up = inputs[0].backend.sum_cells
-    first_row = tuple([view.holding(view.data[:1]) for view in inputs])
-    zeros = (np.zeros(1),) * len(layout.offsets)
-    (terms,) = add_up(formula, first_row, weight and weight.holding(weight.data[:1]), params, zeros).tolist()
-    centres = [0.0] * len(zeros)
-    for _ in range(1 + recentrings):
-        for index, place in enumerate(layout.offsets):
-            centres[index] = _mean_or_centre(centres[index], terms[place], terms[layout.weight])
-        (terms,) = add_up(formula, inputs, weight, params, tuple([np.array([each]) for each in centres])).tolist()
-        if not _cancels_in(terms, layout):
-            break
-    return np.array(terms + centres, ndmin=3)
-
-
-def _moments_on_device(reduction: Reduction, layout: Layout, may_wait: bool, may_cancel: bool) -> Array:
-    """A device chooses the centres itself, and reads a column again only if it has to."""
-    backend = reduction.inputs[0].backend
-    squares = tuple([place for place, i, j in layout.products if i == j])
-    centring = Centring(layout.weight, layout.offsets, squares, MAX_CANCELLATION)
-    totals = backend.sum_moments(*reduction[:4], centring)
-    for _ in range(MAX_RECENTRINGS if may_cancel else 0):
-        if may_wait:
-            fetched = backend.to_host(totals)[None]
-            with np.errstate(all="ignore"):
-                if not _cancels(fetched, layout)[0]:
-                    return fetched
-        totals = backend.sum_moments(*reduction[:4], centring, totals)
-    return totals[None]
-
-
-def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, may_cancel: bool = True) -> Array:
-    """A reduction's totals, on its back end unless the host has fetched them, followed by the centres of any moments.
-
-    Moments are taken about the first row's values, and again about the means if too much cancels. One pass nearly
-    always does. A constant ends as its own centre, so its spread is exactly 0. If the host may not wait for a device,
-    it cannot look, and the moments are taken again regardless.
-    """
-    if not layout.offsets:
-        return reduction.run()
-    backend, shape = reduction.inputs[0].backend, reduction.inputs[0].data.shape
-    recentrings = MAX_RECENTRINGS if may_cancel else 0
-    if backend.is_async and not reduction.groups:
-        return _moments_on_device(reduction, layout, may_wait, may_cancel)
-    if len(shape) == 1 and not reduction.groups:
-        return _centred_vector_totals(reduction, layout, recentrings)
-    xp, columns = backend.xp, (*shape, 1)[1]
-    with np.errstate(all="ignore"):
-        zeros = [xp.zeros((1, columns))] * len(layout.offsets)
-        centres = _means(reduction.of_rows(slice(1)).run(zeros), zeros, layout, xp)
-        totals = reduction.run(centres)
-        if reduction.groups:
-            centres = [xp.broadcast_to(each, totals.shape[:2]).copy() for each in centres]
-        for _ in range(recentrings):
-            unsettled = _cancels(backend.to_host(totals), layout) if may_wait or not backend.is_async else None
-            if unsettled is not None and not np.count_nonzero(unsettled):
-                break
-            if reduction.groups and not backend.is_async:
-                _recentre_groups(reduction, layout, totals, centres, unsettled)
-            else:
-                centres = _means(totals, centres, layout, xp)
-                totals = reduction.run(centres)
-    return xp.concatenate([totals, *(each[..., None] for each in centres)], axis=-1)
 
 
 def named_column(columns: Mapping[str, View], name: str) -> View:
