@@ -6,6 +6,7 @@ resample of a bootstrap. No code outside a metric's own file knows its name.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from math import inf
 from types import MappingProxyType, NoneType
 from typing import Any, NamedTuple
 
@@ -27,6 +28,15 @@ ONE_LABEL: tuple[Kind, ...] = ("binary", "multiclass")
 CLASSIFICATION: tuple[Kind, ...] = (*ONE_LABEL, "multilabel")
 MACRO_BY_DEFAULT = MappingProxyType({"average": "macro"})
 
+#: The least and the greatest value that a metric can have.
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = (-inf, inf)
+FROM_0: Bounds = (0.0, inf)
+FROM_1: Bounds = (1.0, inf)
+UP_TO_1: Bounds = (-inf, 1.0)
+SHARE: Bounds = (0.0, 1.0)
+CORRELATION: Bounds = (-1.0, 1.0)
+
 
 class Metric(NamedTuple):
     """A metric with all its options, for one task.
@@ -41,6 +51,7 @@ class Metric(NamedTuple):
     no_weights: str | None = None  #: the error for a `sample_weight`, if it takes none
     identity: Any = None  #: what a saved state records of a user's formula, as Python builtins
     caution: str | None = None  #: a warning about the options, which whoever asked for the metric should issue
+    bounds: Bounds | None = None  #: in place of its declaration's, if its options change them
 
     def announced(self) -> "Metric":
         """The metric, once any warning about its options has been issued."""
@@ -91,6 +102,9 @@ class Declaration(NamedTuple):
     defaults_for_many: Mapping[str, Any] = MappingProxyType({})
     #: Whether its `labels` say what the columns of the scores are, which an evaluator settles for itself.
     labels_are_columns: bool = False
+    higher_is_better: bool | None = None  #: None if neither direction is, or if that is not known
+    bounds: Bounds = UNBOUNDED  #: to which intervals are clipped
+    is_maximum: bool = False  #: whether one row decides it, so that leaving rows out says nothing of its error
 
     def score(self, source: Summarizer, **options: Any) -> Any:
         """The value on the rows of a call."""

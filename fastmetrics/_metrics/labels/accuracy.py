@@ -10,7 +10,7 @@ from ..._errors import warn
 from ..._inputs.arrays import ArrayLike
 from ..._tasks.calls.reading import read_classes, read_labels
 from ..entry import builtin
-from ..spec import CLASSIFICATION, ONE_LABEL, Declaration, Metric
+from ..spec import CLASSIFICATION, CORRELATION, FROM_0, ONE_LABEL, SHARE, Declaration, Metric
 from .averaging import CLASS_COUNTS, occurring
 from .confusion import NEEDS_ONE_LABEL, warn_of_one_label
 
@@ -20,7 +20,9 @@ _MATCHES = (needs.Matches(),)
 
 
 def _share_of_rows(term: int, task: needs.TaskInfo, *, normalize: bool = True) -> Metric:
-    return Metric(_MATCHES, lambda matches: (matches.mean(term) if normalize else matches.term(term))[:, 0])
+    if normalize:
+        return Metric(_MATCHES, lambda matches: matches.mean(term)[:, 0])
+    return Metric(_MATCHES, lambda matches: matches.term(term)[:, 0], bounds=FROM_0)
 
 
 def _balanced_accuracy(task: needs.TaskInfo, *, adjusted: bool) -> Metric:
@@ -33,13 +35,13 @@ def _balanced_accuracy(task: needs.TaskInfo, *, adjusted: bool) -> Metric:
         recalls, classes = quotient(tp, tp + fn, 0.0).sum(axis=1), is_target.sum(axis=1)
         return quotient(recalls - 1, classes - 1) if adjusted else quotient(recalls, classes)
 
-    return Metric((CLASS_COUNTS,), finalize)
+    return Metric((CLASS_COUNTS,), finalize, bounds=CORRELATION if adjusted else None)
 
 
-_ACCURACY = Declaration(partial(_share_of_rows, RIGHT), CLASSIFICATION)
-_ZERO_ONE = Declaration(partial(_share_of_rows, WRONG), CLASSIFICATION)
-_HAMMING = Declaration(partial(_share_of_rows, WRONG_PER_COLUMN), CLASSIFICATION)
-_BALANCED = Declaration(_balanced_accuracy, ONE_LABEL, NEEDS_ONE_LABEL)
+_ACCURACY = Declaration(partial(_share_of_rows, RIGHT), CLASSIFICATION, higher_is_better=True, bounds=SHARE)
+_ZERO_ONE = Declaration(partial(_share_of_rows, WRONG), CLASSIFICATION, higher_is_better=False, bounds=SHARE)
+_HAMMING = Declaration(partial(_share_of_rows, WRONG_PER_COLUMN), CLASSIFICATION, higher_is_better=False, bounds=SHARE)
+_BALANCED = Declaration(_balanced_accuracy, ONE_LABEL, NEEDS_ONE_LABEL, higher_is_better=True, bounds=SHARE)
 
 
 @builtin(_ACCURACY)

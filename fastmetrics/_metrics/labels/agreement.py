@@ -17,7 +17,7 @@ from ..._inputs.tables import ordered_categories
 from ..._tasks.calls.reading import read_classes
 from ..entry import builtin
 from ..options import NAN, KappaWeights, number
-from ..spec import ONE_LABEL, Declaration, Metric
+from ..spec import CORRELATION, ONE_LABEL, Declaration, Metric
 from ..targets import shown
 from .averaging import CLASS_COUNTS
 from .confusion import NEEDS_ONE_LABEL, confusion_need, matrix_of, warn_of_one_class, warn_of_one_label
@@ -132,8 +132,8 @@ def _cohen_kappa(
     return Metric((confusion_need(labels),), of_matrix)
 
 
-_MATTHEWS = Declaration(_matthews, ONE_LABEL, NEEDS_ONE_LABEL)
-_KAPPA = Declaration(_cohen_kappa, ONE_LABEL, NEEDS_ONE_LABEL)
+_MATTHEWS = Declaration(_matthews, ONE_LABEL, NEEDS_ONE_LABEL, higher_is_better=True, bounds=CORRELATION)
+_KAPPA = Declaration(_cohen_kappa, ONE_LABEL, NEEDS_ONE_LABEL, higher_is_better=True, bounds=CORRELATION)
 
 
 @builtin(_MATTHEWS)

@@ -9,7 +9,7 @@ from ..._inputs.arrays import ArrayLike
 from ..._tasks.calls.reading import read_labels
 from ..entry import builtin
 from ..options import Average, RatioOptions, ZeroDivision
-from ..spec import CLASSIFICATION, MACRO_BY_DEFAULT, Declaration, Metric
+from ..spec import CLASSIFICATION, MACRO_BY_DEFAULT, SHARE, Declaration, Metric
 from .averaging import Division, declare_count_score, declare_count_scores
 from .ratios import NO_POSITIVES_AT_ALL, PRECISION, RECALL, Ratio, declare_ratio, f_score
 
@@ -38,7 +38,7 @@ _PRECISION = declare_ratio(PRECISION)
 _RECALL = declare_ratio(RECALL)
 _JACCARD = declare_ratio(Ratio("Jaccard index", (0, 0, 0, 1), (0, 1, 1, 1), NO_POSITIVES_AT_ALL))
 _F1 = declare_ratio(f_score(1))
-_F_BETA = Declaration(_f_beta, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
+_F_BETA = Declaration(_f_beta, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT, higher_is_better=True, bounds=SHARE)
 _ALL_FOUR = Declaration(_all_four, CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
 
 

@@ -13,8 +13,8 @@ from .ratios import NO_POSITIVES, Ratio, declare_ratio
 _NO_NEGATIVES = "nothing is truly negative"
 _SPECIFICITY = declare_ratio(Ratio("specificity", (1, 0, 0, 0), (1, 1, 0, 0), _NO_NEGATIVES))
 _NPV = declare_ratio(Ratio("negative predictive value", (1, 0, 0, 0), (1, 0, 1, 0), "nothing is predicted negative"))
-_FPR = declare_ratio(Ratio("false positive rate", (0, 1, 0, 0), (1, 1, 0, 0), _NO_NEGATIVES))
-_FNR = declare_ratio(Ratio("false negative rate", (0, 0, 1, 0), (0, 0, 1, 1), NO_POSITIVES))
+_FPR = declare_ratio(Ratio("false positive rate", (0, 1, 0, 0), (1, 1, 0, 0), _NO_NEGATIVES), higher_is_better=False)
+_FNR = declare_ratio(Ratio("false negative rate", (0, 0, 1, 0), (0, 0, 1, 1), NO_POSITIVES), higher_is_better=False)
 
 
 @overload

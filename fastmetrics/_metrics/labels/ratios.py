@@ -10,7 +10,7 @@ from ..._backends.protocol import Params
 from ..._backends.view import Array
 from ..._formulas.labels import row_ratio
 from ..._formulas.language import RowFormula
-from ..spec import CLASSIFICATION, MACRO_BY_DEFAULT, Declaration
+from ..spec import CLASSIFICATION, MACRO_BY_DEFAULT, SHARE, Declaration
 from .averaging import declare_count_score
 
 Mix = tuple[float, float, float, float]  # how much tn, fp, fn and tp each count
@@ -51,6 +51,12 @@ def f_score(beta: float) -> Ratio:
     return Ratio("f-score", (0, 0, 0, 1 + square), (0, 1, square, 1 + square), NO_POSITIVES_AT_ALL)
 
 
-def declare_ratio(ratio: Ratio) -> Declaration:
+def declare_ratio(ratio: Ratio, higher_is_better: bool = True) -> Declaration:
     """The declaration of a ratio that has the options of `recall_score`."""
-    return Declaration(partial(declare_count_score, ratio), CLASSIFICATION, defaults_for_many=MACRO_BY_DEFAULT)
+    return Declaration(
+        partial(declare_count_score, ratio),
+        CLASSIFICATION,
+        defaults_for_many=MACRO_BY_DEFAULT,
+        higher_is_better=higher_is_better,
+        bounds=SHARE,
+    )

@@ -18,7 +18,7 @@ from ..._tasks.calls.reading import read_scores
 from ..._tasks.calls.scores import TargetRule
 from ..entry import builtin
 from ..options import one_of
-from ..spec import Declaration, Metric
+from ..spec import SHARE, Declaration, Metric
 from ..targets import binary, named_positive
 
 Weighting = Literal["size", "positives", "uniform"]
@@ -57,7 +57,9 @@ def _mean_in_place(rows: Any, positive: TargetRule, groups: Groups, need: MeanAr
     return need.of_counts(columns)
 
 
-_GROUP_AREA = Declaration(_declare, ("ranking",), "it needs the query or the group of each row")
+_GROUP_AREA = Declaration(
+    _declare, ("ranking",), "it needs the query or the group of each row", higher_is_better=True, bounds=SHARE
+)
 
 
 @builtin(_GROUP_AREA, weighting=one_of(*WEIGHTINGS))

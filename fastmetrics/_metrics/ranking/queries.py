@@ -13,7 +13,7 @@ from ..._inputs.arrays import ArrayLike
 from ..._tasks.ranking import read_queries
 from ..entry import builtin
 from ..options import Allowed, one_of
-from ..spec import Declaration, Metric
+from ..spec import SHARE, Declaration, Metric
 
 Gain = Literal["linear", "exponential"]
 Denominator = Literal["relevant", "capped"]
@@ -42,7 +42,9 @@ def _declare_average_precision(task: TaskInfo, *, denominator: str, **options: A
     return _declare(DENOMINATORS[denominator], task, **options)
 
 
-_per_query = partial(Declaration, tasks=("ranking",), otherwise="it ranks the rows within queries")
+_per_query = partial(
+    Declaration, tasks=("ranking",), otherwise="it ranks the rows within queries", higher_is_better=True, bounds=SHARE
+)
 _NDCG = _per_query(_declare_ndcg)
 _AVERAGE_PRECISION = _per_query(_declare_average_precision)
 _PRECISION = _per_query(partial(_declare, "precision"))

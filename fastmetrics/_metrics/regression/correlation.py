@@ -15,7 +15,7 @@ from ..._tasks.calls.reading import read_rows, read_values
 from ..._tasks.calls.values import Values
 from ..entry import builtin
 from ..options import OutputMean, RawValues
-from ..spec import REGRESSION, Declaration, Metric
+from ..spec import CORRELATION, REGRESSION, Declaration, Metric
 from .outputs import combining
 from .rescaling import in_range
 
@@ -39,8 +39,8 @@ def _spearman(task: needs.TaskInfo, *, multioutput: Any) -> Metric:
     return Metric((needs.RankMoments(),), lambda moments: outputs.combine(_coefficients(moments)), outputs.axes)
 
 
-_PEARSON = Declaration(_pearson, REGRESSION)
-_SPEARMAN = Declaration(_spearman, REGRESSION)
+_PEARSON = Declaration(_pearson, REGRESSION, higher_is_better=True, bounds=CORRELATION)
+_SPEARMAN = Declaration(_spearman, REGRESSION, higher_is_better=True, bounds=CORRELATION)
 
 
 @overload

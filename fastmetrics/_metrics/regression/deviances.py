@@ -17,7 +17,7 @@ from ..._inputs.arrays import ArrayLike
 from ..._inputs.checks import NOT_NEGATIVE, POSITIVE
 from ..._tasks.calls.reading import read_values
 from ..entry import builtin
-from ..spec import REGRESSION, Declaration, Metric
+from ..spec import FROM_0, REGRESSION, UP_TO_1, Declaration, Metric
 from .errors import SQUARED_ERROR
 from .explained import ROW_COUNT, loss_about, share_explained
 from .outputs import require_single_output, unless_too_few
@@ -87,10 +87,10 @@ def _d2_tweedie(task: needs.TaskInfo, *, power: float) -> Metric:
     return Metric((ROW_COUNT, needs.SecondPass(earlier, partial(_about_mean, power))), finalize)
 
 
-_TWEEDIE = Declaration(_mean_deviance, REGRESSION)
-_POISSON = Declaration(partial(_mean_deviance, power=1), REGRESSION)
-_GAMMA = Declaration(partial(_mean_deviance, power=2), REGRESSION)
-_D2_TWEEDIE = Declaration(_d2_tweedie, REGRESSION)
+_TWEEDIE = Declaration(_mean_deviance, REGRESSION, higher_is_better=False, bounds=FROM_0)
+_POISSON = Declaration(partial(_mean_deviance, power=1), REGRESSION, higher_is_better=False, bounds=FROM_0)
+_GAMMA = Declaration(partial(_mean_deviance, power=2), REGRESSION, higher_is_better=False, bounds=FROM_0)
+_D2_TWEEDIE = Declaration(_d2_tweedie, REGRESSION, higher_is_better=True, bounds=UP_TO_1)
 
 
 @builtin(_TWEEDIE)

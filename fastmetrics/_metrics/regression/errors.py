@@ -15,7 +15,7 @@ from ..._inputs.arrays import ArrayLike
 from ..._tasks.calls.reading import read_values
 from ..entry import builtin
 from ..options import OutputMean, RawValues
-from ..spec import REGRESSION, Declaration, Metric
+from ..spec import FROM_0, REGRESSION, Declaration, Metric
 from .outputs import combining, require_single_output
 from .rescaling import SMALLEST_EXACT, may_be_tiny, require_in_range
 
@@ -79,13 +79,18 @@ def _max_error(task: needs.TaskInfo) -> Metric:
     return Metric((needs.Sums("largest error", regression.largest_error),), lambda sums: sums.term()[:, 0])
 
 
-_MSE = Declaration(partial(mean_of, SQUARED_ERROR), REGRESSION)
-_RMSE = Declaration(_root_mean_squared_error, REGRESSION)
-_MAE = Declaration(partial(mean_of, needs.Sums("absolute error", regression.absolute_error)), REGRESSION)
+_MSE = Declaration(partial(mean_of, SQUARED_ERROR), REGRESSION, higher_is_better=False, bounds=FROM_0)
+_RMSE = Declaration(_root_mean_squared_error, REGRESSION, higher_is_better=False, bounds=FROM_0)
+_MAE = Declaration(
+    partial(mean_of, needs.Sums("absolute error", regression.absolute_error)),
+    REGRESSION,
+    higher_is_better=False,
+    bounds=FROM_0,
+)
 _BIAS = Declaration(partial(mean_of, needs.Sums("error", regression.error)), REGRESSION)
-_PINBALL = Declaration(_pinball_loss, REGRESSION)
-_MEDIAN = Declaration(_median_error, REGRESSION)
-_MAX = Declaration(_max_error, REGRESSION)
+_PINBALL = Declaration(_pinball_loss, REGRESSION, higher_is_better=False, bounds=FROM_0)
+_MEDIAN = Declaration(_median_error, REGRESSION, higher_is_better=False, bounds=FROM_0)
+_MAX = Declaration(_max_error, REGRESSION, higher_is_better=False, bounds=FROM_0, is_maximum=True)
 
 
 @overload

@@ -17,7 +17,7 @@ from ..._inputs.arrays import ArrayLike
 from ..._tasks.calls.reading import read_values
 from ..entry import builtin
 from ..options import NONE, VARIANCE_MULTIOUTPUT, OutputMean, RawValues, VarianceMean
-from ..spec import REGRESSION, Declaration, Metric
+from ..spec import REGRESSION, UP_TO_1, Declaration, Metric
 from .errors import SQUARED_ERROR, pinball_loss
 from .outputs import Outputs, combining, unless_too_few
 from .rescaling import in_range
@@ -92,10 +92,10 @@ def _d2_pinball(task: needs.TaskInfo, *, alpha: float, multioutput: Any) -> Metr
     return Metric((ROW_COUNT, need, of_quantile), finalize, outputs.axes)
 
 
-_R2 = Declaration(_r2, REGRESSION)
-_EXPLAINED_VARIANCE = Declaration(_explained_variance, REGRESSION)
-_D2_PINBALL = Declaration(_d2_pinball, REGRESSION)
-_D2_ABSOLUTE = Declaration(partial(_d2_pinball, alpha=0.5), REGRESSION)
+_R2 = Declaration(_r2, REGRESSION, higher_is_better=True, bounds=UP_TO_1)
+_EXPLAINED_VARIANCE = Declaration(_explained_variance, REGRESSION, higher_is_better=True, bounds=UP_TO_1)
+_D2_PINBALL = Declaration(_d2_pinball, REGRESSION, higher_is_better=True, bounds=UP_TO_1)
+_D2_ABSOLUTE = Declaration(partial(_d2_pinball, alpha=0.5), REGRESSION, higher_is_better=True, bounds=UP_TO_1)
 
 
 @overload

@@ -15,7 +15,7 @@ from ..._inputs.checks import Rule
 from ..._tasks.calls.reading import read_values
 from ..entry import builtin
 from ..options import OutputMean, RawValues
-from ..spec import REGRESSION, Declaration, Metric
+from ..spec import FROM_0, REGRESSION, Declaration, Metric
 from .errors import mean_of
 from .outputs import combining
 
@@ -43,13 +43,21 @@ def _weighted_percentage_error(task: needs.TaskInfo, *, multioutput: Any) -> Met
     return Metric((needs.Sums("absolute error and target", regression.absolute_error_and_target),), finalize, axes)
 
 
-_MAPE = Declaration(partial(mean_of, needs.Sums("relative error", regression.relative_error)), REGRESSION)
-_SMAPE = Declaration(
-    partial(mean_of, needs.Sums("symmetric relative error", regression.symmetric_relative_error)), REGRESSION
+_MAPE = Declaration(
+    partial(mean_of, needs.Sums("relative error", regression.relative_error)),
+    REGRESSION,
+    higher_is_better=False,
+    bounds=FROM_0,
 )
-_WAPE = Declaration(_weighted_percentage_error, REGRESSION)
-_MSLE = Declaration(partial(mean_of, _SQUARED_LOG_ERROR), REGRESSION)
-_RMSLE = Declaration(_root_mean_squared_log_error, REGRESSION)
+_SMAPE = Declaration(
+    partial(mean_of, needs.Sums("symmetric relative error", regression.symmetric_relative_error)),
+    REGRESSION,
+    higher_is_better=False,
+    bounds=(0.0, 2.0),
+)
+_WAPE = Declaration(_weighted_percentage_error, REGRESSION, higher_is_better=False, bounds=FROM_0)
+_MSLE = Declaration(partial(mean_of, _SQUARED_LOG_ERROR), REGRESSION, higher_is_better=False, bounds=FROM_0)
+_RMSLE = Declaration(_root_mean_squared_log_error, REGRESSION, higher_is_better=False, bounds=FROM_0)
 
 
 @overload

@@ -21,7 +21,7 @@ from ..._tasks.calls.reading import read_scores
 from ..entry import builtin
 from ..labels.averaging import LEAVE_OUT_ABSENT, not_ignored
 from ..options import AREA_AVERAGE, LABEL, AreaAverage, MultiClass
-from ..spec import CLASSIFICATION, Axes, Declaration, Metric
+from ..spec import CLASSIFICATION, SHARE, Axes, Declaration, Metric
 from ..targets import binary, declared_labels, greater_label, multiclass, multilabel, require_binary, shown
 
 _WITHOUT_BOTH_CLASSES = "ROC AUC needs both positive and negative rows, so it is NaN.", UndefinedMetricWarning
@@ -190,8 +190,15 @@ def _average_precision(task: TaskInfo, *, average: str | None, **read_options: A
     return Metric((_AREAS[_scope(task, average)],), of_areas, _axes(task, average))
 
 
-_ROC_AUC = Declaration(_roc_auc, CLASSIFICATION, defaults_for_many={"multi_class": "ovr"}, labels_are_columns=True)
-_AVERAGE_PRECISION = Declaration(_average_precision, CLASSIFICATION)
+_ROC_AUC = Declaration(
+    _roc_auc,
+    CLASSIFICATION,
+    defaults_for_many={"multi_class": "ovr"},
+    labels_are_columns=True,
+    higher_is_better=True,
+    bounds=SHARE,
+)
+_AVERAGE_PRECISION = Declaration(_average_precision, CLASSIFICATION, higher_is_better=True, bounds=SHARE)
 
 
 @overload

@@ -20,7 +20,7 @@ from ..._tasks.calls.reading import AnyScores, read_scores
 from ..entry import builtin
 from ..labels.confusion import NEEDS_ONE_LABEL
 from ..options import number, one_of
-from ..spec import ONE_LABEL, Axes, Declaration, Metric
+from ..spec import ONE_LABEL, SHARE, Axes, Declaration, Metric
 from ..targets import (
     binary,
     column_classes,
@@ -87,7 +87,7 @@ def _error(task: TaskInfo, *, n_bins: int, strategy: str, **read_options: Any) -
 
 
 _CURVE = Declaration(_curve, ("binary",), NEEDS_ONE_SCORE)
-_ERROR = Declaration(_error, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True)
+_ERROR = Declaration(_error, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True, higher_is_better=False, bounds=SHARE)
 
 
 def two_classes(rows: AnyScores, pos_label: Label | None, labels: ArrayLike | None = None) -> Summarizer:

@@ -14,7 +14,7 @@ from ..._tasks.calls.reading import read_scores
 from ..entry import builtin
 from ..labels.confusion import NEEDS_ONE_LABEL
 from ..options import COUNT
-from ..spec import ONE_LABEL, Declaration, Metric
+from ..spec import FROM_0, ONE_LABEL, SHARE, Declaration, Metric
 from ..targets import binary, column_classes, declared_labels, greater_label, multiclass, require_class_target
 
 
@@ -39,10 +39,12 @@ def _top_k(task: needs.TaskInfo, *, k: int, normalize: bool, **read_options: Any
 
     # A call breaks ties as scikit-learn does, and an evaluator as its other metrics do.
     is_call = task.classes is None
+    bounds = None if normalize else FROM_0
     if task.kind == "binary":
-        return Metric((needs.Sums("top(1.0)", formulas.binary_top_1 if is_call else formulas.binary_argmax),), finalize)
+        need = needs.Sums("top(1.0)", formulas.binary_top_1 if is_call else formulas.binary_argmax)
+        return Metric((need,), finalize, bounds=bounds)
     formula = formulas.top_k if is_call else formulas.top_k_of_argmax
-    return Metric((needs.RowSums(f"top({float(k)})", formula, (float(k),)),), finalize)
+    return Metric((needs.RowSums(f"top({float(k)})", formula, (float(k),)),), finalize, bounds=bounds)
 
 
 def _second_class(classes: list[needs.Label]) -> needs.Label:
@@ -50,8 +52,8 @@ def _second_class(classes: list[needs.Label]) -> needs.Label:
     return greater_label(classes) if len(classes) > 1 else None
 
 
-_HINGE = Declaration(_hinge, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True)
-_TOP_K = Declaration(_top_k, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True)
+_HINGE = Declaration(_hinge, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True, higher_is_better=False, bounds=FROM_0)
+_TOP_K = Declaration(_top_k, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True, higher_is_better=True, bounds=SHARE)
 
 
 @builtin(_HINGE)

@@ -19,7 +19,7 @@ from ..._results import OperatingPoint
 from ..._tasks.calls.reading import read_scores
 from ..entry import builtin
 from ..options import NONE, Allowed, number, one_of
-from ..spec import NUMBERED, Declaration, Metric
+from ..spec import NUMBERED, SHARE, Declaration, Metric
 from ..targets import binary, named_positive
 from .curves import NEEDS_ONE_SCORE, of_each_curve
 from .cuts import are_within_reach, threshold_between
@@ -171,7 +171,7 @@ def _ks(task: TaskInfo, **read_options: Any) -> Metric:
 
 
 _OPERATING_POINT = Declaration(_operating_point, ("binary",), NEEDS_ONE_SCORE)
-_KS = Declaration(_ks, ("binary",), NEEDS_ONE_SCORE)
+_KS = Declaration(_ks, ("binary",), NEEDS_ONE_SCORE, higher_is_better=True, bounds=SHARE)
 
 
 @builtin(_OPERATING_POINT, maximize=GOAL, min_precision=BOUND, min_recall=BOUND, min_specificity=BOUND)

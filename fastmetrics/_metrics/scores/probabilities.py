@@ -19,7 +19,7 @@ from ..._inputs.checks import PROBABILITY
 from ..._tasks.calls.reading import AnyScores, read_scores
 from ..entry import builtin
 from ..regression.outputs import unless_too_few, warn_of_too_few_rows
-from ..spec import ONE_LABEL, Declaration, Metric
+from ..spec import FROM_0, FROM_1, ONE_LABEL, UP_TO_1, Bounds, Declaration, Metric
 from ..targets import (
     binary,
     column_classes,
@@ -121,16 +121,18 @@ def _d2_brier(task: TaskInfo, **read_options: Any) -> Metric:
     return _of_brier_loss(task, *_skill(np.multiply))
 
 
-def _declared(declare: Callable[..., Metric]) -> Declaration:
+def _declared(declare: Callable[..., Metric], higher_is_better: bool, bounds: Bounds) -> Declaration:
     reason = "it takes each row as one distribution, whereas a BinaryEvaluator would take a loss over all the cells"
-    return Declaration(declare, ONE_LABEL, reason, labels_are_columns=True)
+    return Declaration(
+        declare, ONE_LABEL, reason, labels_are_columns=True, higher_is_better=higher_is_better, bounds=bounds
+    )
 
 
-_LOG_LOSS = _declared(_log_loss)
-_PERPLEXITY = _declared(_perplexity)
-_BRIER = _declared(_brier)
-_D2_LOG_LOSS = _declared(_d2_log_loss)
-_D2_BRIER = _declared(_d2_brier)
+_LOG_LOSS = _declared(_log_loss, higher_is_better=False, bounds=FROM_0)
+_PERPLEXITY = _declared(_perplexity, higher_is_better=False, bounds=FROM_1)
+_BRIER = _declared(_brier, higher_is_better=False, bounds=FROM_0)
+_D2_LOG_LOSS = _declared(_d2_log_loss, higher_is_better=True, bounds=UP_TO_1)
+_D2_BRIER = _declared(_d2_brier, higher_is_better=True, bounds=UP_TO_1)
 
 
 def _read(

@@ -14,7 +14,7 @@ from ..._inputs.arrays import ArrayLike
 from ..._inputs.checks import NOT_NEGATIVE
 from ..._tasks.calls.reading import encoded, read_scores
 from ..entry import builtin
-from ..spec import Declaration, Metric
+from ..spec import FROM_0, SHARE, UNBOUNDED, Bounds, Declaration, Metric
 from ..targets import binary, greater_label, multilabel, require_matching_columns
 
 GAIN, NORMALIZED_GAIN = range(2)  # the terms of `row_ranks.gain`
@@ -45,15 +45,21 @@ def _gain(term: int, task: needs.TaskInfo, *, k: int | None, ignore_ties: bool, 
     return Metric((need,), lambda sums: sums.mean(term)[:, 0])
 
 
-def _declared(declare: Callable[..., Metric]) -> Declaration:
-    return Declaration(declare, ("multilabel",), "it ranks the columns within each row")
+def _declared(declare: Callable[..., Metric], higher_is_better: bool, bounds: Bounds) -> Declaration:
+    return Declaration(
+        declare,
+        ("multilabel",),
+        "it ranks the columns within each row",
+        higher_is_better=higher_is_better,
+        bounds=bounds,
+    )
 
 
-_LABEL_PRECISION = _declared(_label_precision)
-_RANKING_LOSS = _declared(partial(_misorder, MISORDERED))
-_COVERAGE = _declared(partial(_misorder, DEEPEST))
-_DCG = _declared(partial(_gain, GAIN))
-_NDCG = _declared(partial(_gain, NORMALIZED_GAIN))
+_LABEL_PRECISION = _declared(_label_precision, higher_is_better=True, bounds=SHARE)
+_RANKING_LOSS = _declared(partial(_misorder, MISORDERED), higher_is_better=False, bounds=SHARE)
+_COVERAGE = _declared(partial(_misorder, DEEPEST), higher_is_better=False, bounds=FROM_0)
+_DCG = _declared(partial(_gain, GAIN), higher_is_better=True, bounds=UNBOUNDED)
+_NDCG = _declared(partial(_gain, NORMALIZED_GAIN), higher_is_better=True, bounds=SHARE)
 
 
 def _relevances(y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None) -> Summarizer:
