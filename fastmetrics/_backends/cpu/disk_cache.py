@@ -20,6 +20,7 @@ import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from ..._config import __version__
@@ -97,7 +98,9 @@ class DiskCache(NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """The kernel for a signature, or None to have it compiled."""
         with suppress(Exception):
-            target_context.refresh()  # machine code may refer to symbols that this defines
+            # Machine code may refer to the runtime's symbols. Numba's own cache would load all that the compiler needs
+            # as well, SciPy's BLAS included, which takes as long as importing Numba.
+            rtsys.initialize(target_context)
             for path in self._paths(sig, target_context.codegen()):
                 if content := _read(path):
                     _report("loaded from", path)
