@@ -8,7 +8,7 @@ from fastmetrics import group_roc_auc_score
 from fastmetrics._aggregations.counts import contingency
 from fastmetrics._aggregations.counts import counting as count_summaries
 from fastmetrics._aggregations.order import selection as quantiles
-from fastmetrics._backends.cpu import counts, pieces, rows, sums
+from fastmetrics._backends.cpu import buckets, counts, pieces, rows, sums
 from fastmetrics._backends.cpu.ranking import groups, partition, sorting
 
 from .catalogue import make_data, softmax
@@ -166,7 +166,7 @@ def ranked_data(n, shape="probabilities"):
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 @pytest.mark.parametrize(
-    "n", around(partition.BATCH, 1024, sorting.SORT_ROWS, partition.SINGLE_BUCKET_ROWS, 2 * partition.MIN_PART_ROWS)
+    "n", around(partition.BATCH, 1024, sorting.SORT_ROWS, partition.SINGLE_BUCKET_ROWS, 2 * buckets.MIN_SHORT_PART_ROWS)
 )
 def test_ranking_sizes(fm, n, dtype):
     true, scores = ranked_data(n)

@@ -12,7 +12,7 @@ from .compiling import Kernel, kernel, step
 from .elements import as_label, weight_at
 from .intrinsics import as_int64, choose, fetch_row, read_once
 from .maths import ROUNDER, ROUNDER_BITS
-from .pieces import PIECE_CELLS, Rows, pieces, split_rows, whole
+from .pieces import PIECE_CELLS, Rows, piece_reader, split_rows, whole
 from .scratch import local_vector
 from .small import as_float64, is_small
 from .threads import run_tasks
@@ -178,12 +178,12 @@ def _count(
         counts, sums = empty_tables()
         counter(*whole(*views), window, counts, sums)
         return counts[0], None if sums is None else sums[0]
-    missed = False
+    missed, pieces_of = False, piece_reader(views)
 
     def work(rows: Rows) -> tuple[Array, Array]:
         nonlocal missed
         counts, sums = empty_tables()
-        for piece in pieces(views, rows):
+        for piece in pieces_of(rows):
             if not missed:
                 counter(*piece, window, counts, sums)
             if counts[0, -1]:

@@ -170,6 +170,24 @@ def fetch_row(_: Any, arrays: Any, row: Any) -> Any:
 
 
 @intrinsic
+def copy_row(_: Any, sources: Any, row: Any, targets: Any, place: Any) -> Any:
+    """Copy an element from each of a tuple of vectors to its fellow in another tuple. None is skipped."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def address(kind: Any, array: Any, index: Any) -> Any:
+            vector = context.make_array(kind)(context, builder, array)
+            return cgutils.get_item_pointer(context, builder, kind, vector, [index], boundscheck=checked)
+
+        checked = context.enable_boundscheck
+        for position, (source, target) in enumerate(zip(sources, targets, strict=True)):
+            if source != types.none:
+                element = builder.load(address(source, builder.extract_value(arguments[0], position), arguments[1]))
+                builder.store(element, address(target, builder.extract_value(arguments[2], position), arguments[3]))
+
+    return types.void(sources, types.int64, targets, types.int64), generate
+
+
+@intrinsic
 def take_ticket(_: Any, counter: Any) -> Any:
     """Atomically add one to the first element of an int64 array, and return its old value."""
 

@@ -8,8 +8,8 @@ A piece may be the caller's own memory, which another thread can rewrite at any 
 or a count from an earlier read of it: an index is bounded where it is used, or comes from one `read_once`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from math import prod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import log2, prod
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ TASK_CELLS = 1 << 19  # enough to make the cost of a Python call negligible
 PIECE_CELLS = 1 << 15  # converted pieces stay in the L2 cache
 MIN_PIECE_ROWS = 64  # so that the columns of a wide matrix are still worth a vector loop
 MAX_TASKS = 1024
-MIN_TASKS = 8  # large partial results may not cut the parallelism below this
+MIN_TASKS = 16  # large partial results may not cut the parallelism below this
 PARTIAL_CELLS = 1 << 19  # the partial results of all tasks together
 
 _READ_AS = {np.dtype(name): np.dtype(name) for name in ("f4", "f8", "i1", "i4", "i8", "u1", "u8")}
@@ -60,12 +60,15 @@ def readable(view: View, data: Array) -> Array:
 
 
 def split_rows(shape: tuple[int, ...], partial_cells: int = 1) -> list[Rows]:
-    """Cut an array into tasks by its shape alone, so that no sum depends on the number of threads."""
+    """Cut an array into tasks by its shape alone, so that no sum depends on the number of threads.
+
+    Their number is a power of two, as that of the cores usually is: on 16 cores, 18 tasks take as long as 32.
+    """
     if prod(shape) < 2 * TASK_CELLS:
         return [(0, shape[0])]
     most = min(MAX_TASKS, max(MIN_TASKS, PARTIAL_CELLS // partial_cells))
-    wanted = prod(shape) // max(TASK_CELLS, 4 * partial_cells)
-    return even_split(shape[0], max(1, min(wanted - wanted % 2, most, shape[0])))
+    wanted = max(1, min(prod(shape) // max(TASK_CELLS, 4 * partial_cells), most))
+    return even_split(shape[0], min(1 << round(log2(wanted)), shape[0]))
 
 
 def even_split(rows: int, parts: int) -> list[Rows]:
@@ -80,14 +83,31 @@ def piece_ranges(rows: Rows, width: int = 1) -> Iterator[Rows]:
     return ((low, min(low + length, stop)) for low in range(start, stop, length))
 
 
+def piece_reader(
+    views: Sequence[View | None], convert: Callable[[View, Array], Array] = readable
+) -> Callable[[Rows], Iterable[list[Array]]]:
+    """A function that gives matching pieces of the views over a range of rows, in one piece if none needs a copy.
+
+    What all the tasks have in common is done here, once, since each holds the GIL until its kernel starts.
+    """
+    present = [view for view in views if view is not None]
+    if convert is readable and all(map(is_direct, present)):
+        arrays = whole(*views)
+        return lambda rows: [[None if array is None else array[rows[0] : rows[1]] for array in arrays]]
+    width = max(prod(view.shape[1:]) for view in present)
+
+    def converted(rows: Rows) -> Iterator[list[Array]]:
+        for start, stop in piece_ranges(rows, width):
+            yield [None if view is None else convert(view, view.data[start:stop]) for view in views]
+
+    return converted
+
+
 def pieces(
     views: Sequence[View | None], rows: Rows, convert: Callable[[View, Array], Array] = readable
-) -> Iterator[list[Array]]:
-    """Yield matching pieces of the views over a range of rows, in one piece if none needs a copy."""
-    present = [view for view in views if view is not None]
-    direct = convert is readable and all(map(is_direct, present))
-    for start, stop in [rows] if direct else piece_ranges(rows, max(prod(view.shape[1:]) for view in present)):
-        yield [None if view is None else convert(view, view.data[start:stop]) for view in views]
+) -> Iterable[list[Array]]:
+    """What `piece_reader` gives for a single range of rows."""
+    return piece_reader(views, convert)(rows)
 
 
 def whole(*views: View | None) -> list[Array]:

@@ -1,6 +1,6 @@
 """Maps and filters vectors: one pass counts the rows that each task keeps, and one writes them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import accumulate
 
@@ -14,7 +14,7 @@ from .compiling import Kernel, kernel
 from .elements import load, store
 from .formulas import compiled
 from .intrinsics import trailing_zeros
-from .pieces import Rows, pieces, split_rows
+from .pieces import Rows, piece_reader, split_rows
 from .small import as_float64, is_small
 from .threads import run_tasks
 
@@ -52,10 +52,10 @@ def _kernels(formula: Formula) -> tuple[Kernel, Kernel]:
 
 
 def _numbered_pieces(
-    inputs: tuple[View, ...], rows: Rows, first_position: int
+    pieces_of: Callable[[Rows], Iterable[list[Array]]], rows: Rows, first_position: int
 ) -> Iterator[tuple[int, tuple[Array, ...]]]:
     first = first_position + rows[0]
-    for piece in pieces(inputs, rows):
+    for piece in pieces_of(rows):
         yield first, tuple(piece)
         first += len(piece[0])
 
@@ -68,7 +68,7 @@ def select(
     if is_small(inputs[0]):
         inputs = tuple(map(as_float64, inputs))
     tasks = split_rows(inputs[0].shape)
-    numbered = partial(_numbered_pieces, inputs, first_position=first_position)
+    numbered = partial(_numbered_pieces, piece_reader(inputs), first_position=first_position)
     kept = run_tasks(lambda rows: sum(count_kept(*piece, params) for piece in numbered(rows)), tasks)
     edges = list(accumulate(kept, initial=0))
     outputs = tuple(np.empty(edges[-1]) for _ in range(formula.terms - 1))

@@ -1,22 +1,22 @@
 """Reduces a formula down the columns of its inputs."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from math import prod
 
 import numpy as np
 
 from ..._formulas.expressions import steps
 from ..._formulas.language import Formula
-from ..common import merge_totals
 from ..protocol import Groups, Params
 from ..view import Array, View
-from .compiling import Kernel, kernel
+from .buckets import bucket_tasks, in_buckets
+from .compiling import Kernel, kernel, step
 from .elements import accumulate, fold_spaced, load, store, store_spaced, weight_at
 from .formulas import compiled
-from .intrinsics import fetch_ahead, prefetch
+from .intrinsics import as_int64, fetch_ahead, prefetch
 from .log_sums import LogTerm, log_term_of, total_neg_log
-from .pieces import PIECE_CELLS, TASK_CELLS, Rows, pieces, readable, split_rows, whole
+from .pieces import PIECE_CELLS, TASK_CELLS, Rows, piece_reader, readable, split_rows, whole
 from .scratch import local_vector
 from .small import SMALL_CELLS, as_float64, float_columns, is_small
 from .threads import run_tasks
@@ -32,9 +32,11 @@ LONG_FORMULA = 24
 LONG_FORMULA_COST, TRANSCENDENTAL_COST = 4, 16
 TRANSCENDENTALS = {"exp", "log", "log1p", "log_ratio", "positive_log", "positive_log1p", "positive_power", "power"}
 MIN_WIDE_COLUMNS = 8  # from here on, vectors along the rows of a matrix in C order beat transposing it
-GROUP_BLOCK = 256  # cells whose terms are worked out with vectors, before each is added to its own group
+GROUP_BLOCK = 64  # cells whose terms are worked out with vectors, before each is added to its own group
 GROUPS_AHEAD = 24  # how many cells ahead a group's totals are prefetched
 CACHED_TOTALS = 1 << 15  # so many stay in the L2 cache without that
+MAX_COPIED_TOTALS = 1 << 19  # with more, moving the rows to buckets of groups is quicker than a table for each task
+MAX_BUCKETS = 1 << 8
 
 
 @cache
@@ -89,6 +91,16 @@ def _summer(formula: Formula) -> Kernel:
     return kernel(sum_cells, compiled(formula))
 
 
+@step
+def _any_set(scratch: Array, first_term: int, terms: int, size: int) -> bool:
+    """Whether a block has anything but 0.0 in its terms from the given one on."""
+    bits = 0
+    for term in range(first_term, terms):
+        for i in range(size):
+            bits |= as_int64(scratch[np.uint64(term * GROUP_BLOCK + i)])
+    return bits != 0
+
+
 @cache
 def _group_summer(formula: Formula) -> Kernel:
     function, sums, terms = compiled(formula), 1 + formula.sums, 1 + formula.terms
@@ -110,9 +122,12 @@ def _group_summer(formula: Formula) -> Kernel:
             constants = load(centres, column) + params
             for start in range(0, rows, GROUP_BLOCK):
                 size = min(GROUP_BLOCK, rows - start)
+                fetch_ahead(inputs, column * rows + start + AHEAD, GROUP_BLOCK)
+                fetch_ahead((groups, weights), start + AHEAD, GROUP_BLOCK)
                 for i in range(size):
                     values = (1.0,) + function(load(inputs, column * rows + start + i) + constants)
                     store_spaced(scratch, i, GROUP_BLOCK, values)
+                has_maxima = _any_set(scratch, sums, terms, size)  # they mostly flag bad rows, which are rare
                 for i in range(size):
                     if prefetches:
                         later_row = np.uint64(min(start + i + GROUPS_AHEAD, rows - 1))
@@ -120,7 +135,11 @@ def _group_summer(formula: Formula) -> Kernel:
                         prefetch(totals, later, 0)
                         prefetch(totals, later + terms - 1, 0)
                     place = (groups[np.uint64(start + i)] * columns + column) * terms
-                    fold_spaced(totals, place, scratch, i, GROUP_BLOCK, weight_at(weights, start + i), sums, terms)
+                    weight = weight_at(weights, start + i)
+                    if has_maxima:
+                        fold_spaced(totals, place, scratch, i, GROUP_BLOCK, weight, sums, terms)
+                    else:
+                        fold_spaced(totals, place, scratch, i, GROUP_BLOCK, weight, sums, sums)
 
     return kernel(sum_groups, function)
 
@@ -129,11 +148,36 @@ def _by_column(view: View, data: Array) -> Array:
     return readable(view, data.T).reshape(-1)
 
 
+@kernel
+def _merge(totals: Array, other: Array, sums: int) -> None:
+    for row in range(len(totals)):
+        fold(totals, row, other[row], sums)
+
+
 def reduce_tasks(work: Callable[[Rows], Array], tasks: list[Rows], formula: Formula) -> Array:
-    """Run tasks that each return a formula's totals, and merge those in order."""
-    if len(tasks) == 1:
-        return work(tasks[0])
-    return merge_totals(np.array(run_tasks(work, tasks)), 1 + formula.sums, np)
+    """Run tasks that each return a matrix of a formula's totals, and merge those in order."""
+    totals, *others = run_tasks(work, tasks)
+    for other in others:
+        _merge(totals, other, 1 + formula.sums)
+    return totals
+
+
+def _sum_by_bucket(
+    formula: Formula, inputs: tuple[View, ...], weight: View | None, params: Params, centres: Array, groups: Groups
+) -> Array:
+    """Reduce vectors by very many groups. The threads share one table, in which each has some groups to itself."""
+    summer, terms = _group_summer(formula), 1 + formula.terms
+    totals = np.zeros(groups.size * terms)
+
+    def work(columns: tuple[Array, ...], edges: Array, buckets: Rows) -> None:
+        own = slice(edges[buckets[0]], edges[buckets[1]])
+        codes, weights, *arrays = [None if column is None else column[own] for column in columns]
+        summer(tuple(arrays), weights, codes, params, centres, 1, totals)
+
+    shift = ((groups.size - 1) // MAX_BUCKETS).bit_length()
+    for columns, edges in in_buckets(groups, (weight, *inputs), shift):
+        run_tasks(partial(work, columns, edges), bucket_tasks(edges))
+    return totals.reshape(-1, terms)
 
 
 def _sum_by_group(
@@ -141,13 +185,16 @@ def _sum_by_group(
 ) -> Array:
     if is_small(inputs[0]):
         inputs, weight = tuple(map(as_float64, inputs)), weight and as_float64(weight)
-    shape, terms = inputs[0].shape, 1 + formula.terms
+    summer, shape, terms = _group_summer(formula), inputs[0].shape, 1 + formula.terms
+    if len(shape) == 1 and shape[0] >= 2 * TASK_CELLS and groups.size * terms > MAX_COPIED_TOTALS:
+        return _sum_by_bucket(formula, inputs, weight, params, centres, groups)
     columns, convert = (1, readable) if len(shape) == 1 else (shape[1], _by_column)
+    pieces_of = piece_reader((*inputs, weight, groups.codes), convert)
 
     def work(rows: Rows) -> Array:
         totals = np.zeros(groups.size * columns * terms)
-        for *arrays, weights, codes in pieces((*inputs, weight, groups.codes), rows, convert):
-            _group_summer(formula)(tuple(arrays), weights, codes, params, centres, columns, totals)
+        for *arrays, weights, codes in pieces_of(rows):
+            summer(tuple(arrays), weights, codes, params, centres, columns, totals)
         return totals.reshape(-1, terms)
 
     return reduce_tasks(work, split_rows(shape, groups.size * columns * terms), formula)
@@ -165,10 +212,11 @@ def _sum_pieces(
     """Reduce vectors, or any matrices by transposing them a piece at a time."""
     summer, shape, terms = _summer(formula), inputs[0].shape, 1 + formula.terms
     columns, convert = (1, readable) if len(shape) == 1 else (shape[1], _by_column)
+    pieces_of = piece_reader((*inputs, weight), convert)
 
     def work(rows: Rows) -> Array:
         totals = np.zeros((columns, terms))
-        for *arrays, weights in pieces((*inputs, weight), rows, convert):
+        for *arrays, weights in pieces_of(rows):
             summer(tuple(arrays), weights, params, centres, totals)
         return totals
 
@@ -180,10 +228,11 @@ def _sum_along_rows(
 ) -> Array:
     """Reduce wide matrices in C order."""
     summer, shape, terms = wide_summer(formula), inputs[0].shape, 1 + formula.terms
+    pieces_of = piece_reader((*inputs, weight))
 
     def work(rows: Rows) -> Array:
         totals, tile = np.zeros((shape[1], terms)), room_for_tile(formula)
-        for *arrays, weights in pieces((*inputs, weight), rows):
+        for *arrays, weights in pieces_of(rows):
             summer(tuple([array.reshape(-1) for array in arrays]), weights, params, centres, tile, totals)
         return totals
 

@@ -36,14 +36,14 @@ def _in_range(code: Any, first: int, size: int) -> Any:
 
 
 @kernel
-def _find_starts(codes: Array, start: int, stop: int, starts: Array) -> int:
-    """Write the rows at which the code changes. Returns how many there are, or -1 if they do not fit."""
+def _find_starts(codes: Array, start: int, stop: int, size: int, found: Array) -> int:
+    """Write the rows at which a query starts, and below them its code. Returns how many, or -1 if they do not fit."""
     count = 0
-    for row in range(np.uint64(max(start, 1)), np.uint64(stop)):
-        if codes[row] != codes[row - ONE]:
-            if count == starts.size:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        if row == 0 or codes[row] != codes[row - ONE]:
+            if count == found.shape[1]:
                 return -1
-            starts[count] = row
+            found[0, count], found[1, count] = row, _in_range(codes[row], 0, size)
             count += 1
     return count
 
@@ -52,16 +52,16 @@ def _adjacent(codes: Array, size: int) -> tuple[Array, Array] | None:
     """The edges between queries and the queries' codes, if no query's rows lie apart."""
 
     def find(rows: Rows) -> Array | None:
-        starts = np.empty(min(size, rows[1] - rows[0]), np.int64)
-        count = _find_starts(codes, *rows, starts)
-        return None if count < 0 else starts[:count]
+        found = np.empty((2, min(size, rows[1] - rows[0])), np.int64)
+        count = _find_starts(codes, *rows, size, found)
+        return None if count < 0 else found[:, :count]
 
-    found: list[Any] = run_tasks(find, split_rows(codes.shape))
-    if any(starts is None for starts in found) or sum(map(len, found)) >= size:
+    parts: list[Any] = run_tasks(find, split_rows(codes.shape))
+    if any(found is None for found in parts) or sum(found.shape[1] for found in parts) > size:
         return None
-    edges = np.concatenate([[0], *found, [len(codes)]])
-    owners = codes[edges[:-1]].clip(0, size - 1).astype(np.int64)
-    return (edges, owners) if np.bincount(owners).max() == 1 else None
+    edges, owners = np.concatenate([*parts, [[len(codes)], [size]]], axis=1)
+    are_distinct = (owners[1:] > owners[:-1]).all() or np.bincount(owners).max() == 1
+    return (edges, owners[:-1]) if are_distinct else None
 
 
 def _share_out(edges: Array, rank_piece: Callable[[int, int, Array, Array], None]) -> list[int]:

@@ -5,7 +5,6 @@ weighted sums do not depend on the number of threads. With few groups each slot 
 putting the bucket in order. A group that is too large for the cache is ranked last, as a problem of its own.
 """
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,17 +13,18 @@ from ...._errors import input_changed
 from ...._formulas.ranking import precision_at, run_discordance
 from ...protocol import BinaryLabels
 from ...view import Array, View
+from ..buckets import bucket_tasks, lay_out, parts_of, require_filled
 from ..compiling import kernel, step
 from ..counts import index_of
 from ..elements import as_label, weight_at
 from ..intrinsics import CACHE_LINE, add_in_any_order, choose, fetch_ahead, prefetch, read_once
-from ..pieces import Rows, pieces
+from ..pieces import Rows, piece_reader
 from ..scratch import local_matrix, local_vector
 from ..threads import run_tasks
 from .keys import key_dtype, key_of, score_of, threshold_dtype
-from .partition import MIN_CHAINED_ROWS, parts_of
+from .partition import MIN_CHAINED_ROWS
 from .runs import ONE, Runs, make_runs
-from .slots import AHEAD, BATCH, INVALID, label_arguments, require_filled, row_flags, storage
+from .slots import AHEAD, BATCH, INVALID, label_arguments, row_flags, storage
 from .sorting import SORT_ROWS, make_room
 from .sweep import DISCORDANCE, FP, PRECISION_SUM, TP, areas_by_sorting, rank_areas
 
@@ -33,8 +33,6 @@ MAX_BUCKETS = 1 << 12  # the scatter slows down once its cursors' cache lines do
 MAX_UNSHARED_GROUPS = 1 << 10  # each has two buckets
 MIN_UNSHARED_GROUP_ROWS = 1 << 10  # on average
 LARGE_GROUP_ROWS = MIN_CHAINED_ROWS
-TASK_ROWS = 1 << 17
-MAX_TASKS = 64
 FEW_POSITIVES = 64  # up to here, comparing each positive with its whole group beats setting up a sort
 
 
@@ -118,25 +116,28 @@ def _move(
     """Move the rows to their buckets, or return None if any is invalid."""
     rows = scores.shape[0]
     parts = parts_of(rows)
-    counts = np.zeros((len(parts), (2 * n_groups - 1 >> shift) + 1), np.int64)
+    counts = np.zeros((len(parts), (2 * n_groups - 1 >> shift) + 1), np.uint32)
+    counted_of = piece_reader((None if shift else labels.view, groups))
+    pieces_of = piece_reader((labels.view, scores, weight, groups))
 
     def count(part: int) -> bool:
-        inputs = pieces((None if shift else labels.view, groups), parts[part])
-        return all(_count(*piece, labels.positive, n_groups, shift, counts[part]) for piece in inputs)
+        own = counts[part].copy()  # neighbours would share cache lines
+        is_valid = all(_count(*piece, labels.positive, n_groups, shift, own) for piece in counted_of(parts[part]))
+        counts[part] = own
+        return is_valid
 
     if not all(run_tasks(count, range(len(parts)))):
         return None
-    ends = np.cumsum(counts.T).reshape(-1, len(parts))
-    starts = ends - counts.T
+    places, edges = lay_out(counts)
     slots = np.empty(rows, np.uint32) if shift else None
-    moved = _Moved(*storage(rows, key_dtype(scores), weight), slots, np.append(starts[:, 0], rows))
+    moved = _Moved(*storage(rows, key_dtype(scores), weight), slots, edges)
 
     def scatter(part: int) -> bool:
-        cursors = starts[:, part].astype(np.uint64)
-        for piece in pieces((labels.view, scores, weight, groups), parts[part]):
+        cursors = places[part].copy()
+        for piece in pieces_of(parts[part]):
             if _scatter(*piece, *label_arguments(labels), shift, cursors, *moved[:3]) & INVALID:
                 return False
-        require_filled(cursors, ends[:, part])
+        require_filled(cursors, places[part + 1])
         return True
 
     return moved if all(run_tasks(scatter, range(len(parts)))) else None
@@ -233,15 +234,6 @@ def _rank_large_group(group: _Ordered, like: View) -> None:
     group.table[0] = areas[:4]
 
 
-def _tasks(edges: Array) -> list[Rows]:
-    """Cut some ranges of rows into runs with about as many rows each."""
-    count = min(MAX_TASKS, 1 + edges[-1] // TASK_ROWS)
-    if count == 1:
-        return [(0, len(edges) - 1)]
-    cuts = np.searchsorted(edges, np.arange(count) * edges[-1] // count).tolist()
-    return list(pairwise(sorted({*cuts, len(edges) - 1})))
-
-
 def _scratch(rows: int, moved: _Moved) -> tuple[Any, Runs]:
     """One task's room for ranking groups of up to so many rows."""
     return make_room(rows), make_runs(min(rows, SORT_ROWS), moved.keys.dtype, rows, moved.weights is not None)
@@ -256,7 +248,7 @@ def _rank_slots(moved: _Moved, table: Array) -> list[_Ordered]:
         scratch = _scratch(int(np.diff(own_edges[::2]).max()), moved)
         _rank_small_groups(keys, weights, own_edges, *scratch, table[slice(*groups)])
 
-    run_tasks(rank, _tasks(edges[::2]))
+    run_tasks(rank, bucket_tasks(edges[::2]))
     return _large_groups(_Ordered(keys, weights, edges, table))
 
 
@@ -279,7 +271,7 @@ def _rank_buckets(moved: _Moved, shift: int, weight: View | None, table: Array) 
             large += _large_groups(_Ordered(*room, own_table)) if is_large else []
         return large
 
-    return [group for large in run_tasks(rank, _tasks(moved.edges)) for group in large]
+    return [group for large in run_tasks(rank, bucket_tasks(moved.edges)) for group in large]
 
 
 def _bucket_shift(rows: int, n_groups: int) -> int:

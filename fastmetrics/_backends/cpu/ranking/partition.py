@@ -1,19 +1,22 @@
 """Moves the keys into buckets that fit the cache, validating the rows on the way."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...protocol import BinaryLabels
 from ...view import Array, View
+from ..buckets import lay_out, parts_of, require_filled
 from ..compiling import Kernel, kernel
 from ..elements import as_label, weight_at
 from ..intrinsics import CACHE_LINE, choose, prefetch, read_once
-from ..pieces import Rows, even_split, pieces, whole
+from ..pieces import Rows, piece_reader, whole
 from ..scratch import local_vector
-from ..threads import run_tasks, thread_count
-from .chains import MAX_CHAINS, OVERFLOW, Chains, chained, unchain
+from ..threads import run_tasks
+from .chains import MAX_CHAINS, OVERFLOW, USUAL_CHAINS, Chains, empty_chains, fill_chains, unchain
 from .keys import CELLS, cell_of, key_dtype, key_of, own_cell_of
 from .runs import ONE
 from .slots import (
@@ -22,9 +25,9 @@ from .slots import (
     NEGATIVE_WEIGHT,
     SLOTS,
     UNWANTED,
+    clear_counts,
     fetch_inputs,
     label_arguments,
-    require_filled,
     row_flags,
     slot_of,
     storage,
@@ -34,9 +37,7 @@ SINGLE_BUCKET_ROWS = 1 << 16  # below this a histogram costs more than it saves
 BUCKET_ROWS = 1 << 14
 MIN_CELL_ROWS = 256  # with fewer rows in the average cell, clearing and counting bitmaps dominates
 MIN_CHAINED_ROWS = 1 << 18  # fewer rows seldom fill their cells that well
-MIN_PART_ROWS = 1 << 17
-MAX_PARTS = 16  # each part has a histogram of its own, so this bounds the memory
-MAX_PART_ROWS = 1 << 31  # a part's counts must fit in 32 bits
+STRETCH = 128  # slots that are searched for a count together
 
 
 class Route(NamedTuple):
@@ -44,8 +45,20 @@ class Route(NamedTuple):
 
     parts: list[Rows]
     half_of: Array  #: for each slot, its half of a bucket
-    starts: Array  #: for each half and part, where its first row went
-    ends: Array  #: and the place after its last
+    places: Array  #: see `lay_out`, whose buckets are the halves
+
+
+class Histogram(NamedTuple):
+    """The result of a first pass over the rows."""
+
+    parts: list[Rows]
+    counts: Array  #: for each part and slot
+    is_used: Array  #: for each slot of a wanted row, whether any part has a count there
+    flags: int
+
+    def cells(self) -> Array:
+        """The cells in use, in rising order."""
+        return np.flatnonzero(self.is_used.view(np.uint16) != 0)  # a cell is two slots
 
 
 class Buckets(NamedTuple):
@@ -147,89 +160,153 @@ def _split(
     return flags
 
 
-def parts_of(rows: int) -> list[Rows]:
-    """Share some rows between the threads."""
-    parts = min(thread_count(), MAX_PARTS, max(1, rows // MIN_PART_ROWS))
-    return even_split(rows, max(parts, -(-rows // MAX_PART_ROWS)))
+@kernel
+def _mark_used(counts: Array, is_used: Array) -> None:
+    """The parts share the marks, so only those that are missing are written."""
+    for start in range(0, is_used.size, STRETCH):
+        slots, any_count = range(np.uint64(start), np.uint64(start + STRETCH)), np.uint32(0)
+        for slot in slots:
+            any_count = np.uint32(any_count | counts[slot])
+        if any_count:
+            for slot in slots:
+                if counts[slot] and not is_used[slot]:
+                    is_used[slot] = True
 
 
-def histogram(
-    counter: Kernel, labels: BinaryLabels, scores: View, weight: View | None
-) -> tuple[list[Rows], Array, int]:
-    """Count the rows of each part by slot. Returns the parts, their counts and the flags."""
-    parts = parts_of(scores.shape[0])
-    counts = np.zeros((len(parts), SLOTS), np.uint32)
+def _count_parts(parts: list[Rows], count: Callable[[int, Array], int]) -> Histogram:
+    """Have each part fill in its counts and return its flags."""
+    counts, is_used = np.empty((len(parts), SLOTS), np.uint32), np.zeros(2 * CELLS, bool)
 
-    def count(part: int) -> int:
+    def work(part: int) -> int:
+        flags = count(part, counts[part])
+        _mark_used(counts[part], is_used)
+        return flags
+
+    return Histogram(parts, counts, is_used, reduce(or_, run_tasks(work, range(len(parts)))))
+
+
+def histogram(counter: Kernel, labels: BinaryLabels, scores: View, weight: View | None) -> Histogram:
+    """Count the rows of each part by slot."""
+    parts, pieces_of = parts_of(scores.shape[0]), piece_reader((labels.view, scores, weight))
+
+    def count(part: int, counts: Array) -> int:
+        clear_counts(counts)
         flags = 0
-        for piece in pieces((labels.view, scores, weight), parts[part]):
-            flags |= counter(*piece, *label_arguments(labels), counts[part])
+        for piece in pieces_of(parts[part]):
+            flags |= counter(*piece, *label_arguments(labels), counts)
             if flags & INVALID:
                 break
         return flags
 
-    return parts, counts, int(np.bitwise_or.reduce(run_tasks(count, range(len(parts)))))
+    return _count_parts(parts, count)
 
 
-def _group_cells(sizes: Array) -> Array:
-    """The first cell of each bucket. Small neighbours share a bucket, and a large cell has its own."""
-    starts = np.cumsum(sizes) - sizes
-    return np.flatnonzero((np.diff(starts // BUCKET_ROWS, prepend=-1) > 0) | (sizes >= BUCKET_ROWS))
+def _chained(
+    labels: BinaryLabels, scores: View, weight: View | None, most_chains: int
+) -> tuple[Histogram, list[Chains]]:
+    """As `histogram`, and each part's chains."""
+    parts, pieces_of = parts_of(scores.shape[0]), piece_reader((labels.view, scores, weight))
+    chains = empty_chains(parts, most_chains, weight)
+    found = _count_parts(parts, lambda part, counts: fill_chains(labels, pieces_of(parts[part]), chains[part], counts))
+    return found, chains
 
 
-def _first_pass(labels: BinaryLabels, scores: View, weight: View | None) -> tuple[list[Rows], Array, int, list[Chains]]:
-    """As `histogram`, and the chains of each part if the keys are short and their cells few."""
+@kernel
+def _group_cells(counts: Array, cells: Array, buckets: Array) -> None:
+    """Write the bucket of each cell in use. Small neighbours share a bucket, and a large cell has its own."""
+    sizes = buckets  # until each is replaced
+    for i in range(cells.size):
+        sizes[i] = 0
+    for part in range(len(counts)):
+        for i in range(cells.size):
+            sizes[i] += counts[part, 2 * cells[i]] + counts[part, 2 * cells[i] + 1]
+    bucket, before, stretch = -1, 0, -1
+    for i in range(cells.size):
+        size = sizes[i]
+        bucket += before // BUCKET_ROWS > stretch or size >= BUCKET_ROWS
+        stretch = before // BUCKET_ROWS
+        before += size
+        buckets[i] = bucket
+
+
+def _first_pass(labels: BinaryLabels, scores: View, weight: View | None) -> tuple[Histogram, list[Chains]]:
+    """The histogram, and the chains of each part if the keys are short and their cells few."""
     if key_dtype(scores) is np.uint32 and scores.shape[0] >= MIN_CHAINED_ROWS:
-        parts = parts_of(scores.shape[0])
-        counts = np.zeros((len(parts), SLOTS), np.uint32)
-        done = run_tasks(lambda part: chained(labels, scores, weight, parts[part], counts[part]), range(len(parts)))
-        flags = int(np.bitwise_or.reduce([flags for _, flags in done]))
-        # The route must not depend on the parts, so the limit on each one's chains holds for all together.
-        if flags & INVALID or not (flags & OVERFLOW or np.count_nonzero(counts.any(axis=0)) > MAX_CHAINS):
-            return parts, counts, flags, [chains for chains, _ in done]
-        del done
-    return *histogram(count_by_cell, labels, scores, weight), []
+        for most_chains in (USUAL_CHAINS, MAX_CHAINS):  # each needs a spare block, so room is made only on demand
+            found, chains = _chained(labels, scores, weight, most_chains)
+            if found.flags & INVALID:
+                return found, []
+            if not found.flags & OVERFLOW:
+                # The route must not depend on the parts, so the limit on each one's chains holds for all together.
+                return found, chains if np.count_nonzero(found.is_used) <= MAX_CHAINS else []
+            del found, chains
+    return histogram(count_by_cell, labels, scores, weight), []
+
+
+@kernel
+def _add_by_half(counts: Array, cells: Array, buckets: Array, half_of: Array, sizes: Array) -> None:
+    """Given the bucket of each cell in use, note each slot's half, and add up each part's rows by half."""
+    for i in range(cells.size):
+        half_of[2 * cells[i]], half_of[2 * cells[i] + 1] = 2 * buckets[i], 2 * buckets[i] + 1
+    for part in range(len(counts)):
+        for i in range(cells.size):
+            slot, half = np.uint64(2 * cells[i]), np.uint64(2 * buckets[i])
+            sizes[part, half] += counts[part, slot]
+            sizes[part, half + ONE] += counts[part, slot + ONE]
+
+
+def _plan_route(found: Histogram, cells: Array, buckets: Array) -> tuple[Route, Array]:
+    """Where the rows go if the cells in use have these buckets, and the edges between the halves."""
+    half_of = np.zeros(2 * CELLS, np.uint32)  # a row that changes may turn up in any slot
+    sizes = np.zeros((len(found.parts), 2 * buckets[-1] + 2), np.uint32)
+    _add_by_half(found.counts, cells, buckets, half_of, sizes)
+    places, edges = lay_out(sizes)
+    return Route(found.parts, half_of, places), edges
+
+
+def _move_chains(route: Route, chains: list[Chains], keys: Array, weights: Array | None) -> None:
+    def move(part: int) -> None:
+        unchain(chains[part], route.half_of, route.places[part].copy(), keys, weights)
+
+    run_tasks(move, range(len(chains)))
+
+
+def _move_rows(route: Route, labels: BinaryLabels, scores: View, weight: View | None, *moved: Array | None) -> None:
+    pieces_of = piece_reader((labels.view, scores, weight))
+
+    def move(part: int) -> None:
+        cursors = route.places[part].copy()
+        for piece in pieces_of(route.parts[part]):
+            _scatter(*piece, labels.positive, route.half_of, cursors, *moved)
+        require_filled(cursors, route.places[part + 1])
+
+    run_tasks(move, range(len(route.parts)))
 
 
 def partition(labels: BinaryLabels, scores: View, weight: View | None) -> Buckets | None:
     """Partition the rows that have weight, or return None if any row is invalid."""
     if scores.shape[0] <= SINGLE_BUCKET_ROWS:
         return _single_bucket(labels, scores, weight)
-    parts, counts, flags, chains = _first_pass(labels, scores, weight)
-    if flags & INVALID:
+    found, chains = _first_pass(labels, scores, weight)
+    if found.flags & INVALID:
         return None
-    counts = counts[:, : 2 * CELLS]
-    cells = np.flatnonzero(np.bitwise_or.reduce(counts.view(np.uint64)) != 0)
+    cells = found.cells()
     if not cells.size:
         return Buckets(*storage(0, key_dtype(scores), weight), np.zeros(3, np.int64), None, False)
-    slots = (2 * cells[:, None] + (0, 1)).ravel()
-    sizes = counts.take(slots, axis=1).T.astype(np.int64).reshape(len(cells), 2, -1)
-    half_of = np.zeros(2 * CELLS, np.uint32)  # a row that changes may turn up in any slot
-    by_cell = bool(chains) and scores.shape[0] >= MIN_CELL_ROWS * len(cells)
-    if by_cell:
-        half_of[slots] = np.arange(len(slots))
-    else:
-        firsts = _group_cells(sizes.sum(axis=(1, 2)))
-        sizes = np.add.reduceat(sizes, firsts)
-        half_of[slots] = 2 * np.repeat(np.arange(len(firsts)), 2 * np.diff(firsts, append=len(cells))) + slots % 2
-    ends = np.cumsum(sizes).reshape(-1, len(parts))
-    starts = ends - sizes.reshape(ends.shape)
-    edges = np.append(starts[:, 0], sizes.sum())
-    chains = chains if by_cell else []  # frees them
-    keys, weights = storage(edges[-1], np.uint16 if by_cell else key_dtype(scores), weight)
-
-    def move(part: int) -> None:
-        cursors = starts[:, part].astype(np.uint64)
-        if by_cell:
-            unchain(chains[part], half_of, cursors, keys, weights)
-            return
-        for piece in pieces((labels.view, scores, weight), parts[part]):
-            _scatter(*piece, labels.positive, half_of, cursors, keys, weights)
-        require_filled(cursors, ends[:, part])
-
-    run_tasks(move, range(len(parts)))
-    route = Route(parts, half_of, starts, ends)
-    return Buckets(keys, weights, edges, cells if by_cell else None, bool(flags & NEGATIVE_WEIGHT), route)
+    has_negative_weight = bool(found.flags & NEGATIVE_WEIGHT)
+    if chains and scores.shape[0] >= MIN_CELL_ROWS * len(cells):
+        route, edges = _plan_route(found, cells, np.arange(len(cells)))
+        del found
+        keys, weights = storage(edges[-1], np.uint16, weight)
+        _move_chains(route, chains, keys, weights)
+        return Buckets(keys, weights, edges, cells, has_negative_weight, route)
+    buckets = np.empty_like(cells)
+    _group_cells(found.counts, cells, buckets)
+    route, edges = _plan_route(found, cells, buckets)
+    del found, chains
+    keys, weights = storage(edges[-1], key_dtype(scores), weight)
+    _move_rows(route, labels, scores, weight, keys, weights)
+    return Buckets(keys, weights, edges, None, has_negative_weight, route)
 
 
 @kernel
@@ -267,13 +344,14 @@ def in_row_order(moved: Array, route: Route | None, labels: BinaryLabels, scores
     if route is None:
         _unsplit(*whole(labels.view), labels.positive, moved, out)
         return out
+    pieces_of = piece_reader((labels.view, scores))
 
     def gather(part: int) -> None:
-        cursors, start = route.starts[:, part].astype(np.uint64), route.parts[part][0]
-        for piece in pieces((labels.view, scores), route.parts[part]):
+        cursors, start = route.places[part].copy(), route.parts[part][0]
+        for piece in pieces_of(route.parts[part]):
             _gather(*piece, labels.positive, route.half_of, cursors, moved, out[start:])
             start += len(piece[0])
-        require_filled(cursors, route.ends[:, part])
+        require_filled(cursors, route.places[part + 1])
 
     run_tasks(gather, range(len(route.parts)))
     return out

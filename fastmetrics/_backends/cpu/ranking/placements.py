@@ -116,14 +116,15 @@ def rank_rows(labels: BinaryLabels, scores: View) -> Array | None:
     before = tallies_for_areas(buckets)[:, [TP_BEFORE, FP_BEFORE]].astype(np.int64, order="C")
     placed = np.empty(rows, np.int32 if 2 * rows < 2**31 else np.int64)
     origins = np.empty_like(placed) if buckets.cells is None else None
-    common = keys, buckets.edges, before, np.zeros(1, np.int64)
+    ticket = np.zeros(1, np.int64)
 
     def work(_: int) -> None:
         if origins is None:
-            _place_by_bitmap(*common, make_runs(CELLS, np.uint32, 2 * rows, weighted=False), placed)
+            runs = make_runs(CELLS, np.uint32, 2 * rows, weighted=False)
+            _place_by_bitmap(keys, buckets.edges, before, ticket, runs, placed)
         else:
             runs = make_runs(min(rows, SORT_ROWS), keys.dtype, 2 * rows, weighted=False)
-            _place_by_sorting(*common, runs, placed, make_room(rows), origins)
+            _place_by_sorting(keys, buckets.edges, before, ticket, runs, placed, make_room(rows), origins)
 
     run_tasks(work, range(threads_for(buckets)))
     return in_row_order(placed, buckets.route, labels, scores)

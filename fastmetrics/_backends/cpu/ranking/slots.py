@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...._errors import input_changed
 from ...._formulas.language import is_finite, shared
 from ...protocol import BinaryLabels
 from ...view import Array, View
+from ..compiling import kernel
 from ..elements import widen
 from ..intrinsics import choose, fetch_ahead
 from .keys import CELLS, key_dtype
@@ -44,13 +44,11 @@ def label_arguments(labels: BinaryLabels) -> tuple[int, int, bool]:
     return labels.positive, labels.negative or 0, labels.negative is not None
 
 
-def require_filled(cursors: Array, ends: Array) -> None:
-    """Check that a second pass over the rows put as many in each range as the first pass counted.
-
-    Until then its kernel only keeps each place inside the array, which is cheaper than a limit for each cursor.
-    """
-    if not np.array_equal(cursors.view(np.int64), ends):
-        raise input_changed()
+@kernel
+def clear_counts(counts: Array) -> None:
+    """Zero a part's counts. Its own thread does that, and so has them in its cache."""
+    for slot in range(counts.size):
+        counts[slot] = 0
 
 
 def storage(rows: int, dtype: Any, weight: View | None) -> tuple[Array, Array | None]:

@@ -19,8 +19,8 @@ from .runs import ONE, Runs, make_runs, total
 from .slots import INVALID
 from .sorting import SORT_ROWS, make_room, sorting_walker
 
-MAX_THREADS = 16  # each has about 2 MB of scratch
-MIN_THREAD_ROWS = 1 << 15
+# A thread has up to 2 MB of scratch. So only the first few may have little to do, and beyond them the rows pay for it.
+EAGER_THREADS, MIN_EAGER_THREAD_ROWS, MIN_THREAD_ROWS = 16, 1 << 15, 1 << 18
 BLOCK = 256  # runs whose divisions are done together, with vectors
 # A bucket's tallies: what precedes it, and what it holds. Floats count exactly up to 2**53.
 RUNS_BEFORE, TP_BEFORE, FP_BEFORE, RUNS, TP, FP, DISCORDANCE, PRECISION_SUM = range(8)
@@ -83,7 +83,9 @@ _POINTS = bitmap_walker(_add_points, every_key=True), sorting_walker(_add_points
 
 def threads_for(buckets: Buckets) -> int:
     """How many threads should share some buckets."""
-    useful = min(MAX_THREADS, 1 + buckets.keys.size // MIN_THREAD_ROWS, len(buckets.edges) // 2)
+    rows = buckets.keys.size
+    affordable = max(min(EAGER_THREADS, 1 + rows // MIN_EAGER_THREAD_ROWS), rows // MIN_THREAD_ROWS)
+    useful = min(affordable, len(buckets.edges) // 2)
     return min(useful, thread_count()) if useful > 1 else 1  # reading the setting is a tenth of a small call
 
 
@@ -119,20 +121,20 @@ def tallies_for_areas(buckets: Buckets) -> Array:
         totals = np.diff(buckets.edges).astype(np.float64)
         if buckets.weights is not None:
             ticket = np.zeros(1, np.int64)
-            threads = min(thread_count(), MAX_THREADS)
+            threads = threads_for(buckets)
             run_tasks(lambda _: _weigh(buckets.weights, buckets.edges, ticket, totals), range(threads))
         tallies[1:, [FP_BEFORE, TP_BEFORE]] = totals.reshape(-1, 2)[:-1].cumsum(axis=0)
     return tallies
 
 
 @kernel
-def _areas_of_cells(counts: Array, runs: Runs, tallies: Array, wrapped: Array) -> None:
-    """With 16-bit scores each cell of the histogram is a run."""
+def _areas_of_cells(counts: Array, cells: Array, runs: Runs, tallies: Array, wrapped: Array) -> None:
+    """With 16-bit scores each cell in use is a run."""
     for part in range(len(counts)):
-        for cell in range(CELLS):
-            runs.negatives[2 * cell + 1] += counts[part, 2 * cell]
-            runs.positives[cell + 1] += counts[part, 2 * cell + 1]
-    _add_areas(runs, CELLS, 0, tallies, wrapped)
+        for i in range(cells.size):
+            runs.negatives[2 * i + 1] += counts[part, 2 * cells[i]]
+            runs.positives[i + 1] += counts[part, 2 * cells[i] + 1]
+    _add_areas(runs, cells.size, 0, tallies, wrapped)
 
 
 def _areas(tallies: Array, wrapped: Array | None, has_negative_weight: bool = False) -> Areas:
@@ -147,11 +149,11 @@ def rank_areas(labels: BinaryLabels, scores: View, weight: View | None) -> Areas
     """See `Backend.rank_areas`."""
     rows = scores.shape[0]
     if rows > CELLS and weight is None and scores.kind == "f" and scores.data.dtype.itemsize == 2:
-        _, counts, flags = histogram(count_by_score, labels, scores, None)
-        if flags & INVALID:
+        found = histogram(count_by_score, labels, scores, None)
+        if found.flags & INVALID:
             return None
-        tallies, wrapped = np.zeros((1, 8)), np.zeros(1, np.int64)
-        _areas_of_cells(counts, make_runs(CELLS, np.uint32, rows, weighted=False), tallies, wrapped)
+        cells, tallies, wrapped = found.cells(), np.zeros((1, 8)), np.zeros(1, np.int64)
+        _areas_of_cells(found.counts, cells, make_runs(len(cells), np.uint32, rows, weighted=False), tallies, wrapped)
         return _areas(tallies, wrapped)
     buckets = partition(labels, scores, weight)
     if buckets is None:
