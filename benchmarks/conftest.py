@@ -104,7 +104,7 @@ def draw_chart(rows):
     axes = figure.subplots()
     series = [
         ("fastmetrics", "#0b6e4f", lambda row: row["seconds"]["ours"]),
-        ("fastest other library", "#e0a030", lambda row: fastest_peer(row)[1]),
+        ("fastest of the others, plain NumPy included", "#e0a030", lambda row: fastest_peer(row)[1]),
         ("scikit-learn", "#9aa0a6", lambda row: row["seconds"]["sklearn"]),
     ]
     for offset, (name, colour, seconds) in enumerate(series):

@@ -99,7 +99,12 @@ def measure(benchmark, workload):
     return {"title": workload.title, "seconds": best, "wrong": wrong, "charted": workload.charted}
 
 
-@pytest.mark.parametrize("workload", HEADLINE, ids=lambda workload: workload.title)
+def title_of(workload):
+    """So that ``-k charted`` picks what the README's chart needs."""
+    return f"{workload.title}, charted" if workload.charted else workload.title
+
+
+@pytest.mark.parametrize("workload", HEADLINE, ids=title_of)
 def test_headline(benchmark, record, workload):
     record("headline", measure(benchmark, workload))
 

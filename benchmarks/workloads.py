@@ -50,7 +50,7 @@ HEADLINE = [
         {"multi_class": "ovr"},
         SKLEARN,
     ),
-    Workload("MSE, 1,000 rows", "mean_squared_error", (data.values, 1000), peers=SKLEARN),
-    Workload("F1, 1,000 rows", "f1_score", (data.labels, 1000), peers=SKLEARN),
-    Workload("ROC AUC, 1,000 rows", "roc_auc_score", (data.scores, 1000), peers=("sklearn", "scors")),
+    Workload("MSE, 1,000 rows", "mean_squared_error", (data.values, 1000), peers=("sklearn", "numpy")),
+    Workload("F1, 1,000 rows", "f1_score", (data.labels, 1000), peers=("sklearn", "numpy")),
+    Workload("ROC AUC, 1,000 rows", "roc_auc_score", (data.scores, 1000), peers=("sklearn", "numpy", "scors")),
 ]

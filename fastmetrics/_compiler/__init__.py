@@ -3,7 +3,7 @@
 Kernels count no references, so they cannot allocate: see `_backends/cpu/scratch.py`. They never use fastmath, which
 would delete the NaN checks.
 
-The other modules here cut the time that Numba takes to compile them. They extend Numba's own classes,
+Each of the other modules here saves a fifth or more of a first call. They extend Numba's own classes,
 so they are used only with the versions that they were tested on. A newer Numba compiles the same kernels unaided.
 """
 
