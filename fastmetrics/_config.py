@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from ._errors import OptionError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 Fallback = Literal["warn", "allow", "raise"]
 

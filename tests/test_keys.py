@@ -16,9 +16,9 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._backends.cpu.backend import CPU
 from fastmetrics._backends.view import View
+from fastmetrics._inputs.keys import Keys, pair_codes, read_keys, require_compatible, union
 from fastmetrics._inputs.placement import run_where
 from fastmetrics._inputs.tables import ordered_categories
-from fastmetrics._keys import Keys, pair_codes, read_keys, require_compatible, union
 
 PARIS = ZoneInfo("Europe/Paris")
 ROWS = [2, 0, 1, 2, 0]

@@ -17,7 +17,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVa
 from .._backends.protocol import Backend, Reductions
 from .._backends.view import Array, moved_array, on_host
 from .._errors import NoRows, Unfit, input_changed
-from .._keys import Keys
+from .._inputs.keys import Keys
 from .rows import Rows
 from .vocabulary import Form, TaskInfo
 

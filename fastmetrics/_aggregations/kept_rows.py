@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._backends.protocol import Backend, Groups
 from .._backends.view import Array, View, moved_array
-from .._keys import Keys
+from .._inputs.keys import Keys
 from .interface import Accumulator, Aggregation, Engine, Move, Setting, Source, merged, of_groups
 from .packing import packed, unpacked_codes
 from .rows import Rows

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 from .._backends.protocol import Backend, Groups
 from .._backends.view import Array, View
-from .._keys import Keys
+from .._inputs.keys import Keys
 from .vocabulary import Form, TaskInfo
 
 #: A target and predictions that are vectors or matrices of one shape, and a weight for each row.

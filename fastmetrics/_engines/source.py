@@ -11,7 +11,7 @@ from .._aggregations.interface import Access, Accumulator, Aggregation, Engine, 
 from .._aggregations.kept_rows import KEPT_ROWS
 from .._aggregations.rows import Rows
 from .._errors import NoRows
-from .._keys import Keys, union
+from .._inputs.keys import Keys, union
 from .memory import in_memory
 from .plan import Plan
 from .state import State

@@ -12,7 +12,7 @@ from .._aggregations.vocabulary import Form
 from .._backends.cpu.backend import CPU
 from .._backends.protocol import Backend
 from .._backends.view import Array
-from .._keys import Keys, require_compatible, union
+from .._inputs.keys import Keys, require_compatible, union
 from .plan import Plan
 
 # The batches' parts are listed as they come and merged now and then, so that a batch costs little.

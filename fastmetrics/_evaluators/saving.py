@@ -20,7 +20,7 @@ from .._aggregations.sums.needs import DROPPED
 from .._aggregations.vocabulary import Form
 from .._engines.plan import Plan
 from .._engines.state import State
-from .._keys import Keys
+from .._inputs.keys import Keys
 from .._metrics.spec import Metric
 from .._tasks.task import EvaluatorTask
 from . import format_1, format_2

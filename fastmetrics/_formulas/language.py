@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from numba.extending import register_jitable
 
-from .._compiler import INLINE as INLINE
+from .._backends.cpu.compiler import INLINE as INLINE
 from .expressions import Value, apply, arguments, as_number, digest_of, key_of, substitute
 
 Terms = tuple[Value, ...]

@@ -20,9 +20,9 @@ from .._engines.source import dask_engine, summarize_batches
 from .._errors import NoRows
 from .._inputs.arrays import ArrayLike, any_view, is_dask, moved
 from .._inputs.checks import FINITE, NOT_NEGATIVE
+from .._inputs.keys import read_keys
 from .._inputs.shapes import Shape, require_alike, reshaped, without_ones
 from .._inputs.values import numbers_of, require_distinct_as_floats
-from .._keys import read_keys
 from .reading import as_one_row, with_an_axis, with_missing
 from .task import Arguments, Context, EvaluatorTask
 

@@ -12,9 +12,9 @@ from .._backends.protocol import Backend, Groups
 from .._backends.view import View
 from .._inputs.arrays import ArrayLike, any_view
 from .._inputs.checks import MissingValues
+from .._inputs.keys import Keys, read_keys
 from .._inputs.shapes import Shape, for_each_position, reshaped, weight_view, without_ones
 from .._inputs.values import as_labels, as_numbers, is_missing
-from .._keys import Keys, read_keys
 
 #: With NaN as the ignore_index, missing labels become one of these, which no real target is.
 MISSING_NUMBER, MISSING_TEXT = -(2.0**62), "\0missing"

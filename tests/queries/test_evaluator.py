@@ -13,7 +13,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._backends.cpu.backend import CPU
-from fastmetrics._keys import Keys
+from fastmetrics._inputs.keys import Keys
 
 from .logs import METRICS, assert_table, close, make_log, make_matrices, mean_of, report_of, split
 

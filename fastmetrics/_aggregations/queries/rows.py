@@ -13,7 +13,7 @@ from ..._backends.protocol import Backend, Groups
 from ..._backends.view import Array, View, moved_array
 from ..._inputs.arrays import moved
 from ..._inputs.checks import Rule, require, require_same_shape
-from ..._keys import Keys, union
+from ..._inputs.keys import Keys, union
 from ..packing import Saved, packed, unpacked, unpacked_as, unpacked_codes
 from ..rows import Rows
 from ..vocabulary import Form, TaskInfo

@@ -16,7 +16,7 @@ from ..._backends.cpu.backend import CPU
 from ..._backends.protocol import Backend
 from ..._backends.view import Array, View
 from ..._errors import OptionError
-from ..._keys import Keys, require_compatible
+from ..._inputs.keys import Keys, require_compatible
 from .. import waves
 from ..interface import Accumulator, Engine, reduced
 from .rows import QueryRows

@@ -15,7 +15,7 @@ from ..._backends.queries import BAD, LEADING_COLUMNS, RELEVANT, Measure
 from ..._backends.view import Array, View, on_host
 from ..._errors import NoRows, UndefinedMetricWarning, input_changed, warn
 from ..._formulas import regression
-from ..._keys import pair_codes
+from ..._inputs.keys import pair_codes
 from ..areas.problems import GroupedRows, labelled
 from ..areas.totals import AreaTable
 from .rows import MATRICES, QueryRows

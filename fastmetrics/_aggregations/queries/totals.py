@@ -14,7 +14,7 @@ import numpy as np
 from ..._backends.cpu.backend import CPU
 from ..._backends.protocol import Backend
 from ..._backends.view import Array, View
-from ..._keys import require_compatible
+from ..._inputs.keys import require_compatible
 from ..interface import Accumulator, Setting, SharedPass, Sizes, Source
 from ..kept_rows import KEPT_ROWS, SMALL_ROWS
 from ..packing import packed, unpacked_as

@@ -7,8 +7,8 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-from ..._compiler import INLINE, KERNEL
 from ..._formulas.language import Function
+from .compiler import INLINE, KERNEL
 
 Kernel = Callable[..., Any]
 

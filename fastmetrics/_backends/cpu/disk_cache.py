@@ -31,7 +31,7 @@ _PACKAGE = Path(__file__).parents[2]
 
 def kernel_sources() -> list[Path]:
     """Every file that can end up inside a kernel. A test checks that they take no code or constant from any other."""
-    files = (file for folder in ("_backends", "_compiler", "_formulas") for file in (_PACKAGE / folder).rglob("*.py"))
+    files = (file for folder in ("_backends", "_formulas") for file in (_PACKAGE / folder).rglob("*.py"))
     return sorted(file for file in files if not file.is_relative_to(_PACKAGE / "_backends" / "cuda"))
 
 

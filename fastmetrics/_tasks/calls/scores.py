@@ -14,8 +14,8 @@ from ..._backends.view import View
 from ..._formulas import labels as formulas
 from ..._inputs.arrays import ArrayLike
 from ..._inputs.checks import NOT_NEGATIVE, require, require_same_length
+from ..._inputs.keys import Coded, read_keys
 from ..._inputs.values import as_labels, as_scores, as_weight
-from ..._keys import Coded, read_keys
 from .indicators import indicator_values
 from .rows import plain_vectors
 

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from .._backends.view import Array
+from ..._backends.view import Array
 from .column import Column
 from .converting import BadKeys
 

@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._backends.view import Array
-from .._errors import OptionError
-from .._inputs.arrays import is_instance
-from .._inputs.checks import refuse_missing
+from ..._backends.view import Array
+from ..._errors import OptionError
+from ..arrays import is_instance
+from ..checks import refuse_missing
 from .column import DATETIME, DURATION, NUMBER, PERIOD, TEXT, Column, object_array
 from .exact import UNITS, exact_numbers, in_unit, joined_times, unit_of
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backends.cpu.backend import CPU
-from .._backends.cpu.numbering import renumber
-from .._backends.protocol import Backend
-from .._backends.view import View
-from .._inputs.arrays import is_instance, moved
-from .._inputs.checks import FINITE, require
+from ..._backends.cpu.backend import CPU
+from ..._backends.cpu.numbering import renumber
+from ..._backends.protocol import Backend
+from ..._backends.view import View
+from ..arrays import is_instance, moved
+from ..checks import FINITE, require
 from .column import NUMBER, Column
 from .converting import BadKeys, require_finite
 from .encoding import Encoded, of_table_column, of_view, view_of_keys

@@ -7,8 +7,8 @@ from math import floor, inf
 
 import numpy as np
 
-from .._backends.cpu.numbering import HALF_WORD, MIXER
-from .._backends.view import Array
+from ..._backends.cpu.numbering import HALF_WORD, MIXER
+from ..._backends.view import Array
 from .column import TEXT, Column
 
 LOW_BITS = 1 << 12  # covers the bits that float64 rounds off a 64-bit integer

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from .._backends.view import Array
+from ..._backends.view import Array
 from .column import DATETIME, PERIOD, Column
 from .exact import in_unit, unit_of
 

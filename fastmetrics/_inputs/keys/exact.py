@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.view import Array
+from ..._backends.view import Array
 from .column import object_array
 
 EXACT_FLOATS = 2**53  # float64 holds every integer up to this

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backends.cpu.backend import CPU
-from .._backends.cpu.numbering import number_in_order
-from .._backends.view import Array, View
-from .._inputs.arrays import any_view, is_instance, moved
-from .._inputs.checks import refuse_missing
+from ..._backends.cpu.backend import CPU
+from ..._backends.cpu.numbering import number_in_order
+from ..._backends.view import Array, View
+from ..arrays import any_view, is_instance, moved
+from ..checks import refuse_missing
 from .categories import known_categories, new_categories
 from .column import PERIOD, Column, object_array
 from .converting import BadKeys, column_of, zone_name

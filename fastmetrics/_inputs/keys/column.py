@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backends.view import Array
+from ..._backends.view import Array
 
 KINDS = "number", "string", "datetime", "duration", "period"
 NUMBER, TEXT, DATETIME, DURATION, PERIOD = KINDS

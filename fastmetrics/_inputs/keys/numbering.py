@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.cpu.backend import CPU
-from .._backends.cpu.numbering import number_in_order, renumber
-from .._backends.view import Array, View
+from ..._backends.cpu.backend import CPU
+from ..._backends.cpu.numbering import number_in_order, renumber
+from ..._backends.view import Array, View
 from .column import Column, object_array
 
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._backends.cpu.backend import CPU
-from .._backends.view import Array, View
+from ..._backends.cpu.backend import CPU
+from ..._backends.view import Array, View
 from .column import DATETIME, DURATION, NUMBER, Column
 from .exact import joined_numbers, joined_times
 from .keys import Keys

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.view import Array
+from ..._backends.view import Array
 from .column import KINDS, Column, object_array
 from .exporting import exported
 from .hashing import hashes
