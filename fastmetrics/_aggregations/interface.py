@@ -70,6 +70,10 @@ class Aggregation:
         """The summary of a source's `groups`. The caller may change it."""
         raise NotImplementedError
 
+    def over_replicates(self, source: "Replicates") -> Any:
+        """`over`, for the jackknife's replicates. Only an aggregation that reads rows can gain by a way of its own."""
+        return self.over(source)
+
 
 class Term(Aggregation):
     """An aggregation that shares the first pass over a batch. Its summaries of several batches have a `merge`."""
@@ -119,6 +123,10 @@ class SharedPass(Aggregation):
     def cells_per_group(self, source: "Source") -> int:
         """About how many numbers a group takes while it is finalized."""
         return 1
+
+    def states_from_rows(self, source: "Source") -> dict["Accumulator[Any]", Any]:
+        """Any states that it can make from a source's rows, so that their groups merge with no second look at those."""
+        return {}
 
     def require_weight(self, source: "Source") -> None:
         """Refuse rows of which none counts."""
@@ -293,6 +301,21 @@ class Source(Summarizer, Protocol):
 
     def cached(self, key: Hashable, compute: Callable[["Source"], Result]) -> Result:
         """What a function makes of this source, worked out once for each key."""
+
+
+class Replicates(Source, Protocol):
+    """A source whose groups are the jackknife's replicates. Each is a segment without one cell: one bucket's rows.
+
+    Its states are merged from those of the cells. If an aggregation asks its engine for the rows, the metric is worked
+    out once for each bucket instead.
+    """
+
+    places: Array  #: for each cell, its segment times `BUCKETS` plus its bucket; they rise
+    left_out: Array  #: for each replicate, the cell that it lacks
+
+    @property
+    def cells(self) -> Source:
+        """The source whose groups are the cells."""
 
 
 def merged(summaries: list[Any]) -> Any:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from .._formulas.language import NAN, Formula, RowFormula
+from .left_out import LeftOutAreas
 from .queries import Measure
 from .view import Array, View
 
@@ -260,6 +261,14 @@ class Backend(Reductions, Protocol):
         """Like `rank_areas`, within each of the `groups`, which are whole numbers in [0, n_groups).
 
         The result is float64, with a row for each group: the first four fields of its `Areas`.
+        """
+
+    def rank_left_out(
+        self, labels: BinaryLabels, scores: View, weight: View | None, cells: Groups, places: Array
+    ) -> LeftOutAreas:
+        """Like `rank_groups`, for each segment without each of its buckets in turn. The rows have been checked.
+
+        `places` is an int64 host array. For each of the `cells` it has its segment times `BUCKETS`, plus its bucket.
         """
 
     def rank_queries(

@@ -122,6 +122,15 @@ class BatchRows(Rows):
         columns = {name: _joined_beside(target, [part.columns[name] for part in parts]) for name in self.columns}
         return self._with_arrays((target, predictions, weight), columns)
 
+    def take(self, places: Array) -> "BatchRows":
+        """See `Rows`."""
+
+        def part(view: View) -> View:
+            return view.holding(_by_position(view.whole())[places])
+
+        arrays = [view and part(view) for view in self.batch[:3]]
+        return self._with_arrays(arrays, {name: part(view) for name, view in self.columns.items()})
+
     def moved(self, backend: Backend) -> "BatchRows":
         """See `Rows`."""
         arrays = [view and moved(view, backend) for view in self.batch[:3]]
@@ -141,11 +150,14 @@ class BatchRows(Rows):
         return cls(reader, reader.batch_of(*views), columns)
 
 
+def _by_position(array: Array) -> Array:
+    """An array with a row for each position, which images of class scores do not have."""
+    return array.transpose(0, 2, 1).reshape(-1, array.shape[1], 1) if array.ndim == 3 else array
+
+
 def _joined(views: Sequence[Any]) -> View:
-    """A copy of some arrays end to end. Images of class scores become a row for each position."""
-    arrays = [view.values() for view in views]
-    if arrays[0].ndim == 3:
-        arrays = [array.transpose(0, 2, 1).reshape(-1, array.shape[1], 1) for array in arrays]
+    """A copy of some arrays end to end."""
+    arrays = [_by_position(view.values()) for view in views]
     return View(views[0].backend.xp.concatenate(arrays), views[0].name, views[0].backend)
 
 

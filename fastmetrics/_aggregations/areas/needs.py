@@ -6,10 +6,11 @@ from math import nan
 from typing import Any
 
 from ..._backends.view import Array
-from ..interface import Accumulator, Aggregation, Setting, Source, of_groups
+from ..interface import Accumulator, Aggregation, Replicates, Setting, Source, of_groups
 from ..kept_rows import KEPT_ROWS, Kept, KeptRows
 from ..vocabulary import Scope
 from . import problems
+from .left_out import left_out_areas
 from .problems import TOP_CLASS, Problem, Ranker, areas_in_scope, problems_of, ranked_problems
 from .ranks import Ranks
 from .spread import SpreadRanker, Surveyed
@@ -64,6 +65,12 @@ class Areas(_OfRanking):
         """See `Aggregation`."""
         table: AreaTable = of_groups(source.all_groups.cached(self, self._for_all_groups), source.groups)
         return table
+
+    def over_replicates(self, source: Replicates) -> AreaTable:
+        """See `Aggregation`."""
+        table = source.all_groups.cached(self, lambda _: left_out_areas(self.scope, source))
+        own: AreaTable = of_groups(table, source.groups)
+        return own
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,10 @@ class QueryPass(SharedPass):
         sums = self._sums(source)
         return Sizes(sums[COUNT, :, None], sums[WEIGHT, :, None])
 
+    def states_from_rows(self, source: Source) -> dict[Accumulator[Any], Any]:
+        """See `SharedPass`. No query may have rows in two of the groups that are to merge."""
+        return {_Summed(self.needs): self._sums(source)}
+
     def require_weight(self, source: Source) -> None:
         """See `SharedPass`."""
         require_sound(self._sums(source))

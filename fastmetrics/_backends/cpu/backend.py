@@ -6,7 +6,20 @@ import numpy as np
 
 from ..protocol import Backend
 from ..view import Array
-from . import bins, buffering, classifying, counts, labels, numbering, queries, resampling, rows, selecting, sums
+from . import (
+    bins,
+    buffering,
+    classifying,
+    counts,
+    labels,
+    left_out,
+    numbering,
+    queries,
+    resampling,
+    rows,
+    selecting,
+    sums,
+)
 from .ranking import groups, placements, sweep
 
 
@@ -32,6 +45,7 @@ class _CpuBackend:
     sweep_curve = staticmethod(resampling.sweep_curve)
     rank_rows = staticmethod(placements.rank_rows)
     rank_groups = staticmethod(groups.rank_groups)
+    rank_left_out = staticmethod(left_out.rank_left_out)
     rank_queries = staticmethod(queries.rank_queries)
     sum_bins = staticmethod(bins.sum_bins)
 

@@ -12,6 +12,7 @@ from . import (
     counts,
     groups,
     labels,
+    left_out,
     numbering,
     placements,
     queries,
@@ -42,6 +43,7 @@ class _CudaBackend(Gpu):
     rank_curve = ranking.rank_curve
     rank_rows = placements.rank_rows
     rank_groups = groups.rank_groups
+    rank_left_out = left_out.rank_left_out
     rank_queries = queries.rank_queries
     sum_bins = bins.sum_bins
     classify = batches.classify

@@ -7,11 +7,10 @@ from math import floor, inf
 
 import numpy as np
 
+from ..._backends.cpu.hashing import LOW_BITS
 from ..._backends.cpu.numbering import HALF_WORD, MIXER
 from ..._backends.view import Array
 from .column import TEXT, Column
-
-LOW_BITS = 1 << 12  # covers the bits that float64 rounds off a 64-bit integer
 
 
 def _words_of_numbers(values: Array) -> list[Array]:
