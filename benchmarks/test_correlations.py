@@ -3,6 +3,8 @@
 from functools import partial
 
 import data
+import numpy as np
+import pytest
 import scipy.stats
 from floor import bare_read
 from test_evaluators import measure
@@ -24,3 +26,20 @@ def test_spearman(benchmark, record):
     assert agree(ours(), scipy.stats.spearmanr(*inputs).statistic, TOLERANCE)
     area = partial(fm.roc_auc_score, *data.made(data.scores))
     measure(benchmark, record, "Spearman's correlation", ours, "one ROC AUC", area, 7)
+
+
+def test_kendall(benchmark, record):
+    inputs = data.made(data.values)
+    ours, theirs = partial(fm.kendall_corrcoef, *inputs), partial(scipy.stats.kendalltau, *inputs)
+    assert agree(ours(), theirs().statistic, TOLERANCE)
+    measure(benchmark, record, "Kendall's tau", ours, "SciPy", theirs, 2)
+
+
+def test_concordance(benchmark, record):
+    lifelines = pytest.importorskip("lifelines.utils")
+    times, predicted = (each[:100_000] for each in data.made(data.values))
+    event = np.random.default_rng(0).random(len(times)) < 0.7
+    ours = partial(fm.concordance_index, times, predicted, event=event)
+    theirs = partial(lifelines.concordance_index, times, predicted, event)
+    assert agree(ours(), theirs(), TOLERANCE)
+    measure(benchmark, record, "Harrell's C of 100,000 rows", ours, "lifelines", theirs, 3)

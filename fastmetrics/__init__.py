@@ -49,6 +49,7 @@ from ._metrics.ranking.queries import (
     recall_at_k,
     reciprocal_rank_at_k,
 )
+from ._metrics.regression.concordance import concordance_index, kendall_corrcoef
 from ._metrics.regression.correlation import pearson_corrcoef, spearman_corrcoef
 from ._metrics.regression.deviances import (
     d2_tweedie_score,
@@ -122,6 +123,7 @@ __all__ = [
     "classification_report",
     "cohen_kappa_score",
     "completeness_score",
+    "concordance_index",
     "config_context",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
@@ -150,6 +152,7 @@ __all__ = [
     "homogeneity_completeness_v_measure",
     "homogeneity_score",
     "jaccard_score",
+    "kendall_corrcoef",
     "ks_statistic",
     "label_ranking_average_precision_score",
     "label_ranking_loss",

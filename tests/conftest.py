@@ -23,7 +23,7 @@ ABSENCE = re.compile(
     r"|module 'sklearn[\w.]*' has no attribute '\w+'|cannot import name '\w+' from 'sklearn[\w.]*'"
 )
 DATA_PARAMETERS = {
-    *("y_true", "y_pred", "y_score", "y_proba", "pred_decision", "sample_weight"),
+    *("y_true", "y_pred", "y_score", "y_proba", "pred_decision", "sample_weight", "event"),
     *("labels_true", "labels_pred", "y1", "y2", "x", "y"),
 }
 

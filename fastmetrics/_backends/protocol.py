@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 from .._formulas.language import NAN, Formula, RowFormula
 from .left_out import LeftOutAreas
-from .queries import Measure
+from .queries import IdLists, Matched, Measure
 from .view import Array, View
 
 Params = tuple[float, ...]
@@ -289,6 +289,22 @@ class Backend(Reductions, Protocol):
         rows, on the other queries, on the other measures or on the number of threads.
         """
 
+    def match_ids(self, relevant: IdLists, retrieved: IdLists, ignored: int | None, depth: int | None) -> Matched:
+        """Rows that rank as each query's retrieved ids do, down to at least `depth`. Some list has an id.
+
+        A repeated id is relevant only at its first rank, and an `ignored` id is neither relevant nor retrieved.
+        """
+
+    def compare_pairs(
+        self, first: View, second: View, weight: View | None, event: View | None, groups: Groups | None
+    ) -> Array:
+        """Total the pairs of rows within each group by how two finite values order them, in the columns of `pairs`.
+
+        A pair counts as the product of its weights, which are not negative. Where `event` is 0 the first value is
+        censored: it is above any equal one that is not, and pairs in which it is the lesser count for nothing as
+        DISCORDANT, FIRST_DIFFERS or ONLY_FIRST_DIFFERS. Without weights and events the totals are exact int64.
+        """
+
     def sum_bins(self, labels: BinaryLabels, scores: View, weight: View | None, edges: Array) -> Array | None:
         """Total the weight, the positives' weight and the weighted probabilities in each bin.
 
@@ -314,6 +330,11 @@ class DeviceBackend(Backend, Protocol):
 
     def stage(self, views: Sequence[View | None], rows: int, batches: int) -> DeviceStage:
         """Room for some batches like one of so many `rows`, whose arrays are vectors or else contiguous."""
+
+    def rank_groups_unchecked(
+        self, labels: BinaryLabels, scores: View, weight: View | None, groups: View, n_groups: int
+    ) -> Array:
+        """Like `rank_groups`, without the wait for its checks. Bad rows give numbers that mean nothing."""
 
     def sum_moments(
         self,

@@ -1,7 +1,9 @@
-"""The types of `Backend.rank_queries`."""
+"""The types of `Backend.rank_queries` and `Backend.match_ids`."""
 
 from math import inf
 from typing import Any, Literal, NamedTuple, get_args
+
+from .view import Array
 
 #: In the order of their numbers in `_formulas.queries`.
 Kind = Literal[
@@ -10,6 +12,7 @@ Kind = Literal[
     "average_precision",
     "capped_average_precision",
     "precision",
+    "r_precision",
     "recall",
     "hit_rate",
     "reciprocal_rank",
@@ -42,3 +45,19 @@ class Measure(NamedTuple):
 
     def __ge__(self, other: Any) -> bool:
         return bool(self.numbers >= other.numbers)
+
+
+class IdLists(NamedTuple):
+    """A list of ids for each query, end to end."""
+
+    ids: Array  #: integers, on a back end
+    edges: Array  #: int64, on the host: where each list starts, from 0, and where the last one stops
+    grades: Array | None = None  #: the float64 relevance of each id, if that is not 1
+
+
+class Matched(NamedTuple):
+    """Vectors of rows that `Backend.rank_queries` takes, with each row's int32 query."""
+
+    relevance: Array
+    scores: Array
+    queries: Array

@@ -9,9 +9,8 @@ from math import log as _log
 from .language import INFINITY, Value, at_least, at_most, exp, log, shared, where
 
 #: The kinds of measure, as kernels know them.
-NDCG, EXPONENTIAL_NDCG, AVERAGE_PRECISION, CAPPED_AVERAGE_PRECISION, PRECISION, RECALL, HIT_RATE, RECIPROCAL_RANK = (
-    range(8)
-)
+NDCG, EXPONENTIAL_NDCG, AVERAGE_PRECISION, CAPPED_AVERAGE_PRECISION = range(4)
+PRECISION, R_PRECISION, RECALL, HIT_RATE, RECIPROCAL_RANK = range(4, 9)
 
 LN_2 = _log(2.0)
 LOWEST_EXPONENT = -700.0  # of a gain relative to the top one, which is as good as zero
@@ -37,6 +36,12 @@ def exponential_gain(relevance: Value, top: Value) -> Value:
 def discount(rank: Value) -> Value:
     """What a gain is worth at a rank."""
     return LN_2 / log(rank + 1.0)
+
+
+@shared
+def cutoff(kind: Value, k: Value, relevant: Value) -> Value:
+    """The last rank that a measure looks at."""
+    return where(kind == R_PRECISION, relevant, k)
 
 
 @shared
@@ -77,7 +82,7 @@ def first_hit_term(kind: Value, k: Value, rank: Value, above: Value, tied: Value
 def measure_of(kind: Value, k: Value, total: Value, ideal: Value, relevant: Value, retrieved: Value) -> Value:
     """A measure from the total of its terms. `ideal` is the best possible DCG, and k is infinite for the whole list."""
     divisor = where((kind == NDCG) | (kind == EXPONENTIAL_NDCG), ideal, 1.0)
-    divisor = where((kind == AVERAGE_PRECISION) | (kind == RECALL), relevant, divisor)
+    divisor = where((kind == AVERAGE_PRECISION) | (kind == R_PRECISION) | (kind == RECALL), relevant, divisor)
     divisor = where(kind == CAPPED_AVERAGE_PRECISION, at_most(relevant, k), divisor)
     divisor = where(kind == PRECISION, where(k < INFINITY, k, retrieved), divisor)
     return where(divisor > 0.0, at_most(total / divisor, 1.0), 0.0)

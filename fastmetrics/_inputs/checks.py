@@ -77,6 +77,12 @@ def require(rule: Rule, *views: View | None) -> None:
                 raise ValueError(f"{view.name} must {rule.wording}, but {found}.{rule.cure}")
 
 
+def require_where_it_lies(rule: Rule, view: View) -> None:
+    """Like `require`, but only a bad array leaves its device."""
+    if not view.backend.is_async or int(view.backend.xp.count_nonzero(~rule.holds(view.float64()))):
+        require(rule, view)
+
+
 def refuse_missing(name: str, missing: Array, kind: str = "null (missing)") -> None:
     """Raise a ValueError that counts the missing entries, if there are any."""
     if count := int(np.count_nonzero(missing)):

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 #: Every built-in metric, by name.
 REGISTRY: dict[str, Callable[..., Any]] = {}
 #: The arguments that have an entry for each row, beside a function's first two.
-_ROW_ARGUMENTS = ("y_score_b", "sample_weight", *KEY_ARGUMENTS)
+_ROW_ARGUMENTS = ("y_score_b", "event", "sample_weight", *KEY_ARGUMENTS)
 
 
 class Decorator(Protocol):

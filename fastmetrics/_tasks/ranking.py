@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._aggregations.interface import Aggregation, Engine, Summarizer
-from .._aggregations.queries.rows import MATRICES, SCORE, Keyed, QueryRows, require_where_it_lies, weight_of_each_query
+from .._aggregations.queries.rows import MATRICES, SCORE, Keyed, QueryRows, weight_of_each_query
 from .._aggregations.queries.totals import QueryPass, query_resampler
 from .._aggregations.rows import Resampler
 from .._aggregations.vocabulary import TaskInfo
@@ -19,7 +19,7 @@ from .._engines.plan import Plan
 from .._engines.source import dask_engine, summarize_batches
 from .._errors import NoRows
 from .._inputs.arrays import ArrayLike, any_view, is_dask, moved
-from .._inputs.checks import FINITE, NOT_NEGATIVE
+from .._inputs.checks import FINITE, NOT_NEGATIVE, require_where_it_lies
 from .._inputs.keys import read_keys
 from .._inputs.shapes import Shape, require_alike, reshaped, without_ones
 from .._inputs.values import numbers_of, require_distinct_as_floats

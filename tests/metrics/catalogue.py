@@ -78,7 +78,7 @@ QUANTILE_LOSSES = "mean_pinball_loss d2_pinball_score"
 VARIANCES = "r2_score explained_variance_score"
 RATES = "specificity_score negative_predictive_value false_positive_rate false_negative_rate"
 FORECAST_ERRORS = "mean_error weighted_absolute_percentage_error symmetric_mean_absolute_percentage_error"
-CORRELATIONS = "pearson_corrcoef spearman_corrcoef"
+CORRELATIONS = "pearson_corrcoef spearman_corrcoef kendall_corrcoef"
 RATIOS = f"precision_score recall_score f1_score jaccard_score precision_recall_fscore_support {RATES}"
 LOSSES = "log_loss brier_score_loss d2_log_loss_score d2_brier_score"
 CURVES = "roc_curve precision_recall_curve det_curve"
@@ -92,6 +92,7 @@ CASES = [
     *cases(f"{ERRORS} {QUANTILE_LOSSES} {VARIANCES}", "outputs", multioutput=MULTIOUTPUTS),
     *cases(f"{FORECAST_ERRORS} {CORRELATIONS}", "values"),
     *cases(f"{FORECAST_ERRORS} {CORRELATIONS}", "outputs", multioutput=MULTIOUTPUTS),
+    *cases("concordance_index", "values"),
     *cases("perplexity", "binary_scores class_scores"),
     *cases("perplexity", "class_scores", labels=[[0, 1, 2, 3]]),
     *cases(QUANTILE_LOSSES, "values", alpha=[0, 0.3, 1]),

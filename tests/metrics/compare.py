@@ -108,6 +108,32 @@ def _spearman(a, b, weight):
     )
 
 
+def _pairs(a, b, weight):
+    """The weight of each pair of rows, and the signs of its two differences."""
+    if (weight < 0).any():
+        raise ValueError("A row cannot count as fewer than no rows.")
+    return np.outer(weight, weight), *((each[:, None] > each) * 1.0 - (each[:, None] < each) for each in (a, b))
+
+
+def _kendall(a, b, weight):
+    pairs, first, second = _pairs(a, b, weight)
+    spreads = np.sum(pairs * first**2) * np.sum(pairs * second**2)
+    return np.sum(pairs * first * second) / np.sqrt(spreads) if spreads else np.nan
+
+
+def _concordance(y_true, y_pred, *, event=None, sample_weight=None):
+    observed = np.ones(len(y_true), bool) if event is None else np.asarray(event, bool)
+
+    def index(a, b, weight):
+        pairs, first, second = _pairs(a, b, weight)
+        pairs = pairs * observed[:, None] * ((first < 0) | ((first == 0) & ~observed))
+        return np.sum(pairs * (1 - second) / 2) / pairs.sum() if pairs.any() else np.nan
+
+    if np.shape(y_true)[1:] > (1,):
+        raise ValueError("There is one time for each row.")
+    return _of_each_output(index)(y_true, y_pred, sample_weight=sample_weight)
+
+
 def _perplexity(y_true, y_proba, *, sample_weight=None, labels=None):
     return np.exp(sklearn.metrics.log_loss(y_true, y_proba, sample_weight=sample_weight, labels=labels))
 
@@ -124,6 +150,8 @@ _OWN = {
     ),
     "pearson_corrcoef": _of_each_output(_pearson),
     "spearman_corrcoef": _of_each_output(_spearman),
+    "kendall_corrcoef": _of_each_output(_kendall),
+    "concordance_index": _concordance,
     "perplexity": _perplexity,
 }
 

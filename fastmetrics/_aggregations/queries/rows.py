@@ -12,7 +12,7 @@ from ..._backends.cpu.numbering import number_in_order
 from ..._backends.protocol import Backend, Groups
 from ..._backends.view import Array, View, moved_array
 from ..._inputs.arrays import moved
-from ..._inputs.checks import Rule, require, require_same_shape
+from ..._inputs.checks import Rule, require_same_shape, require_where_it_lies
 from ..._inputs.keys import Keys, union
 from ..packing import Saved, packed, unpacked, unpacked_as, unpacked_codes
 from ..rows import Rows
@@ -158,12 +158,6 @@ class QueryRows(Rows):
             keys = Keys.from_saved(saved["queries"]["keys"])
             rows.queries = Keyed(unpacked_codes(saved["queries"]["codes"], rows.n_rows, len(keys)), keys)
         return rows.changed(weights=saved["weights"] and unpacked_as(saved["weights"], rows.query_count))
-
-
-def require_where_it_lies(rule: Rule, view: View) -> None:
-    """Like `require`, but only a bad array leaves its device."""
-    if not view.backend.is_async or int(view.backend.xp.count_nonzero(~rule.holds(view.float64()))):
-        require(rule, view)
 
 
 def _varying_weight(keys: Keys | None, query: int, first: float, second: float) -> ValueError:

@@ -11,9 +11,11 @@ from . import (
     buffering,
     classifying,
     counts,
+    ids,
     labels,
     left_out,
     numbering,
+    pairs,
     queries,
     resampling,
     rows,
@@ -47,6 +49,8 @@ class _CpuBackend:
     rank_groups = staticmethod(groups.rank_groups)
     rank_left_out = staticmethod(left_out.rank_left_out)
     rank_queries = staticmethod(queries.rank_queries)
+    match_ids = staticmethod(ids.match_ids)
+    compare_pairs = staticmethod(pairs.compare_pairs)
     sum_bins = staticmethod(bins.sum_bins)
 
     def __reduce__(self) -> str:

@@ -11,9 +11,11 @@ from . import (
     bins,
     counts,
     groups,
+    ids,
     labels,
     left_out,
     numbering,
+    pairs,
     placements,
     queries,
     ranking,
@@ -45,6 +47,9 @@ class _CudaBackend(Gpu):
     rank_groups = groups.rank_groups
     rank_left_out = left_out.rank_left_out
     rank_queries = queries.rank_queries
+    rank_groups_unchecked = groups.rank_groups_unchecked
+    match_ids = ids.match_ids
+    compare_pairs = pairs.compare_pairs
     sum_bins = bins.sum_bins
     classify = batches.classify
     append_scores = batches.append_scores

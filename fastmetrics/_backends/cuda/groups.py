@@ -22,13 +22,6 @@ def _program(key_size: int) -> str:
     return program("groups.cu", generated=generated, STRETCH=STRETCH)
 
 
-def _checked_codes(gpu: Gpu, source: str, groups: View, weight: View | None, n_groups: int) -> Array | None:
-    rows = groups.shape[0]
-    codes, invalid = gpu.xp.empty(rows, np.uint32), gpu.xp.zeros(1, np.uint64)
-    gpu.launch(source, "check_groups", gpu.blocks_for(rows), groups, weight, rows, n_groups, codes, invalid)
-    return None if download(invalid)[0] else codes
-
-
 def _accumulate(gpu: Gpu, source: str, codes: Array, values: Array) -> None:
     """Replace a pair of values for each row by their running totals within its group."""
     rows = codes.size
@@ -43,15 +36,20 @@ def _accumulate(gpu: Gpu, source: str, codes: Array, values: Array) -> None:
     gpu.launch(source, "add_carries", gpu.blocks_for(rows), codes, rows, carries, values)
 
 
-def rank_groups(
+def running_totals(gpu: Gpu, codes: Array, values: Array) -> Array:
+    """The running totals of some float64 values, which restart wherever their sorted uint32 codes change."""
+    totals = gpu.xp.stack([values, values], axis=1)
+    _accumulate(gpu, _program(4), codes, totals)
+    return totals[:, 0]
+
+
+def _ranked(
     gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None, groups: View, n_groups: int
-) -> Array | None:
-    """See `Backend.rank_groups`."""
+) -> tuple[Array, Array]:
+    """The table of `Backend.rank_groups`, and a count that is 0 unless some row is invalid."""
     xp, rows, source = gpu.xp, scores.shape[0], _program(scores.data.dtype.itemsize)
-    marked, codes = marked_keys(gpu, labels, scores), _checked_codes(gpu, source, groups, weight, n_groups)
-    if marked is None or codes is None:
-        return None
-    keys, is_positive = marked
+    (keys, is_positive, invalid), codes = marked_keys(gpu, labels, scores), xp.empty(rows, np.uint32)
+    gpu.launch(source, "check_groups", gpu.blocks_for(rows), groups, weight, rows, n_groups, codes, invalid)
     order = xp.argsort(keys, kind="stable")
     order = order[xp.argsort(codes[order], kind="stable")]
     keys, codes, blocks = keys[order], codes[order], gpu.blocks_for(rows)
@@ -61,4 +59,19 @@ def rank_groups(
     gpu.launch(source, "write_steps", blocks, codes, keys, rows, totals, areas)
     _accumulate(gpu, source, codes, areas)
     gpu.launch(source, "write_groups", blocks, codes, rows, totals, areas, table)
-    return table
+    return table, invalid
+
+
+def rank_groups(
+    gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None, groups: View, n_groups: int
+) -> Array | None:
+    """See `Backend.rank_groups`."""
+    table, invalid = _ranked(gpu, labels, scores, weight, groups, n_groups)
+    return None if download(invalid)[0] else table
+
+
+def rank_groups_unchecked(
+    gpu: Gpu, labels: BinaryLabels, scores: View, weight: View | None, groups: View, n_groups: int
+) -> Array:
+    """See `DeviceBackend.rank_groups_unchecked`."""
+    return _ranked(gpu, labels, scores, weight, groups, n_groups)[0]

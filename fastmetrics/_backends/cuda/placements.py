@@ -17,8 +17,8 @@ def _program(key_size: int) -> str:
     return program("binary.cuh", "placements.cu", generated=key_type(key_size))
 
 
-def marked_keys(gpu: Gpu, labels: BinaryLabels, scores: View) -> tuple[Array, Array] | None:
-    """Each row's key, and a byte that says whether it is positive. None if any row is invalid."""
+def marked_keys(gpu: Gpu, labels: BinaryLabels, scores: View) -> tuple[Array, Array, Array]:
+    """Each row's key, a byte that says whether it is positive, and a count that is 0 unless some row is invalid."""
     xp, rows, source = gpu.xp, scores.shape[0], _program(scores.data.dtype.itemsize)
     keys, is_positive, invalid = (
         xp.empty(rows, key_dtype(scores.data)),
@@ -28,20 +28,20 @@ def marked_keys(gpu: Gpu, labels: BinaryLabels, scores: View) -> tuple[Array, Ar
     expected = labels.positive, labels.negative or 0, labels.negative is not None
     blocks = gpu.blocks_for(rows)
     gpu.launch(source, "mark_keys", blocks, labels.view, scores, rows, *expected, keys, is_positive, invalid)
-    return None if download(invalid)[0] else (keys, is_positive)
+    return keys, is_positive, invalid
 
 
 def rank_rows(gpu: Gpu, labels: BinaryLabels, scores: View) -> Array | None:
     """See `Backend.rank_rows`."""
-    marked = marked_keys(gpu, labels, scores)
-    if marked is None:
+    keys, is_positive, invalid = marked_keys(gpu, labels, scores)
+    if download(invalid)[0]:
         return None
-    keys, is_positive = marked
     classes = keys[is_positive != 0], keys[is_positive == 0]
     for part in classes:
         if part.size > 1:
             part.sort()
     rows, source = keys.size, _program(keys.dtype.itemsize)
     placements = gpu.xp.empty(rows, np.int64)
-    gpu.launch(source, "place_rows", gpu.blocks_for(rows), *marked, rows, *classes, classes[0].size, placements)
+    blocks = gpu.blocks_for(rows)
+    gpu.launch(source, "place_rows", blocks, keys, is_positive, rows, *classes, classes[0].size, placements)
     return placements

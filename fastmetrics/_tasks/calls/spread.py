@@ -117,9 +117,12 @@ def _engine_and_one_row(read: Read, columns: dict[str, Any]) -> tuple[Engine, An
     return engine.mapped(partial(_read_blocks, read, list(columns))), one_row
 
 
-def spread_rows(read: Read, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> SpreadRows:
-    """What a function makes of each partition of a metric's arguments."""
-    engine, one_row = _engine_and_one_row(read, {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
+def spread_rows(
+    read: Read, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, **others: ArrayLike | None
+) -> SpreadRows:
+    """What a function makes of each partition of a metric's arguments. It is given any `others` last, if at all."""
+    columns = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight, **others}
+    engine, one_row = _engine_and_one_row(read, columns)
     return SpreadRows(one_row.task, engine)
 
 

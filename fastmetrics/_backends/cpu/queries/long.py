@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...._formulas.queries import measure_of
+from ...._formulas.queries import cutoff, measure_of
 from ...queries import BAD, LEADING_COLUMNS, RELEVANT
 from ...view import Array
 from ..compiling import kernel
@@ -107,6 +107,6 @@ def rank_long(source: Source, start: int, stop: int, query: int, job: Job) -> No
     _sort(misses)
     _count_misses(room, hits, misses)
     for column, (kind, k) in enumerate(job.measures, LEADING_COLUMNS):
-        total, best = map(np.float64, _totals(room, hits, ideal, int(kind), k))
+        total, best = map(np.float64, _totals(room, hits, ideal, int(kind), float(cutoff(kind, k, row[RELEVANT]))))
         with np.errstate(divide="ignore", invalid="ignore"):
             row[column] = measure_of(kind, k, total, best, row[RELEVANT], float(sum(retrieved)))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._formulas.queries import measure_of
+from ...._formulas.queries import cutoff, measure_of
 from ...queries import BAD, LEADING_COLUMNS, RELEVANT
 from ...view import Array
 from ..compiling import kernel, step
@@ -102,6 +102,7 @@ def rank_short(
         _sort(room, np.int64(HIT_KEYS), hits)
         _count_misses(room, hits, misses)
         for column in range(len(measures)):
-            kind, k, first = int(measures[column, 0]), measures[column, 1], np.int64(0)
+            kind, first = int(measures[column, 0]), np.int64(0)
+            k = cutoff(kind, measures[column, 1], float(relevant))
             total, best = ranked_total(kind, k, room, first, hits), ideal_total(kind, k, room, first, ideal)
             table[query, LEADING_COLUMNS + column] = measure_of(kind, k, total, best, float(relevant), float(retrieved))

@@ -107,6 +107,7 @@ INLINE double term_of(i64 kind, double k, const Run& run, const double* run_valu
     if (kind <= CAPPED_AVERAGE_PRECISION) {
         return EVALUATE(precision_term, run.rank, run.above, run.tied, run.hits_above, run.hits);
     }
+    if (kind == R_PRECISION) return run.hits / run.tied;
     if (kind <= RECALL) return place == 0 ? EVALUATE(hits_within, k, run.above, run.tied, run.hits) : 0.0;
     if (run.hits_above > 0.0) return 0.0;
     const double missed = total_of(run_values, place, true);
@@ -118,7 +119,8 @@ KERNEL write_terms(i64 rows, i64 kind, Cutoff cutoff, const i64* query_starts, c
                    double* terms, double* ideal_terms) {
     FOR_EACH(row, rows) {
         const Run run = run_of(row, query_starts[row], run_starts[row], run_stops[row], hits_through);
-        const bool counts = run.rank <= cutoff.k;
+        // The ideal ranking has its relevant rows at the first R ranks.
+        const bool counts = kind == R_PRECISION ? ideal[row] > 0.0 : run.rank <= cutoff.k;
         terms[row] = counts && run.hits > 0.0 ? term_of(kind, cutoff.k, run, run_values + run_starts[row]) : 0.0;
         if (kind > EXPONENTIAL_NDCG) continue;
         const double top = ideal[query_starts[row]];

@@ -1,0 +1,205 @@
+"""A merge sort of each group's items, which totals the pairs that change places.
+
+A pair counts once, or as the product of its weights. A censored row has a negative weight: a pair in which it comes
+first counts for nothing.
+"""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...view import Array
+from ..compiling import kernel, step
+from ..intrinsics import choose
+from ..pieces import Rows, even_split
+from ..threads import run_tasks, thread_count
+
+BLOCK_ROWS = 1 << 16  # one task sorts or merges so many rows, in the cache
+ONE = np.uint64(1)
+
+
+class Items(NamedTuple):
+    """Private uint64 items, with any float64 weights."""
+
+    keys: Array
+    weights: Array | None
+
+    def spare(self) -> "Items":
+        """Room for as many."""
+        return Items(np.empty_like(self.keys), None if self.weights is None else np.empty_like(self.weights))
+
+    def zeros(self, shape: Any) -> Array:
+        """Room for totals of pairs, which are exact without weights."""
+        return np.zeros(shape, np.int64 if self.weights is None else np.float64)
+
+
+@step
+def _merge_counting(keys: Array, merged: Array, left: Any, left_stop: Any, right: Any, right_stop: Any, at: Any) -> Any:
+    """Merge from both ends at once, since each step has to wait for the last one of its own end.
+
+    The right run's rows pass as many of the left's as they lose places, so only their new places are added up.
+    """
+    lefts, rights, places = left_stop - left, right_stop - right, np.uint64(0)
+    old_places = rights * (at + lefts) + (rights * (rights - ONE) >> ONE)
+    end = at + lefts + rights
+    while left < left_stop and right < right_stop:
+        for _ in range(min(left_stop - left, right_stop - right)):
+            low_left, low_right = keys[left], keys[right]
+            high_left, high_right = keys[left_stop - ONE], keys[right_stop - ONE]
+            takes_right, keeps_right = np.uint64(low_right < low_left), np.uint64(high_right >= high_left)
+            end -= ONE
+            merged[at], merged[end] = min(low_left, low_right), max(high_left, high_right)
+            places += takes_right * at + keeps_right * end
+            at += ONE
+            left, left_stop = left + ONE - takes_right, left_stop - ONE + keeps_right
+            right, right_stop = right + takes_right, right_stop - keeps_right
+    for row in range(left_stop - left):
+        merged[at + row] = keys[left + row]
+    for row in range(right_stop - right):
+        merged[at + row] = keys[right + row]
+        places += at + row
+    return np.int64(old_places - places), np.int64(lefts), np.int64(rights)
+
+
+@step
+def _merge_weighing(
+    keys: Array, weights: Array, merged: Array, moved: Array, left: Any, left_stop: Any, right: Any, right_stop: Any,
+    at: Any,
+) -> Any:  # fmt: skip
+    """Nothing is ever subtracted, so heavy rows cannot cancel light ones."""
+    total = lefts = rights = 0.0
+    for place in range(at, at + left_stop - left + right_stop - right):
+        is_left = right == right_stop
+        if left < left_stop and right < right_stop:
+            is_left = keys[left] <= keys[right]
+        row = choose(is_left, left, right)
+        weight = weights[row]
+        merged[place], moved[place] = keys[row], weight
+        as_left = choose(is_left, max(weight, 0.0), 0.0)
+        total += as_left * rights
+        lefts += as_left
+        rights += choose(is_left, 0.0, abs(weight))
+        left += np.uint64(is_left)
+        right += np.uint64(not is_left)
+    return total, lefts, rights
+
+
+@step
+def _merge(
+    keys: Array, weights: Any, merged: Array, moved: Any, left: Any, left_stop: Any, right: Any, right_stop: Any,
+    at: Any,
+) -> Any:  # fmt: skip
+    """Merge two sorted runs. Returns the total of the pairs that changed places, and the weight of each run."""
+    if weights is None:
+        return _merge_counting(keys, merged, left, left_stop, right, right_stop, at)
+    return _merge_weighing(keys, weights, merged, moved, left, left_stop, right, right_stop, at)
+
+
+@kernel
+def _sort_blocks(keys: Array, weights: Any, spare: Array, spare_weights: Any, cuts: Array, totals: Array) -> None:
+    """Sort the rows between each two cuts. The levels go in twos, so that the rows end where they began."""
+    for block in range(totals.size):
+        first, stop, width = np.uint64(cuts[block]), np.uint64(cuts[block + 1]), ONE
+        total = totals[block]
+        while width < stop - first:
+            for start in range(first, stop, width + width):
+                middle, end = min(start + width, stop), min(start + width + width, stop)
+                total += _merge(keys, weights, spare, spare_weights, start, middle, middle, end, start)[0]
+            width += width
+            for start in range(first, stop, width + width):
+                middle, end = min(start + width, stop), min(start + width + width, stop)
+                total += _merge(spare, spare_weights, keys, weights, start, middle, middle, end, start)[0]
+            width += width
+        totals[block] = total
+
+
+@step
+def _lefts_among(keys: Array, start: int, middle: int, stop: int, count: int) -> int:
+    """How many of the first `count` rows of a merge come from the left run."""
+    low, high = max(0, count - (stop - middle)), min(count, middle - start)
+    while low < high:
+        lefts = (low + high) >> 1
+        if keys[start + lefts] <= keys[middle + count - lefts - 1]:
+            low = lefts + 1
+        else:
+            high = lefts
+    return low
+
+
+@kernel
+def _merge_part(
+    keys: Array, weights: Any, merged: Array, moved: Any, start: int, middle: int, stop: int, low: int, high: int
+) -> Any:
+    """`_merge` for only those rows of two neighbouring runs that go to the places from `low` to `high`."""
+    before = _lefts_among(keys, start, middle, stop, low - start)
+    through = _lefts_among(keys, start, middle, stop, high - start)
+    left, left_stop = np.uint64(start + before), np.uint64(start + through)
+    right, right_stop = np.uint64(middle + low - start - before), np.uint64(middle + high - start - through)
+    return _merge(keys, weights, merged, moved, left, left_stop, right, right_stop, np.uint64(low))
+
+
+def _merge_level(items: Items, target: Items, groups: dict[int, Rows], width: int, totals: Array) -> None:
+    """Merge the runs of some long groups in twos, with a task for each block of the result."""
+    tasks = [
+        (group, start, min(start + width, stop), min(start + 2 * width, stop), low, min(low + BLOCK_ROWS, stop))
+        for group, (first, stop) in groups.items()
+        for start in range(first, stop, 2 * width)
+        for low in range(start, min(start + 2 * width, stop), BLOCK_ROWS)
+    ]
+    parts = run_tasks(lambda task: _merge_part(*items, *target, *task[1:]), tasks)
+    passed = 0  # the weight of the right run's rows in the merge's earlier blocks
+    for (group, start, _, _, low, _), (within, lefts, rights) in zip(tasks, parts, strict=True):
+        passed = 0 if low == start else passed
+        totals[group] += within + lefts * passed
+        passed += rights
+
+
+def _merge_long(items: Items, spare: Items, groups: dict[int, Rows], width: int, totals: Array) -> None:
+    """Finish some groups whose runs of a given width are sorted. The levels go in twos here too."""
+    while groups := {group: (first, stop) for group, (first, stop) in groups.items() if stop - first > width}:
+        _merge_level(items, spare, groups, width, totals)
+        _merge_level(spare, items, groups, 2 * width, totals)
+        width *= 4
+
+
+def tasks_of(edges: Array) -> list[Rows]:
+    """Ranges of the segments between some edges, each with about a block of rows or with one segment."""
+    firsts = np.searchsorted(edges, np.arange(0, edges[-1], BLOCK_ROWS))
+    return list(pairwise(np.unique(np.append(firsts, len(edges) - 1)).tolist()))
+
+
+def sort_groups(items: Items, spare: Items, edges: Array) -> Array:
+    """Sort the items between each two edges in place. Returns each group's total of the pairs that changed places."""
+    long = {
+        group: (int(edges[group]), int(edges[group + 1]))
+        for group in np.flatnonzero(np.diff(edges) > BLOCK_ROWS).tolist()
+    }
+    inner_cuts = [np.arange(first + BLOCK_ROWS, stop, BLOCK_ROWS) for first, stop in long.values()]
+    cuts = np.sort(np.concatenate([edges, *inner_cuts]), kind="stable")
+    of_blocks = items.zeros(len(cuts) - 1)
+
+    def sort_blocks(blocks: Rows) -> None:
+        _sort_blocks(*items, *spare, cuts[blocks[0] : blocks[1] + 1], of_blocks[slice(*blocks)])
+
+    run_tasks(sort_blocks, tasks_of(cuts))
+    blocks = np.maximum(-(-np.diff(edges) // BLOCK_ROWS), 1)
+    totals = np.add.reduceat(of_blocks, np.cumsum(blocks) - blocks)
+    _merge_long(items, spare, long, BLOCK_ROWS, totals)
+    return totals
+
+
+def sort_keys(keys: Array, spare: Array) -> Array:
+    """Some keys in order, in either of two arrays. With nothing to count, NumPy's sort does most of the work."""
+    blocks = -(-len(keys) // BLOCK_ROWS)
+    width = BLOCK_ROWS * -(-blocks // thread_count())
+    run_tasks(lambda start: keys[start : start + width].sort(), range(0, len(keys), width))
+    while width < len(keys):
+        _merge_level(Items(keys, None), Items(spare, None), {0: (0, len(keys))}, width, np.zeros(1, np.int64))
+        keys, spare, width = spare, keys, 2 * width
+    return keys
+
+
+def blocks_of(rows: int) -> list[slice]:
+    """So many rows, a block at a time."""
+    return [slice(*each) for each in even_split(rows, -(-rows // BLOCK_ROWS))]
