@@ -9,7 +9,7 @@ import numpy as np
 from ..._backends.protocol import Centring, Groups, Params
 from ..._backends.view import Array, View
 from ..._formulas.language import Formula
-from .totals import Layout, shifted_means
+from .totals import Layout, next_centres
 
 MAX_CANCELLATION = 1 << 10  # moments about a centre lose this factor of their precision at most
 MAX_RECENTRINGS = 3
@@ -47,17 +47,18 @@ class Reduction(NamedTuple):
 
 def _means(totals: Array, centres: Sequence[Array], layout: Layout, xp: Any) -> list[Array]:
     pairs = zip(centres, layout.offsets, strict=True)
-    return [shifted_means(old, totals[..., place], totals[..., layout.weight], xp) for old, place in pairs]
+    return [next_centres(old, totals[..., place], totals[..., layout.weight], xp) for old, place in pairs]
 
 
 def _cancels(totals: Array, layout: Layout) -> Array:
-    """Whether each group has a sum of squares that is mostly due to its centre's distance from the mean."""
+    """Whether each group has a sum of squares that overflowed, or is mostly due to an ill-chosen centre."""
     found = False
     for place, i, j in layout.products:
         if i == j:
             squares, offsets = totals[..., place], totals[..., layout.offsets[i]]
             spread = squares - offsets * (offsets / totals[..., layout.weight])
-            found = found | (abs(squares) > MAX_CANCELLATION * abs(spread)).any(axis=1)
+            has_overflowed = ~np.isfinite(squares) & ~np.isnan(offsets)  # a bad row spoils the offsets too
+            found = found | ((abs(squares) > MAX_CANCELLATION * abs(spread)) | has_overflowed).any(axis=1)
     return found
 
 

@@ -13,6 +13,7 @@ from ..._backends.protocol import Backend
 from ..._backends.view import Array, on_host
 
 CENTRING_ROUNDS = 3  # later rounds remove the rounding of the first, so that a constant is exactly its own mean
+MAX_FALL = 2.0**30  # a mean that is this many times smaller than its centre is mostly the rounding of the offsets
 
 
 class Layout(NamedTuple):
@@ -65,16 +66,26 @@ def shifted_means(centres: Array, offsets: Array, weights: Array, xp: Any) -> Ar
     return xp.where(xp.isfinite(means), means, centres)
 
 
+def next_centres(centres: Array, offsets: Array, weights: Array, xp: Any) -> Array:
+    """Like `shifted_means`, where a centre may be that of other rows, on quite another scale.
+
+    Each shift would then gain only 16 digits, or none after an overflow, so the search starts again from 0.
+    """
+    means = xp.where(weights != 0, centres + offsets / weights, centres)
+    return xp.where(xp.isfinite(means) & (abs(means) >= abs(centres) / MAX_FALL), means, 0.0)
+
+
 def _about_joint_means(entries: Array, layout: Layout, xp: Any, merging: _Stack) -> tuple[Array, Array]:
     """The entries' sums with their moments moved to the joint means, and those means."""
     sums = [entries[..., place] for place in range(layout.sums)]
     weights, first_centre = sums[layout.weight], entries.shape[-1] - len(layout.offsets)
     total_weights, shifts, all_means = merging.sum(weights), [], []
+    move = next_centres if xp is np else shifted_means  # only groups, which the host merges, borrow their centres
     for centre, place in enumerate(layout.offsets, first_centre):
         means = merging.first(entries[..., centre])
         for _ in range(CENTRING_ROUNDS):
             shift = entries[..., centre] - merging.for_each_entry(means)
-            means = shifted_means(means, merging.sum(sums[place] + weights * shift), total_weights, xp)
+            means = move(means, merging.sum(sums[place] + weights * shift), total_weights, xp)
         shifts.append(entries[..., centre] - merging.for_each_entry(means))
         all_means.append(means)
     offsets = [sums[place] for place in layout.offsets]
