@@ -79,8 +79,9 @@ from ._metrics.scores.calibration import calibration_curve, expected_calibration
 from ._metrics.scores.curves import confusion_matrix_at_thresholds, det_curve, precision_recall_curve, roc_curve
 from ._metrics.scores.delong import roc_auc_interval, roc_auc_test
 from ._metrics.scores.margins import hinge_loss, top_k_accuracy_score
-from ._metrics.scores.operating_points import ks_statistic, operating_point
+from ._metrics.scores.operating_points import operating_point
 from ._metrics.scores.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss, perplexity
+from ._metrics.scores.roc_rates import equal_error_rate, fpr_at_tpr, ks_statistic, tpr_at_fpr
 from ._metrics.scores.row_rankings import (
     coverage_error,
     dcg_score,
@@ -137,6 +138,7 @@ __all__ = [
     "d2_tweedie_score",
     "dcg_score",
     "det_curve",
+    "equal_error_rate",
     "expected_calibration_error",
     "explained_variance_score",
     "f1_score",
@@ -144,6 +146,7 @@ __all__ = [
     "false_positive_rate",
     "fbeta_score",
     "fowlkes_mallows_score",
+    "fpr_at_tpr",
     "get_config",
     "group_roc_auc_score",
     "hamming_loss",
@@ -203,6 +206,7 @@ __all__ = [
     "specificity_score",
     "symmetric_mean_absolute_percentage_error",
     "top_k_accuracy_score",
+    "tpr_at_fpr",
     "v_measure_score",
     "weighted_absolute_percentage_error",
     "zero_one_loss",

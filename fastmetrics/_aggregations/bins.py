@@ -9,10 +9,13 @@ import numpy as np
 from .._backends.protocol import Groups
 from .._backends.view import Array, View
 from .._formulas import analysis
+from .areas.group_ranks import AnyRanks, GroupRanks, on_the_host
+from .areas.needs import OfCurves
 from .areas.problems import Labelled, problems_of
 from .areas.ranks import Ranks
 from .counts.counting import require_table_fits
 from .interface import Aggregation, Task, Term
+from .scaling import quotient
 from .sums.needs import OwnPass
 from .sums.summaries import Sums, largest, plain_sums, sum_cells
 from .sums.totals import Layout
@@ -81,34 +84,60 @@ class LightestRow(Term):
         return OwnPass("lightest row", Layout(1), 2, _find_lightest)
 
 
-def _quantile_edges(ranks: Ranks, probabilities: Array, count: int, lightest: float) -> Array:
-    """NumPy's linear percentiles of the scores, where a row of weight w counts as w rows.
+def _quantile_goals(total: Array, count: int, lightest: Array) -> tuple[Array, Array]:
+    """For NumPy's linear percentiles, the running totals at the rows below and above each, and the way between them.
 
-    If some weights are below 1, the smallest counts as one row instead, so that their scale does not matter.
+    A row of weight w counts as w rows. If some weights are below 1, the smallest counts as one row instead, so that
+    their scale does not matter. The totals are numbers, or columns with a row for each group.
     """
-    backend, total = ranks.backend, sum(ranks.totals())
-    unit = max(min(1.0, lightest), total * 2.0**-53)  # a smaller step would be lost in rounding
+    unit = np.maximum(np.minimum(1.0, lightest), total * 2.0**-53)  # a smaller step would be lost in rounding
     # The trip through per cent is scikit-learn's. Its rounding decides the bin of a score that lies on an edge.
     places = (total / unit - 1) * (uniform_edges(count) * 100 / 100)
-    below, fraction = np.floor(places), places - np.floor(places)
+    below = np.floor(places)
     # The row with k others below it is the first, from the top, at which the running total reaches all but k.
-    goals = total - unit * np.concatenate([below, below + 1])
-    running = ranks.curve.tp[2:-1] + ranks.curve.fp[2:-1]
-    found = backend.to_host(backend.xp.searchsorted(running, backend.from_host(goals))).clip(0, ranks.size - 1)
-    low, high = backend.to_host(probabilities[backend.from_host(found)]).reshape(2, -1)
+    return total - unit * np.concatenate([below, below + 1], axis=-1), places - below
+
+
+def _interpolated(at_goals: Array, fraction: Array) -> Array:
+    """The edges of the bins, from the probabilities at the `_quantile_goals`."""
+    low, high = np.split(at_goals, 2, axis=-1)
     return np.sort(np.where(fraction < 0.5, low + (high - low) * fraction, high - (high - low) * (1 - fraction)))
 
 
-def quantile_bins(ranks: Ranks, count: int, lightest: float, from_logits: bool) -> Array:
-    """What `Backend.sum_bins` gives for bins of equal weight, from a curve and its smallest weight."""
+def _probabilities(scores: Array, backend: Any, from_logits: bool) -> Array:
+    view = View(scores.astype(np.float64), "the curve", backend)
+    return backend.select(analysis.probabilities_of_logits, (view,))[0] if from_logits else view.data
+
+
+def _bins_of_groups(ranks: GroupRanks, count: int, lightest: Array, from_logits: bool) -> Array:
+    """The steps of each group's bins are neighbours, with the last bin first. They are found by bisection."""
+    steps, (positives, negatives) = ranks.steps, ranks.totals()
+    probabilities = _probabilities(ranks.points_at(steps.rows)[0], ranks.backend, from_logits)
+    goals, fraction = _quantile_goals((positives + negatives)[:, None], count, lightest[:, None])
+    found = ranks.search(steps.tp + steps.fp, lambda running: running < goals, goals.shape[1])
+    falling_edges = _interpolated(probabilities[np.minimum(found, ranks.edges[1:, None] - 1)], fraction)[:, ::-1]
+    ends = ranks.search(probabilities, lambda probability: probability > falling_edges, count - 1)
+    sizes = np.diff(ends, prepend=ranks.edges[:-1, None], append=ranks.edges[1:, None]).ravel()
+    cells = np.arange(len(sizes)).repeat(sizes)
+    gained = steps.tp - steps.tp_before
+    weights = gained + (steps.fp - steps.fp_before)
+    totals = [np.bincount(cells, each, len(sizes)) for each in (weights, gained, weights * probabilities)]
+    return np.stack(totals, axis=-1).reshape(-1, count, 3)[:, ::-1]
+
+
+def _quantile_edges(ranks: Ranks, probabilities: Array, count: int, lightest: float) -> Array:
+    backend, (goals, fraction) = ranks.backend, _quantile_goals(sum(ranks.totals()), count, lightest)
+    running = ranks.curve.tp[2:-1] + ranks.curve.fp[2:-1]
+    found = backend.to_host(backend.xp.searchsorted(running, backend.from_host(goals))).clip(0, ranks.size - 1)
+    return _interpolated(backend.to_host(probabilities[backend.from_host(found)]), fraction)
+
+
+def _bins_of_curve(ranks: Ranks, count: int, lightest: float, from_logits: bool) -> Array:
+    """A single curve may be too long for the host, so it is searched and added up where it lies."""
     if not ranks.size:
         return np.zeros((count, 3))
     backend, xp, (_, tp, fp) = ranks.backend, ranks.backend.xp, ranks.curve
-    probabilities = ranks.scores.astype(np.float64)
-    if from_logits:
-        (probabilities,) = backend.select(
-            analysis.probabilities_of_logits, (View(probabilities, "the curve", backend),)
-        )
+    probabilities = _probabilities(ranks.scores, backend, from_logits)
     edges = _quantile_edges(ranks, probabilities, count, lightest) if count > 1 else np.empty(0)
     rising = probabilities[::-1]
     ends = backend.to_host(xp.searchsorted(rising, backend.from_host(np.append(edges, np.inf)), side="right"))
@@ -117,3 +146,15 @@ def quantile_bins(ranks: Ranks, count: int, lightest: float, from_logits: bool) 
     running = (xp.cumsum(each) for each in (positives + negatives, positives, (positives + negatives) * rising))
     at_ends = [backend.to_host(each[backend.from_host(np.maximum(ends - 1, 0))]) * (ends > 0) for each in running]
     return np.diff(at_ends, prepend=0.0).T
+
+
+def _quantile_bins(count: int, from_logits: bool, ranks: AnyRanks, lightest: Sums) -> list[Array]:
+    weights = quotient(np.ones(1), lightest.term()[:, 0], 1.0)
+    if isinstance(ranks, GroupRanks):
+        return [_bins_of_groups(on_the_host(ranks), count, weights, from_logits)]
+    return [_bins_of_curve(ranks, count, weights.item(), from_logits)[None]]
+
+
+def quantile_bins(count: int, scope: Scope, from_logits: bool) -> Aggregation:
+    """The need for what `Backend.sum_bins` gives for bins of equal weight, as the one result of one problem."""
+    return OfCurves(scope, work=partial(_quantile_bins, count, from_logits), beside=(LightestRow(),))

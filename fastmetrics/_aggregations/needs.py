@@ -1,7 +1,7 @@
 """The aggregations that metrics declare as their needs."""
 
-from .areas.needs import Areas, Curves
-from .bins import Bins, LightestRow
+from .areas.needs import Areas, Curves, OfCurves
+from .bins import Bins
 from .counts.needs import ClassCounts, ClassWeights, Confusion, Contingency, LabelRowSums, Matches, RowOutcomes
 from .interface import Aggregation
 from .order.needs import Quantiles, RankMoments
@@ -24,7 +24,8 @@ from .vocabulary import Kind, Label, Scope, TaskInfo
 
 __all__ = [
     "Aggregation", "Areas", "Bins", "ByDtype", "CellNeed", "ClassCounts", "ClassWeights", "Confusion", "Contingency",
-    "Curves", "Distributions", "Further", "HasTinyValues", "Joint", "Kind", "Label", "LabelRowSums", "LightestRow",
-    "Matches", "MeanArea", "MeanMeasure", "Moments", "Quantiles", "RankMoments", "RowCount", "RowOutcomes", "RowSums",
+    "Curves", "Distributions", "Further", "HasTinyValues", "Joint", "Kind", "Label", "LabelRowSums",
+    "Matches", "MeanArea", "MeanMeasure", "Moments", "OfCurves",
+    "Quantiles", "RankMoments", "RowCount", "RowOutcomes", "RowSums",
     "Scope", "SecondPass", "Sums", "SumsAgain", "SumsToOne", "TaskInfo",
 ]  # fmt: skip

@@ -8,8 +8,8 @@ Primitives that return arrays leave them on the back end and do not wait for a d
 return Python values have to.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from .._formulas.language import NAN, Formula, RowFormula
 from .left_out import LeftOutAreas
@@ -17,6 +17,7 @@ from .queries import IdLists, Matched, Measure
 from .view import Array, View
 
 Params = tuple[float, ...]
+Result = TypeVar("Result")
 
 
 class BinaryLabels(NamedTuple):
@@ -59,6 +60,26 @@ class Groups(NamedTuple):
 
     codes: View
     size: int
+
+
+class Bundle(NamedTuple):
+    """The rows of some neighbouring groups, of which there may be none. A large group comes alone, without `codes`."""
+
+    groups: range
+    views: tuple[Any, ...]  #: each a `View` or None
+    codes: Groups | None  #: counted from the first of the groups
+
+
+class Steps(NamedTuple):
+    """The curves of some groups, end to end. Each has a step for each distinct score, from the highest down."""
+
+    edges: Array  #: group g has the steps from ``edges[g]`` to ``edges[g + 1]``
+    groups: Array  #: int32
+    rows: Array  #: one that has the step's score
+    tp_before: Array
+    fp_before: Array
+    tp: Array
+    fp: Array
 
 
 class Centring(NamedTuple):
@@ -269,6 +290,20 @@ class Backend(Reductions, Protocol):
         """Like `rank_groups`, for each segment without each of its buckets in turn. The rows have been checked.
 
         `places` is an int64 host array. For each of the `cells` it has its segment times `BUCKETS`, plus its bucket.
+        """
+
+    def in_bundles(
+        self, work: Callable[[Bundle], Result], views: tuple[View | None, ...], groups: Groups
+    ) -> list[Result]:
+        """Cut some vectors into bundles that hold every group in turn, and work on those, perhaps in other threads."""
+
+    def rank_steps(self, is_positive: Array, scores: View, weights: Array | None, groups: Groups) -> Steps:
+        """The curve of each group of a bundle, whose rows have been checked. Any weights are float64, and not 0."""
+
+    def midranks(self, values: View, weights: Array | None, groups: Groups | None) -> Array:
+        """For each row of a bundle, the rows of its group that have a higher value, and half of those that tie.
+
+        With float64 weights, it is their share of the group's weight. The values are finite.
         """
 
     def rank_queries(

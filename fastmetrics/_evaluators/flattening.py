@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.view import Array
-from .._metrics.spec import Axes
+from .._metrics.spec import Axes, Records
 
 
 def _of_array(name: str, array: Array, axes: Axes) -> Iterator[tuple[str, Array]]:
@@ -28,6 +28,9 @@ def flat_columns(name: str, values: Any, axes: Axes | None) -> dict[str, Array]:
         return {
             key: column for part, own in parts for key, column in flat_columns(f"{name}/{part}", own, axes[1:]).items()
         }
+    if isinstance(values, Records):
+        columns = zip(fields(values.kind), values.columns, strict=True)
+        return {f"{name}/{field.name}": column.astype(np.float64) for field, column in columns}
     if isinstance(values, list):
         groups = [flat_numbers(name, value, axes) for value in values]
         keys = dict.fromkeys(key for group in groups for key in group)

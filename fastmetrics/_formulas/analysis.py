@@ -65,6 +65,33 @@ def rate_gap(tp_before: Value, fp_before: Value, tp: Value, fp: Value, positives
     return (abs(tp / positives - fp / negatives),)
 
 
+# The rates only rise along a curve, so at most one step passes a given rate, and a sum picks that step out.
+
+
+@formula(sums=1)
+def fpr_on_reaching(
+    tp_before: Value, fp_before: Value, tp: Value, fp: Value, positives: Value, negatives: Value, tpr: Value
+) -> Terms:
+    """The false positive rate, if this step reaches a true positive rate."""
+    return (where((tp_before / positives < tpr) & (tp / positives >= tpr), fp / negatives, 0.0),)
+
+
+@formula(sums=0, maxima=1)
+def tpr_within(
+    tp_before: Value, fp_before: Value, tp: Value, fp: Value, positives: Value, negatives: Value, fpr: Value
+) -> Terms:
+    """The true positive rate, if this step stays within a false positive rate."""
+    return (where(fp / negatives <= fpr, tp / positives, 0.0),)
+
+
+@formula(sums=1)
+def equal_rates(tp_before: Value, fp_before: Value, tp: Value, fp: Value, positives: Value, negatives: Value) -> Terms:
+    """The false positive rate at which this step crosses the false negative rate, if it does."""
+    fpr_before, fpr = fp_before / negatives, fp / negatives
+    short, past = (positives - tp_before) / positives - fpr_before, fpr - (positives - tp) / positives
+    return (where((short > 0.0) & (past >= 0.0), fpr_before + (fpr - fpr_before) * (short / (short + past)), 0.0),)
+
+
 #: What an operating point may maximise. Formulas know each by its position.
 GOALS = ("f1", "youden", "precision", "recall", "specificity")
 
@@ -95,18 +122,18 @@ MERIT_PARAMS = 7
 
 
 def _best_merit() -> Formula:
-    tp, fp, *terms = arguments(2 + MERIT_PARAMS)
+    _, _, tp, fp, *terms = arguments(4 + MERIT_PARAMS)
     qualifies, merit = _merit(tp, fp, tuple(terms))
-    return Formula(2 + MERIT_PARAMS, (), (qualifies, where(qualifies, merit, 0.0)))
+    return Formula(4 + MERIT_PARAMS, (), (qualifies, where(qualifies, merit, 0.0)))
 
 
 def _with_merit() -> Formula:
-    position, tp, fp, best, *terms = arguments(4 + MERIT_PARAMS)
+    position, _, _, tp, fp, best, *terms = arguments(6 + MERIT_PARAMS)
     qualifies, merit = _merit(tp, fp, tuple(terms))
-    return Formula(4 + MERIT_PARAMS, (qualifies & (merit >= best), position))
+    return Formula(6 + MERIT_PARAMS, (qualifies & (merit >= best), position))
 
 
-#: Whether a threshold qualifies and, if so, its merit.
+#: Whether the threshold at the end of a step qualifies and, if so, its merit.
 best_merit = _best_merit()
 #: Selects the positions of the qualifying thresholds that reach the best merit, which is its first parameter.
 with_merit = _with_merit()

@@ -5,6 +5,7 @@ resample of a bootstrap. No code outside a metric's own file knows its name.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from math import inf
 from types import MappingProxyType, NoneType
@@ -15,6 +16,7 @@ import numpy as np
 from .._aggregations.interface import Summarizer
 from .._aggregations.needs import Aggregation
 from .._aggregations.vocabulary import Kind, TaskInfo
+from .._backends.view import Array
 from .._errors import warn
 
 #: The names along each axis of a value, where None numbers them. A tuple of results counts as an axis, and so do a
@@ -38,11 +40,23 @@ SHARE: Bounds = (0.0, 1.0)
 CORRELATION: Bounds = (-1.0, 1.0)
 
 
+@dataclass(frozen=True)
+class Records:
+    """A result with several fields for each group, as an array for each field."""
+
+    kind: type
+    columns: Sequence[Array]
+
+    def __getitem__(self, group: int) -> Any:
+        """One group's result."""
+        return self.kind(*[column.item(group) for column in self.columns])
+
+
 class Metric(NamedTuple):
     """A metric with all its options, for one task.
 
     `finalize` is given the summary of each need. It returns an array whose first axis is the groups, a tuple of such
-    arrays, or a list with any value for each group.
+    arrays, `Records`, or a list with any value for each group.
     """
 
     needs: tuple[Aggregation, ...]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from math import inf, log, log1p, nan, prod
+from math import nan, prod
 from numbers import Integral
 from sys import float_info
 from typing import Any
@@ -22,6 +22,7 @@ from .._aggregations.sums.params import Param, Rounded, resolved
 from .._aggregations.sums.passes import CellPass
 from .._aggregations.sums.totals import Layout
 from .._aggregations.vocabulary import Label
+from .._backends.cpu.cuts import logit_of
 from .._backends.cpu.staging import Accepted, Stage, stage_for
 from .._backends.protocol import LEADING_SUMS, Backend, Batch
 from .._backends.view import Array, View
@@ -76,13 +77,6 @@ def _on_probabilities(of_scores: Formula) -> Formula:
     """A user's formula, given the sigmoid of the logit."""
     positive, logit, *params = arguments(of_scores.arity)
     return Formula(of_scores.arity, *of_scores.split(positive, sigmoid(logit), *params))
-
-
-def logit_of(probability: float) -> float:
-    """The least logit that a threshold takes for positive."""
-    if probability in (0, 1):
-        return inf if probability else -inf
-    return log(probability) - log1p(-probability)
 
 
 class _Thresholded(BatchTask):

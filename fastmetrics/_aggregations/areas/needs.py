@@ -1,17 +1,29 @@
 """The aggregations that rank scores. However many there are, each problem is ranked once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import nan
 from typing import Any
+
+import numpy as np
 
 from ..._backends.view import Array
 from ..interface import Accumulator, Aggregation, Replicates, Setting, Source, of_groups
 from ..kept_rows import KEPT_ROWS, Kept, KeptRows
 from ..vocabulary import Scope
 from . import problems
+from .group_ranks import AnyRanks
 from .left_out import left_out_areas
-from .problems import TOP_CLASS, Problem, Ranker, areas_in_scope, problems_of, ranked_problems
+from .problems import (
+    TOP_CLASS,
+    CurveWork,
+    GroupRanker,
+    Problem,
+    areas_in_scope,
+    end_to_end,
+    problems_of,
+    ranked_problems,
+)
 from .ranks import Ranks
 from .spread import SpreadRanker, Surveyed
 from .stored_scores import StoredScores
@@ -87,8 +99,47 @@ class Curves(_OfRanking):
         return problems.Curves(ranker, problems_of(source.task, self.scope), source.groups)
 
 
-def _scopes(setting: Setting, kind: type[_OfRanking] = _OfRanking) -> list[Scope]:
-    return [each.scope for each in setting.aggregations if isinstance(each, kind)]
+@dataclass(frozen=True, kw_only=True)
+class OfCurves(_OfRanking):
+    """For each of some binary problems, the results of some `work` on its curves, as arrays along the groups.
+
+    The work is given the curves of one group or of several, and those groups' part of the summary of each of `beside`.
+    It may run in any thread, so it must leave warnings to the metric.
+    """
+
+    work: Callable[..., Sequence[Array]]
+    beside: tuple[Aggregation, ...] = ()
+
+    @property
+    def parts(self) -> Sequence[Aggregation]:
+        """See `Aggregation`."""
+        return self.beside
+
+    def of(self, rows: Any) -> list[list[Array]]:
+        """See `Aggregation`."""
+        beside = rows.summarize(self.beside) if self.beside else ()
+        return [
+            [np.atleast_1d(each) for each in self.work(rows.ranks(problem, 0), *beside)]
+            for problem in problems_of(rows.task, self.scope)
+        ]
+
+    def _for_all_groups(self, source: Source) -> list[list[Array]]:
+        ranker, beside = source.cached(_SharedRanker, _SharedRanker), source.summarize(self.beside)
+
+        def work(ranks: AnyRanks, groups: range) -> Sequence[Array]:
+            return self.work(ranks, *of_groups(beside, groups))
+
+        return [ranker.over_groups(problem, work) for problem in problems_of(source.task, self.scope)]
+
+    def over(self, source: Source) -> list[list[Array]]:
+        """See `Aggregation`."""
+        found: list[list[Array]] = of_groups(source.all_groups.cached(self, self._for_all_groups), source.groups)
+        return found
+
+
+def _scopes(setting: Setting, *kinds: type[_OfRanking]) -> list[Scope]:
+    """The scopes of the aggregations that rank scores, or only of some kinds of them."""
+    return [each.scope for each in setting.aggregations if isinstance(each, kinds or _OfRanking)]
 
 
 def _survey(setting: Setting) -> Surveyed:
@@ -103,13 +154,14 @@ class _SharedRanker:
     """The `Ranker` of a source. The areas of a single group come from its curve, if that is needed too."""
 
     def __init__(self, source: Source) -> None:
-        scopes = _scopes(source.setting, Curves)
+        scopes = _scopes(source.setting, Curves, OfCurves)
         with_curves = {problem for scope in scopes for problem in problems_of(source.task, scope)}
-        self._with_curves = with_curves if source.keys is None else set()
+        self._has_groups = source.keys is not None
+        self._with_curves = set() if self._has_groups else with_curves
         self._curves: dict[Problem, Ranks] = {}
         self._of_columns, self._of_top_classes = _rankers(source, bool(scopes))
 
-    def _ranker(self, problem: Problem) -> Ranker:
+    def _ranker(self, problem: Problem) -> GroupRanker:
         return self._of_top_classes if problem == TOP_CLASS else self._of_columns
 
     def areas(self, problem: Problem) -> tuple[Array, ...]:
@@ -122,6 +174,11 @@ class _SharedRanker:
         if problem in self._with_curves:
             self._curves[problem] = ranks
         return ranks
+
+    def over_groups(self, problem: Problem, work: CurveWork) -> list[Array]:
+        if self._has_groups:
+            return self._ranker(problem).over_groups(problem, work)
+        return end_to_end([work(self.ranks(problem, 0), range(1))])
 
 
 def _rankers(source: Source, has_curves: bool) -> tuple[Any, Any]:

@@ -1,20 +1,23 @@
 """The binary ranking problems inside some scores, and what can rank them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from ..._backends.protocol import Areas, Backend, BinaryLabels, Curve, Groups
+from ..._backends.protocol import Areas, Backend, BinaryLabels, Bundle, Curve, Groups
 from ..._backends.view import Array, View
 from ..._errors import input_changed
 from ..vocabulary import Scope, TaskInfo
+from .group_ranks import AnyRanks, GroupRanks
 from .ranks import Ranks
 from .totals import NO_AREAS, AreaTable, area_table, area_totals, area_totals_at_any_scale
 
 Result = TypeVar("Result")
+#: From the curves of a range of groups to some results, each a number or an array with an entry for each group.
+CurveWork = Callable[[AnyRanks, range], Sequence[Array]]
 
 
 class Problem(NamedTuple):
@@ -54,6 +57,18 @@ class Ranker(Protocol):
 
     def ranks(self, problem: Problem, group: int) -> Ranks:
         """A problem's whole curve in one group."""
+
+
+class GroupRanker(Ranker, Protocol):
+    """A `Ranker` of rows that have groups."""
+
+    def over_groups(self, problem: Problem, work: CurveWork) -> list[Array]:
+        """The results of some work on a problem's curve in every group, with no step of Python for each."""
+
+
+def end_to_end(parts: Sequence[Sequence[Array]]) -> list[Array]:
+    """The results of some work on neighbouring ranges of groups, for all of them."""
+    return [np.concatenate([np.atleast_1d(part) for part in column]) for column in zip(*parts, strict=True)]
 
 
 def areas_in_scope(ranker: Ranker, task: TaskInfo, scope: Scope) -> AreaTable:
@@ -126,7 +141,7 @@ class Labelled(NamedTuple):
 
 
 class GroupedRows:
-    """The checked rows of a binary problem, each in a group. It is its own `Ranker`."""
+    """The checked rows of a binary problem, each in a group. It is its own `GroupRanker`."""
 
     def __init__(self, rows: Labelled, groups: Groups) -> None:
         self.rows, self.groups, self.backend = rows, groups, rows.scores.backend
@@ -149,6 +164,25 @@ class GroupedRows:
     def ranks(self, problem: Problem, group: int) -> Ranks:
         """See `Ranker`."""
         return self.rows.take(self._members(group)).ranks()
+
+    def _of_bundle(self, work: CurveWork, bundle: Bundle) -> Sequence[Array]:
+        groups, (labels, scores, weight), codes = bundle
+        rows = Labelled(self.rows.labels._replace(view=labels), scores, weight)
+        if codes is None:
+            return work(rows.ranks(), groups)
+        if weight is not None:
+            counted = self.backend.xp.flatnonzero(weight.float64() != 0)
+            rows, codes = rows.take(counted), codes._replace(codes=codes.codes.holding(codes.codes.data[counted]))
+        if not rows.scores.shape[0]:
+            return [np.repeat(np.atleast_1d(each), len(groups), axis=0) for each in work(rows.ranks(), groups[:1])]
+        is_positive = rows.labels.view.values() == rows.labels.positive
+        steps = self.backend.rank_steps(is_positive, rows.scores, rows.weight and rows.weight.float64(), codes)
+        return work(GroupRanks(steps, rows.scores, counted=weight is None), groups)
+
+    def over_groups(self, problem: Problem, work: CurveWork) -> list[Array]:
+        """See `GroupRanker`."""
+        views = self.rows.labels.view, self.rows.scores, self.rows.weight
+        return end_to_end(self.backend.in_bundles(partial(self._of_bundle, work), views, self.groups))
 
 
 def group_sizes(groups: Groups) -> Array:

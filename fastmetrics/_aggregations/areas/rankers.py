@@ -6,7 +6,7 @@ from sys import maxsize
 
 from ..._backends.protocol import Batch, BinaryLabels, Groups
 from ..._backends.view import Array, View
-from .problems import GroupedRows, Labelled, Problem, Ranker, labelled
+from .problems import CurveWork, GroupedRows, Labelled, Problem, Ranker, labelled
 from .ranks import Ranks
 from .score_store import ScoreStore
 
@@ -82,6 +82,9 @@ class _GroupRanker:
 
     def ranks(self, problem: Problem, group: int) -> Ranks:
         return self._rows(problem).ranks(problem, group)
+
+    def over_groups(self, problem: Problem, work: CurveWork) -> list[Array]:
+        return self._rows(problem).over_groups(problem, work)
 
 
 def ranker_of(batch: Batch, groups: Groups | None, by_pairs: bool = False) -> Ranker:

@@ -27,6 +27,11 @@ class Ranks:
         return len(self.curve.tp) - 3
 
     @property
+    def edges(self) -> Array:
+        """The places of the first step and of the end, as `GroupRanks` has them for each group."""
+        return np.array([0, self.size])
+
+    @property
     def scores(self) -> Array:
         """The distinct scores, from the highest down."""
         return self.curve.scores[2:-1]
@@ -40,14 +45,27 @@ class Ranks:
     def _views(self, *arrays: Array) -> tuple[View, ...]:
         return tuple(View(array, "the curve", self.backend) for array in arrays)
 
+    def _steps(self) -> tuple[View, ...]:
+        _, tp, fp = self.curve
+        return self._views(tp[1:-2], fp[1:-2], tp[2:-1], fp[2:-1])
+
     def sum_steps(self, formula: Formula, params: Params = ()) -> list[float]:
         """The totals of a formula of tp and fp before and after each step."""
         if not self.size:
             return [0.0] * formula.terms
-        _, tp, fp = self.curve
-        totals = self.backend.sum_cells(formula, self._views(tp[1:-2], fp[1:-2], tp[2:-1], fp[2:-1]), None, params)
+        totals = self.backend.sum_cells(formula, self._steps(), None, tuple(map(float, params)))
         terms: list[float] = self.backend.to_host(totals)[0, 1:].tolist()
         return terms
+
+    def first_step(self, formula: Formula, params: Params) -> Array:
+        """As an array of one, the place of the first step that a formula selects as its position, or else -1."""
+        found = self.backend.select(formula, self._steps(), tuple(map(float, params)))[0] if self.size else ()
+        return self.backend.to_host(found[:1]).astype(np.int64) if len(found) else np.array([-1])
+
+    def points_at(self, places: Array) -> list[Array]:
+        """The score, tp and fp after a step, whose place is an array of one. Beyond either end they mean nothing."""
+        entry = places.item() + 2  # past the curve's padding and its origin
+        return [self.backend.to_host(column[entry : entry + 1]) for column in self.curve]
 
     def points(self, formula: Formula, thin: bool, reverse: bool = False, exact: bool = False) -> tuple[Array, ...]:
         """Select points with one of the curve formulas. If `exact`, its last result stays an integer score."""

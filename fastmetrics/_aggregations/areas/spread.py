@@ -18,7 +18,7 @@ from ..._backends.view import Array, View
 from .. import waves
 from ..interface import Accumulator, Engine
 from . import ranges
-from .problems import GroupedRows, Problem
+from .problems import CurveWork, GroupedRows, Problem, end_to_end
 from .ranges import RangeChain, Sides
 from .ranks import Ranks
 from .totals import AreaTable, area_totals
@@ -108,7 +108,7 @@ def _bucket_areas(size: int, has_negative_weight: bool, parts: list[Sides]) -> A
 
 
 class SpreadRanker:
-    """A `Ranker` of the problems in a survey, whose rows an engine has. They are in so many groups."""
+    """A `GroupRanker` of the problems in a survey, whose rows an engine has. They are in so many groups."""
 
     def __init__(self, engine: Engine, samples: Survey, groups: int) -> None:
         self._engine, self._samples, self._size = engine, samples, groups
@@ -205,3 +205,15 @@ class SpreadRanker:
             self._fetched = subject, _bucket_rows(len(groups), self._engine.fetch([result])[0])
         bucket = self._fetched[1]
         return bucket.rows.ranks() if len(groups) == 1 else bucket.ranks(problem, group - groups.start)
+
+    def over_groups(self, problem: Problem, work: CurveWork) -> list[Array]:
+        """See `GroupRanker`."""
+        self._curves = self._curves or self._rank(for_curves=True)
+
+        def of_job(groups: range) -> Sequence[Array]:
+            if len(groups) == 1:
+                return work(self.ranks(problem, groups.start), groups)
+            bucket = _bucket_rows(len(groups), self._engine.fetch([self._curves[problem, groups]])[0])
+            return bucket.over_groups(problem, lambda ranks, own: work(ranks, groups[own.start : own.stop]))
+
+        return end_to_end([of_job(groups) for own, groups in self._curves if own == problem])

@@ -1,23 +1,21 @@
-"""Puts rows in order with the array module's own sort, for the summaries that have no kernel of their own."""
-
-from typing import Any
+"""The moments of the ranks of a target and a prediction, for Spearman's correlation."""
 
 import numpy as np
 
-from ..._backends.protocol import BinaryLabels, Groups
+from ..._backends.protocol import BinaryLabels, Bundle, Groups
 from ..._backends.view import Array, View
-from ..areas.problems import group_sizes, leading_ones, unchanged
+from ..areas.problems import leading_ones, unchanged
 from ..rows import Column
-from ..scaling import quotient
 from ..sums.needs import JOINT_MOMENTS
 from ..sums.passes import unguarded_sums
-from ..sums.summaries import Sums
+from ..sums.summaries import MOMENT_LAYOUTS, Moments, Sums
+
+LAYOUT = MOMENT_LAYOUTS[2]
 
 
-def order_within_groups(values: Array, groups: Groups | None, xp: Any) -> Array:
-    """The places of the rows by group, and within each by rising value."""
-    order = xp.argsort(values)
-    return order if groups is None else order[xp.argsort(groups.codes.data[order], kind="stable")]
+def no_moments(groups: int) -> Array:
+    """The totals of groups that have no rows."""
+    return np.zeros((groups, 1, LAYOUT.sums + len(LAYOUT.offsets)))
 
 
 def _counted_midranks(values: View) -> View:
@@ -28,34 +26,11 @@ def _counted_midranks(values: View) -> View:
     return View(unchanged(backend.rank_rows(labels, twice))[:rows], "the ranks", backend)
 
 
-def _shares_of_groups(weights: Array, groups: Array, size: int) -> Array:
-    """Each weight as a share of its group's, so that a light group is not lost in the running total of heavy ones."""
-    return quotient(weights, np.bincount(groups, weights, size)[groups], 0.0)
-
-
 def midranks(values: View, weight: View | None, groups: Groups | None) -> View:
-    """Each row's midrank within its group, up to a shift and a scale. A row of weight w counts as w rows.
-
-    Unweighted ranks without groups fall as the values rise; the others rise. Weighted ones are shares of their group.
-    """
+    """`Backend.midranks`, up to a shift and a scale."""
     if weight is None and groups is None:
         return _counted_midranks(values)
-    backend, keys = values.backend, values.sort_keys()
-    order = order_within_groups(keys, groups, backend.xp)
-    keys, order = backend.to_host(keys[order]), backend.to_host(order)
-    sizes = np.array([len(keys)]) if groups is None else group_sizes(groups)
-    codes = np.repeat(np.arange(len(sizes)), sizes)
-    weights = np.ones(len(keys))
-    if weight is not None:
-        weights = _shares_of_groups(backend.to_host(weight.float64())[order], codes, len(sizes))
-    starts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]) | (codes[1:] != codes[:-1])))
-    ties = np.add.reduceat(weights, starts)
-    # Taking each group's total off at its first tie keeps the running total small, and with it the rounding.
-    totals, steps = np.bincount(codes[starts], ties, len(sizes))[sizes > 0], ties.copy()
-    steps[np.flatnonzero(np.diff(codes[starts])) + 1] -= totals[:-1]
-    ranks = np.empty(len(keys))
-    ranks[order] = np.repeat(np.cumsum(steps) - ties / 2, np.diff(starts, append=len(keys)))
-    return View(backend.from_host(ranks), "the ranks", backend)
+    return View(values.backend.midranks(values, weight and weight.float64(), groups), "the ranks", values.backend)
 
 
 def joint_moments(column: Column, groups: Groups | None) -> Sums:
@@ -63,7 +38,15 @@ def joint_moments(column: Column, groups: Groups | None) -> Sums:
     return unguarded_sums((JOINT_MOMENTS,), column, {}, groups)[1][0]
 
 
+def _moments_of(bundle: Bundle) -> Array:
+    groups, (true, predicted, weight), codes = bundle
+    if not true.shape[0]:
+        return no_moments(len(groups))
+    return joint_moments((midranks(true, weight, codes), midranks(predicted, weight, codes), weight), codes).totals
+
+
 def rank_moments(column: Column, groups: Groups | None) -> Sums:
     """The `Moments` of the midranks of one output's target and prediction."""
-    true, predicted, weight = column
-    return joint_moments((midranks(true, weight, groups), midranks(predicted, weight, groups), weight), groups)
+    if groups is None:
+        return Moments(_moments_of(Bundle(range(1), column, None)), LAYOUT)
+    return Moments(np.concatenate(column[0].backend.in_bundles(_moments_of, column, groups)), LAYOUT)

@@ -16,8 +16,9 @@ from ..scaling import has_nan
 from ..sums.needs import FiniteValues
 from ..sums.summaries import Sums, side_by_side
 from . import spread
+from .grouped_quantiles import quantiles_by_group
 from .midranks import rank_moments
-from .selection import are_short, gathered, quantile, quantiles_by_group, quantiles_of_short_columns
+from .selection import are_short, quantile, quantile_of, quantiles_of_short_columns
 
 
 def _outputs(rows: Any) -> list[Column]:
@@ -55,10 +56,6 @@ class Quantiles(_OfOrder):
         true, predicted, weight = block
         return quantiles_of_short_columns(true, predicted, weight, self.q, self.of_error)
 
-    def _of_column(self, column: Column) -> float:
-        column = gathered(column)
-        return quantile(lambda work, _: work(column), column[0].shape[0], self.q, self.of_error)
-
     def of(self, rows: Any) -> Array:
         """See `Aggregation`."""
         if rows.groups is not None:
@@ -72,7 +69,7 @@ class Quantiles(_OfOrder):
         outputs = _outputs(rows)
         if len(outputs) > 1:
             rows.require_finite()  # names a bad value by its place in the whole matrix
-        found = np.array([list(map(self._of_column, outputs))])
+        found = np.array([[quantile_of(output, self.q, self.of_error) for output in outputs]])
         if has_nan(found):
             rows.require_finite()  # refuses weights that are all zero
         return found

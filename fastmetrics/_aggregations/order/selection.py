@@ -9,16 +9,14 @@ import numpy as np
 
 from ..._backends.cpu.quickselect import select_in_rows
 from ..._backends.cpu.threads import run_tasks
-from ..._backends.protocol import Groups, Params
+from ..._backends.protocol import Params
 from ..._backends.view import Array, View
 from ..._formulas import regression
 from ..._formulas.language import Formula
-from ..areas.problems import group_sizes
 from ..interface import merged
 from ..rows import Column
 from ..scaling import LARGEST_SAFE
 from ..sums.summaries import Sums, sum_cells
-from .midranks import order_within_groups
 
 SAMPLE_ROWS = 1 << 15  # the most in a sample
 SAMPLE_SPACING = 16  # a sample has at most one row in so many
@@ -37,7 +35,7 @@ SHRINK = 2.0**-100  # brings the largest weights down to where any number of the
 Reduce = Callable[[Callable[[Column], Any], Callable[[list[Any]], Any]], Any]
 
 
-def gathered(column: Column) -> Column:
+def _gathered(column: Column) -> Column:
     """A column in contiguous memory if it is on the host and not huge, since `quantile` reads it several times."""
     true, predicted, weight = column
     if true.backend.is_async or true.shape[0] > MAX_GATHERED_ROWS:
@@ -113,7 +111,7 @@ def _running_total(weights: Array) -> Array:
     return running
 
 
-def _pick(values: Array, weights: Array, q: float) -> float:
+def pick(values: Array, weights: Array, q: float) -> float:
     """The first value to reach the share q of the weight, or the midpoint to the next if it just reaches it.
 
     The weight is counted from the nearer end, where a light row is not lost in the rounding of all the others.
@@ -121,7 +119,7 @@ def _pick(values: Array, weights: Array, q: float) -> float:
     if not weights.any():
         return nan
     if q > 0.5 and weights.min() >= 0:
-        return _pick(values[::-1], weights[::-1], 1 - q)
+        return pick(values[::-1], weights[::-1], 1 - q)
     weights = _summable(weights)
     values, running = values[weights != 0], _running_total(weights[weights != 0])
     goal = q * running[-1]
@@ -166,18 +164,16 @@ def quantile(reduce: Reduce, rows: int, q: float, of_error: bool) -> float:
             values, weights = _ordered(values, weights)
         # The rows outside stand in as NaN, so that an answer which needs them shows as a miss.
         values = np.concatenate([[np.nan, low], values, [high, np.nan]])
-        answer = _pick(values, np.concatenate([[below, at_low], weights, [at_high, above]]), q)
+        answer = pick(values, np.concatenate([[below, at_low], weights, [at_high, above]]), q)
         if answer == answer:
             break
     return answer
 
 
-def _ranks_at(q: float, sizes: Array) -> tuple[Array, Array]:
-    """The two ranks whose midpoint `_pick` would give among so many unweighted values. They are often the same."""
-    goals = q * sizes
-    slack = TIE_TOLERANCE * min(q, 1 - q) * sizes
-    first = np.maximum(np.minimum(np.ceil(goals - slack), sizes) - 1, np.minimum(sizes - 1, 0)).astype(np.int64)
-    return first, first + ((first + 1 <= goals + slack) & (first < sizes - 1))
+def quantile_of(column: Column, q: float, of_error: bool) -> float:
+    """`quantile` of a column that is all in one memory."""
+    column = _gathered(column)
+    return quantile(lambda work, _: work(column), column[0].shape[0], q, of_error)
 
 
 def are_short(true: View, weight: View | None) -> bool:
@@ -190,7 +186,7 @@ def are_short(true: View, weight: View | None) -> bool:
 
 
 def _pick_in_rows(values: Array, weights: Array | None, q: float) -> Array:
-    """`_pick` for each row of a matrix, which is overwritten. Any weights of its columns are positive."""
+    """`pick` for each row of a matrix, which is overwritten. Any weights of its columns are positive."""
     if q > 0.5:
         return -_pick_in_rows(np.negative(values, out=values), weights, 1 - q)
     goal = q * (values.shape[1] if weights is None else float(weights.sum()))
@@ -228,20 +224,3 @@ def quantiles_of_short_columns(true: View, predicted: View, weight: View | None,
         return _pick_in_rows(values if counted is None else values.take(counted, axis=1), weights, q)
 
     return np.concatenate(run_tasks(of_slab, range(0, targets.shape[1], step)))
-
-
-def quantiles_by_group(column: Column, groups: Groups, q: float, of_error: bool) -> Array:
-    """What `quantile` gives in each group, on the host. It is NaN for a group with no weight."""
-    true, predicted, weight = column
-    backend, sizes = true.backend, group_sizes(groups)
-    if not sizes.any():
-        return np.full(groups.size, np.nan)
-    (values,) = backend.select(regression.measured_values, (true, predicted), (float(of_error),))
-    order, starts = order_within_groups(values, groups, backend.xp), np.cumsum(sizes) - sizes
-    if weight is not None:
-        values, weights = (backend.to_host(array[order]) for array in (values, weight.float64()))
-        parts = zip(np.split(values, starts[1:]), np.split(weights, starts[1:]), strict=True)
-        return np.array([_pick(values, weights, q) for values, weights in parts])
-    first, second = _ranks_at(q, sizes)
-    low, high = (backend.to_host(values[order[backend.from_host(starts + place)]]) for place in (first, second))
-    return np.where(sizes == 0, np.nan, np.where(first == second, low, low / 2 + high / 2))

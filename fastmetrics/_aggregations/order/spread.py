@@ -18,11 +18,11 @@ from ..._formulas import regression
 from .. import waves
 from ..interface import Engine, reduced
 from ..rows import Column
-from ..sums.summaries import MOMENT_LAYOUTS, Moments, Sums
+from ..sums.summaries import Moments, Sums
 from ..sums.totals import merge_by_group
 from .cells import Cuts, Valued, added, joined, sample_of, valued
-from .midranks import joint_moments, midranks
-from .selection import quantiles_by_group
+from .grouped_quantiles import quantiles_by_group
+from .midranks import LAYOUT, joint_moments, midranks, no_moments
 
 ROW_BYTES = 28  # two float64 values, a weight, and an int32 for the group
 NEAR = 1e-9  # a cell that ends within this share of a quantile's weight may hold its value
@@ -131,7 +131,7 @@ class _Ranking:
         values, weight, codes = _views(
             rows._replace(weights=rows.all_weights()), cells - first, cells.max() - first + 1
         )
-        within = np.where(self._are_ties[cells], 0.5, midranks(values, weight, codes).data)
+        within = np.where(self._are_ties[cells], 0.5, 1 - midranks(values, weight, codes).data)
         return rows._replace(values=self._before[cells] + within * self._shares[cells]).swapped()
 
 
@@ -174,7 +174,6 @@ def rank_moments(columns: Engine, groups: int) -> Sums:
         engine = engine.over(waves.exchange_in_waves(engine, first.deal, joins, per_wave))
     finish = [partial(_moments_of_bucket, rankings)] * rankings[0].buckets
     found = [each for each in engine.fetch(waves.exchange_in_waves(engine, rankings[0].deal, finish, per_wave)) if each]
-    layout = MOMENT_LAYOUTS[2]
-    found.append((np.arange(groups), np.zeros((groups, 1, layout.sums + 2))))  # for any group without weight
+    found.append((np.arange(groups), no_moments(groups)))  # for any group without weight
     numbers, totals = map(np.concatenate, zip(*found, strict=True))
-    return Moments(merge_by_group(totals, layout, numbers), layout)
+    return Moments(merge_by_group(totals, LAYOUT, numbers), LAYOUT)

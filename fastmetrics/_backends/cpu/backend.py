@@ -9,6 +9,7 @@ from ..view import Array
 from . import (
     bins,
     buffering,
+    bundles,
     classifying,
     counts,
     ids,
@@ -22,7 +23,7 @@ from . import (
     selecting,
     sums,
 )
-from .ranking import groups, placements, sweep
+from .ranking import groups, placements, sweep, within_groups
 
 
 class _CpuBackend:
@@ -48,6 +49,9 @@ class _CpuBackend:
     rank_rows = staticmethod(placements.rank_rows)
     rank_groups = staticmethod(groups.rank_groups)
     rank_left_out = staticmethod(left_out.rank_left_out)
+    in_bundles = staticmethod(bundles.in_bundles)
+    rank_steps = staticmethod(within_groups.rank_steps)
+    midranks = staticmethod(within_groups.midranks)
     rank_queries = staticmethod(queries.rank_queries)
     match_ids = staticmethod(ids.match_ids)
     compare_pairs = staticmethod(pairs.compare_pairs)

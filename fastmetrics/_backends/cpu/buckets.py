@@ -22,7 +22,7 @@ SHORT_PARTS, MIN_SHORT_PART_ROWS, MIN_PART_ROWS = 16, 1 << 17, 1 << 19
 MAX_PART_ROWS = 1 << 31  # a part's counts must fit in 32 bits
 TASK_ROWS = 1 << 17
 TASKS_PER_THREAD = 4  # so that a slow task keeps the other threads waiting only briefly
-SLAB_ROWS = 1 << 23  # `in_buckets` moves no more at once, which bounds its memory
+SLAB_ROWS = 1 << 23  # bounds the memory of a sum, which need not have all of a group's rows at once
 PLACES_AHEAD = 16
 
 
@@ -98,14 +98,14 @@ def _move(columns: tuple[Array, ...], shift: int, cursors: Array, moved: tuple[A
 
 
 def in_buckets(
-    groups: Groups, vectors: tuple[View | None, ...], shift: int
+    groups: Groups, vectors: tuple[View | None, ...], shift: int, slab_rows: int = SLAB_ROWS
 ) -> Iterator[tuple[tuple[Array, ...], Array]]:
     """For each slab of rows, yield the codes and vectors by bucket as kernels read them, and the buckets' edges.
 
     A row's bucket is its code, shifted right. Each slab takes the memory of the one before.
     """
     rows, buckets = groups.codes.shape[0], (groups.size - 1 >> shift) + 1
-    slabs = even_split(rows, -(-rows // SLAB_ROWS))
+    slabs = even_split(rows, -(-rows // slab_rows))
     codes_of, columns_of = piece_reader((groups.codes,)), piece_reader((groups.codes, *vectors))
     (samples,) = columns_of((0, 1))
     moved = tuple([None if sample is None else np.empty(-(-rows // len(slabs)), sample.dtype) for sample in samples])

@@ -1,10 +1,10 @@
-"""Finds the quantile of each row of a matrix by quickselect.
+"""Finds the quantile of each row of a matrix, or of each group, by quickselect.
 
 Each round weighs the values on either side of a pivot with vectors, and keeps only the side that holds the answer,
 without a branch. That is several times as fast as NumPy's partition on Zen 4, and it also takes weights.
 """
 
-from math import inf
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -103,3 +103,18 @@ def select_in_rows(values: Array, weights: Array, goal: float, slack: float, roo
             for i in range(weights.size):
                 room[i] = weights[i]
         found[row] = _select(values[row], room, goal, slack)
+
+
+@kernel
+def select_in_groups(values: Array, weights: Array, edges: Array, q: float, tolerance: float, found: Array) -> None:
+    """The q-quantile of the values between each two edges, which are overwritten. Any weights are positive."""
+    for group in range(found.size):
+        start, stop = edges[group], edges[group + 1]
+        if start == stop:
+            found[group] = nan
+        elif weights is None:
+            goal = q * (stop - start)
+            found[group] = _select(values[start:stop], None, goal, tolerance * goal)
+        else:
+            goal = q * _weigh(values[start:stop], weights[start:stop], np.uint64(stop - start), inf)[1]
+            found[group] = _select(values[start:stop], weights[start:stop], goal, tolerance * goal)

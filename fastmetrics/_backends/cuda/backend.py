@@ -24,6 +24,7 @@ from . import (
     selecting,
     staging,
     sums,
+    within_groups,
 )
 from .downloading import download
 from .launching import Gpu, partials_program
@@ -46,6 +47,9 @@ class _CudaBackend(Gpu):
     rank_rows = placements.rank_rows
     rank_groups = groups.rank_groups
     rank_left_out = left_out.rank_left_out
+    in_bundles = within_groups.in_bundles
+    rank_steps = within_groups.rank_steps
+    midranks = within_groups.midranks
     rank_queries = queries.rank_queries
     rank_groups_unchecked = groups.rank_groups_unchecked
     match_ids = ids.match_ids

@@ -7,8 +7,7 @@ from typing import Any, overload
 import numpy as np
 
 from ..._aggregations import needs
-from ..._aggregations.areas.problems import Curves
-from ..._aggregations.areas.ranks import Ranks
+from ..._aggregations.areas.group_ranks import AnyRanks
 from ..._aggregations.areas.totals import AreaTable
 from ..._aggregations.scaling import has_nan, quotient, unit_scale
 from ..._aggregations.sums.summaries import Sums
@@ -77,21 +76,25 @@ def _standardised(area: Any, max_fpr: float) -> Any:
     return area if max_fpr == 1 else 0.5 + 0.5 * (area - chance) / (max_fpr - chance)
 
 
-def _area_under_curve(ranks: Ranks, max_fpr: float) -> tuple[float, float]:
-    """The ROC area up to a false positive rate, and the weight of the positives."""
+def _areas_up_to(max_fpr: float, ranks: AnyRanks) -> tuple[Array, ...]:
+    """The ROC area up to a false positive rate, the weight of the positives, and whether the curve turns back."""
     positives, negatives = ranks.totals()
-    if positives <= 0 or negatives <= 0:
-        return nan, positives
-    scale = float(unit_scale(negatives))
+    scale, is_defined = unit_scale(negatives), np.minimum(positives, negatives) > 0
     area, _, falls = ranks.sum_steps(ranking.partial_roc_area, (max_fpr * negatives, scale))
-    if falls:
+    with np.errstate(all="ignore"):
+        share = np.divide(area, positives) / (negatives * scale)
+    return np.where(is_defined, _standardised(share, max_fpr), nan), positives, falls * is_defined
+
+
+def _under_curves(scope: needs.Scope, max_fpr: float) -> needs.OfCurves:
+    return needs.OfCurves(scope, work=partial(_areas_up_to, max_fpr))
+
+
+def _by_column(under_curves: list[list[Array]]) -> tuple[Array, Array]:
+    """The areas and the positives, for each group and problem."""
+    areas, positives, falls = np.array(under_curves).transpose(1, 2, 0)
+    if falls.any():
         raise ValueError("The negative weights in sample_weight turn the ROC curve back on itself, so it has no area.")
-    return _standardised(area / positives / (negatives * scale), max_fpr), positives
-
-
-def _areas_under_curves(curves: Curves, max_fpr: float) -> tuple[Array, Array]:
-    columns = range(len(curves.problems))
-    areas, positives = np.array([[_area_under_curve(ranks, max_fpr) for ranks in curves.each(i)] for i in columns]).T
     return areas, positives
 
 
@@ -100,7 +103,7 @@ def _from_curves_if_need_be(scope: needs.Scope, areas: AreaTable) -> AreaTable |
     if not has_nan(areas.roc) or not (np.minimum(areas.positives, areas.negatives) > 0)[np.isnan(areas.roc)].any():
         return areas
     return needs.Further(
-        [needs.Curves(scope)], lambda curves: areas._replace(roc=_areas_under_curves(curves, 1.0)[0]), lambda: areas
+        [_under_curves(scope, 1.0)], lambda found: areas._replace(roc=_by_column(found)[0]), lambda: areas
     )
 
 
@@ -115,15 +118,15 @@ def _roc_by_column(
 ) -> Metric:
     scope = _scope(task, average)
 
-    def of_curves(curves: Curves) -> Array:
-        return _over_columns(*_areas_under_curves(curves, max_fpr), task, average, _WITHOUT_BOTH_CLASSES, nan)
+    def of_curves(found: list[list[Array]]) -> Array:
+        return _over_columns(*_by_column(found), task, average, _WITHOUT_BOTH_CLASSES, nan)
 
     def of_areas(areas: AreaTable) -> Array:
         if task.kind == "binary" and not has_nan(areas.roc):
             return areas.roc[:, 0]
         return _over_columns(areas.roc, areas.positives, task, average, _WITHOUT_BOTH_CLASSES, nan)
 
-    wanted, finalize = (_ROC_AREAS[scope], of_areas) if max_fpr == 1 else (needs.Curves(scope), of_curves)
+    wanted, finalize = (_ROC_AREAS[scope], of_areas) if max_fpr == 1 else (_under_curves(scope, max_fpr), of_curves)
     return Metric((*checks, wanted), lambda *summaries: finalize(summaries[-1]), _axes(task, average))
 
 

@@ -7,11 +7,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from ..._aggregations import needs
-from ..._aggregations.areas.problems import Curves
 from ..._aggregations.bins import quantile_bins
 from ..._aggregations.interface import Summarizer
 from ..._aggregations.scaling import quotient
-from ..._aggregations.sums.summaries import Sums
 from ..._aggregations.vocabulary import Label, TaskInfo
 from ..._backends.view import Array
 from ..._formulas import scores as formulas
@@ -55,15 +53,8 @@ def of_bins(
     check = _BINARY_CHECK if is_binary else _CLASS_CHECK
     if strategy == "uniform":
         return Metric((check, needs.Bins(count, scope)), lambda _, bins: finish(bins.totals), axes)
-
-    def finalize(_: Sums, curves: Curves, lightest: Sums) -> Any:
-        smallest_weights = quotient(np.ones(1), lightest.term()[:, 0]).tolist()
-        pairs = zip(curves.each(), smallest_weights, strict=True)
-        return finish(
-            np.array([quantile_bins(ranks, count, weight, task.from_logits and is_binary) for ranks, weight in pairs])
-        )
-
-    return Metric((check, needs.Curves(scope), needs.LightestRow()), finalize, axes)
+    bins = quantile_bins(count, scope, task.from_logits and is_binary)
+    return Metric((check, bins), lambda _, found: finish(found[0][0]), axes)
 
 
 def calibration_errors(bins: Array) -> Array:

@@ -15,15 +15,15 @@ from ..._formulas import ranking
 from ..._inputs.arrays import ArrayLike
 from ..._tasks.calls.reading import read_scores
 from ..entry import builtin, once_positional
-from ..spec import Axes, Declaration, Metric
+from ..spec import Declaration, Metric
 from ..targets import binary, named_positive, shown
 
 NEEDS_ONE_SCORE = "it needs one score for each row, of a positive class against the rest"
 
 
-def of_each_curve(finish: Callable[[Ranks], Any], axes: Axes | None = None) -> Metric:
-    """A metric that is a function of each group's whole curve."""
-    return Metric((needs.Curves(),), lambda curves: curves.map(finish), axes)
+def of_each_curve(finish: Callable[[Ranks], Any]) -> Metric:
+    """A metric whose value is made of arrays along each group's curve."""
+    return Metric((needs.Curves(),), lambda curves: curves.map(finish), None)
 
 
 def _roc_points(ranks: Ranks, thin: bool) -> tuple[Any, ...]:

@@ -1,16 +1,18 @@
 """DeLong's variance of ROC AUC, from each row's placement among the other class instead of from all the pairs."""
 
-from functools import partial
 from math import copysign, erfc, inf, nan, sqrt
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..._aggregations import needs
+from ..._aggregations.areas.group_ranks import AnyRanks
 from ..._aggregations.areas.problems import ONLY_COLUMN
-from ..._aggregations.areas.ranks import Ranks
 from ..._aggregations.areas.totals import area_totals
 from ..._aggregations.sums.summaries import sum_vectors
 from ..._aggregations.vocabulary import Label, TaskInfo
-from ..._backends.view import View
+from ..._backends.view import Array, View
 from ..._errors import UndefinedMetricWarning, warn
 from ..._formulas.analysis import DIGIT, placement_spread, placement_totals, step_spread
 from ..._inputs.arrays import ArrayLike, moved
@@ -20,9 +22,9 @@ from ..._tasks.calls.encoded import BinaryScores
 from ..._tasks.calls.reading import read_scores
 from ..._tasks.calls.scores import Scores
 from ..entry import builtin
-from ..spec import NUMBERED, Declaration, Metric
+from ..spec import NUMBERED, Declaration, Metric, Records
 from ..targets import binary, named_positive, require_one_score
-from .curves import NEEDS_ONE_SCORE, of_each_curve
+from .curves import NEEDS_ONE_SCORE
 
 
 def _has_variance(positives: float, negatives: float) -> bool:
@@ -34,28 +36,33 @@ def _has_variance(positives: float, negatives: float) -> bool:
     return has_variance
 
 
-def _standard_error(spreads: list[float], positives: float, negatives: float) -> float:
+def _standard_error(spreads: list[Array], positives: Array, negatives: Array) -> Array:
     """The standard error, from the mean squared offset of each class's placements as shares of the other class."""
-    return sqrt(spreads[0] / (positives - 1) + spreads[1] / (negatives - 1))
+    return np.sqrt(spreads[0] / (positives - 1) + spreads[1] / (negatives - 1))
 
 
-def _margin(standard_error: float, confidence_level: float) -> float:
+def _margin(standard_error: Array, confidence_level: float) -> Array:
     return -NormalDist().inv_cdf((1 - float(confidence_level)) / 2) * standard_error
 
 
-def _interval_of(ranks: Ranks, confidence_level: float) -> Interval:
+def _area_and_spreads(ranks: AnyRanks) -> list[Array]:
     """Rows with the same score have the same placement, so one model's variance needs only its curve."""
-    positives, negatives, area, _ = map(float, area_totals(*ranks.areas()))
-    if not _has_variance(positives, negatives):
-        return Interval(area, nan, nan, nan)
-    error = _standard_error(ranks.sum_steps(step_spread, (positives, negatives, area)), positives, negatives)
-    margin = _margin(error, confidence_level)
-    return Interval(area, max(area - margin, 0.0), min(area + margin, 1.0), error)
+    positives, negatives, area, _ = area_totals(*ranks.areas())
+    return [positives, negatives, area, *ranks.sum_steps(step_spread, (positives, negatives, area))]
 
 
 def _interval(task: TaskInfo, *, confidence_level: float, **read_options: Any) -> Metric:
-    metric = of_each_curve(partial(_interval_of, confidence_level=confidence_level), NUMBERED)
-    return metric._replace(no_weights="roc_auc_interval takes no sample_weight, since DeLong's variance counts rows.")
+    def finalize(found: list[list[Array]]) -> Records:
+        ((positives, negatives, area, *spreads),) = found
+        fewest = np.minimum(positives, negatives)
+        if not _has_variance(positives[fewest.argmin()], negatives[fewest.argmin()]):
+            positives, negatives = np.where(fewest >= 2, [positives, negatives], nan)
+        error = _standard_error(spreads, positives, negatives)
+        margin = _margin(error, confidence_level)
+        return Records(Interval, (area, np.maximum(area - margin, 0.0), np.minimum(area + margin, 1.0), error))
+
+    no_weights = "roc_auc_interval takes no sample_weight, since DeLong's variance counts rows."
+    return Metric((needs.OfCurves(work=_area_and_spreads),), finalize, NUMBERED, no_weights)
 
 
 _INTERVAL = Declaration(_interval, ("binary",), NEEDS_ONE_SCORE)
@@ -138,7 +145,7 @@ def _error_of_difference(first: _Placed, second: _Placed) -> float:
     means = total / positives, total / negatives
     squares = sum_vectors(placement_spread, (first.placements, second.placements), None, means)
     spreads = [squares[0] / positives / (2 * negatives) ** 2, squares[1] / negatives / (2 * positives) ** 2]
-    return _standard_error(spreads, positives, negatives)
+    return float(_standard_error(spreads, positives, negatives))
 
 
 def _z_score(difference: float, error: float) -> float:

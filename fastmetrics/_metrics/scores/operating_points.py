@@ -1,29 +1,30 @@
 """Searches over the thresholds of a binary score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
-from math import nan
+from dataclasses import dataclass
+from functools import partial
+from math import inf, nan
 from typing import Any, Literal
 
 import numpy as np
 
 from ..._aggregations import needs
-from ..._aggregations.areas.ranks import Ranks
+from ..._aggregations.areas.group_ranks import AnyRanks, GroupRanks, on_the_host
 from ..._aggregations.scaling import unit_scale
 from ..._aggregations.vocabulary import Label, TaskInfo
-from ..._backends.view import Array, View
-from ..._errors import OptionError, Undefined, UndefinedMetricWarning, is_undefined_nan, undefined_as_nan, warn
-from ..._formulas.analysis import GOALS, best_merit, meets_bounds, rate_gap, rates_at, with_merit
+from ..._backends.cpu.cuts import thresholds_between
+from ..._backends.view import Array
+from ..._errors import OptionError, Undefined, is_undefined_nan, undefined_as_nan
+from ..._formulas.analysis import GOALS, best_merit, meets_bounds, rates_at, with_merit
 from ..._inputs.arrays import ArrayLike
 from ..._results import OperatingPoint
 from ..._tasks.calls.reading import read_scores
 from ..entry import builtin
 from ..options import NONE, Allowed, number, one_of
-from ..spec import NUMBERED, SHARE, Declaration, Metric
+from ..spec import NUMBERED, Declaration, Metric, Records
 from ..targets import binary, named_positive
-from .curves import NEEDS_ONE_SCORE, of_each_curve
-from .cuts import are_within_reach, threshold_between
-from .thresholds import at_thresholds, host_totals, metric_of_counts
+from .curves import NEEDS_ONE_SCORE
+from .thresholds import at_thresholds, metric_of_counts
 
 BOUND = number(lambda x: 0 <= x <= 1, "a number from 0 to 1") | NONE
 GOAL = one_of(*GOALS) | Allowed(callable, "a metric of counts")
@@ -32,18 +33,29 @@ Goal = Literal["f1", "youden", "precision", "recall", "specificity"]
 Bounds = tuple[float, ...]  # the least precision, recall and specificity
 
 
-class _Search:
-    """Finds the best threshold, as its position among the distinct scores. Of equals, that is the highest."""
+def _counts_by_step(ranks: GroupRanks) -> tuple[Array, ...]:
+    """On the host, tp and fp after each step, and the positives and negatives of its group."""
+    return ranks.steps.tp, ranks.steps.fp, *(total[ranks.steps.groups] for total in ranks.totals())
 
-    def merits(self, ranks: Ranks) -> Array:
-        """On the host, a value for each threshold that rises with the goal, or NaN if it does not qualify."""
+
+def _first_best(ranks: GroupRanks, merits: Array) -> Array:
+    """The place of each group's first step with the highest merit, or -1 if all are NaN."""
+    sizes = np.diff(ranks.edges)
+    best = np.fmax.reduceat(merits, ranks.edges[:-1][sizes > 0])
+    return ranks.first_among(np.flatnonzero(merits == best.repeat(sizes[sizes > 0])))
+
+
+class _Search:
+    """Finds each group's best threshold, as the place of its step. Of equals, that is the highest."""
+
+    def merits(self, ranks: GroupRanks) -> Array:
+        """For each step of some host curves, a value that rises with the goal, or NaN if it does not qualify."""
         raise NotImplementedError
 
-    def best(self, ranks: Ranks) -> int | None:
-        """The best position, if any qualifies."""
-        merits = self.merits(ranks)
-        places = np.flatnonzero(~np.isnan(merits))
-        return int(places[merits[places].argmax()]) if len(places) else None
+    def best(self, ranks: AnyRanks) -> Array:
+        """The best places, which are -1 where no threshold qualifies."""
+        curves = on_the_host(ranks)
+        return _first_best(curves, self.merits(curves))
 
 
 @dataclass(frozen=True)
@@ -51,23 +63,21 @@ class _ByRate(_Search):
     goal: str
     bounds: Bounds
 
-    def _params(self, ranks: Ranks) -> tuple[float, ...]:
-        totals = ranks.totals()
-        return *totals, float(unit_scale(max(totals))), float(GOALS.index(self.goal)), *self.bounds
+    def _params(self, positives: Array, negatives: Array) -> tuple[Array, ...]:
+        scale = unit_scale(np.maximum(positives, negatives))
+        return positives, negatives, scale, float(GOALS.index(self.goal)), *self.bounds
 
-    def merits(self, ranks: Ranks) -> Array:
-        qualifies, merits = best_merit(*host_totals(ranks), *self._params(ranks))
+    def merits(self, ranks: GroupRanks) -> Array:
+        tp, fp, *totals = _counts_by_step(ranks)
+        with np.errstate(all="ignore"):
+            qualifies, merits = best_merit(tp, fp, tp, fp, *self._params(*totals))
         return np.where(qualifies, merits, nan)
 
-    def best(self, ranks: Ranks) -> int | None:
-        """The curve is searched where it lies."""
-        backend, params = ranks.backend, self._params(ranks)
-        points = tuple(View(side[2:-1], "the curve", backend) for side in (ranks.curve.tp, ranks.curve.fp))
-        _, any_qualifies, best = backend.to_host(backend.sum_cells(best_merit, points, None, params))[0].tolist()
-        if not any_qualifies:
-            return None
-        (found,) = backend.select(with_merit, points, (best, *params))
-        return int(backend.to_host(found[:1])[0])
+    def best(self, ranks: AnyRanks) -> Array:
+        """The curves are searched where they lie."""
+        params = self._params(*ranks.totals())
+        _, highest = ranks.sum_steps(best_merit, params)
+        return ranks.first_step(with_merit, (highest, *params))
 
 
 @dataclass(frozen=True)
@@ -75,12 +85,12 @@ class _ByMetric(_Search):
     goal: Metric
     bounds: Bounds
 
-    def merits(self, ranks: Ranks) -> Array:
+    def merits(self, ranks: GroupRanks) -> Array:
         """A threshold at which the goal is undefined does not qualify."""
-        tp, fp = host_totals(ranks)
-        with undefined_as_nan():
-            merits = at_thresholds(self.goal, tp, fp, np.float64)
-        return np.where(meets_bounds(tp, fp, tp[-1], fp[-1], self.bounds), merits, nan) if any(self.bounds) else merits
+        tp, fp, positives, negatives = counts = _counts_by_step(ranks)
+        with undefined_as_nan(), np.errstate(all="ignore"):
+            merits = at_thresholds(self.goal, counts, np.float64)
+            return np.where(meets_bounds(tp, fp, positives, negatives, self.bounds), merits, nan)
 
 
 def _search_for(maximize: Any, bounds: Bounds) -> _Search:
@@ -95,33 +105,51 @@ def _search_for(maximize: Any, bounds: Bounds) -> _Search:
     return _ByMetric(goal, bounds)
 
 
-def _point_at(ranks: Ranks, position: int) -> OperatingPoint:
-    place = position + 2  # past the curve's padding and its origin
-    threshold, tp, fp = (ranks.backend.to_host(column[place : place + 1]).item() for column in ranks.curve)
-    positives, negatives = ranks.totals()
-    counts = map(int if ranks.counted else float, (tp, fp, positives - tp, negatives - fp))
-    return OperatingPoint(threshold, *counts, *map(float, rates_at(tp, fp, positives, negatives)))
+def _as_probabilities(ranks: AnyRanks, places: Array) -> Array:
+    """The thresholds after some steps as an evaluator of logits takes them, or NaN where none gives the same counts."""
+    logits, below = ranks.points_at(places)[0], ranks.points_at(places + 1)[0]
+    return thresholds_between(logits, np.where(np.isin(places + 1, ranks.edges), -inf, below))
 
 
-def _point_on_logits(ranks: Ranks, position: int) -> OperatingPoint | None:
-    """The point with a probability for its threshold, as an evaluator takes it, if any gives its counts."""
-    logit, *below = ranks.backend.to_host(ranks.scores[position : position + 2]).tolist()
-    threshold = threshold_between(logit, below[0] if below else None)
-    return None if threshold is None else replace(_point_at(ranks, position), threshold=threshold)
-
-
-def _next_best_on_logits(search: _Search, ranks: Ranks) -> OperatingPoint | None:
-    """The best of the points that a probability can express."""
+def _best_among_probabilities(search: _Search, ranks: GroupRanks) -> Array:
+    """The best of the steps that a probability can express."""
     merits = search.merits(ranks)
-    places = np.flatnonzero(~np.isnan(merits) & are_within_reach(ranks.backend.to_host(ranks.scores)))
-    best_first = places[np.argsort(-merits[places], kind="stable")]
-    return next(filter(None, (_point_on_logits(ranks, int(place)) for place in best_first)), None)
+    places = np.flatnonzero(~np.isnan(merits))
+    merits[places[np.isnan(_as_probabilities(ranks, places))]] = nan
+    return _first_best(ranks, merits)
 
 
-def _no_point(reason: str) -> OperatingPoint:
-    if not is_undefined_nan():
-        raise Undefined(reason)
-    return OperatingPoint(*(nan for _ in fields(OperatingPoint)))
+#: How the search of a group ends.
+FOUND, ONE_CLASS, NONE_QUALIFIES, INEXPRESSIBLE = range(4)
+
+
+def _best_points(search: _Search, from_logits: bool, ranks: AnyRanks) -> list[Array]:
+    """For each group, how the search ended, the threshold, its tp and fp, and the positives and negatives."""
+    positives, negatives = ranks.totals()
+    has_both = np.atleast_1d(np.minimum(positives, negatives) > 0)
+    places = search.best(ranks) if has_both.any() else np.full(len(has_both), -1)
+    outcomes = np.where(has_both, np.where(places < 0, NONE_QUALIFIES, FOUND), ONE_CLASS)
+    thresholds, tp, fp = ranks.points_at(places)
+    if from_logits:
+        thresholds = _as_probabilities(ranks, places)
+        if np.isnan(thresholds[outcomes == FOUND]).any():
+            places = _best_among_probabilities(search, on_the_host(ranks))
+            outcomes[(outcomes == FOUND) & (places < 0)] = INEXPRESSIBLE
+            thresholds, (_, tp, fp) = _as_probabilities(ranks, places), ranks.points_at(places)
+    counts = np.array([tp, fp, np.atleast_1d(positives), np.atleast_1d(negatives)])
+    return [outcomes, thresholds, *(counts.astype(np.int64) if ranks.counted else counts)]
+
+
+def _why_no_point(outcome: int, bounds: dict[str, float | None]) -> str:
+    if outcome == ONE_CLASS:
+        return "Choosing a threshold needs both positive and negative rows, but y_true has only one kind."
+    if outcome == INEXPRESSIBLE:
+        return (
+            "The thresholds that qualify lie between logits that no float64 probability separates. Leave out "
+            "from_logits, to choose a threshold that is a logit itself."
+        )
+    wanted = " and ".join(f"{name}={bound}" for name, bound in bounds.items() if bound)
+    return f"No threshold meets {wanted}. Lower a bound." if wanted else "The goal is NaN at every threshold."
 
 
 def _operating_point(
@@ -136,42 +164,19 @@ def _operating_point(
     bounds = {"min_precision": min_precision, "min_recall": min_recall, "min_specificity": min_specificity}
     search = _search_for(maximize, tuple(float(bound or 0) for bound in bounds.values()))
 
-    def choose(ranks: Ranks) -> OperatingPoint:
-        if not all(ranks.totals()):
-            return _no_point(
-                "Choosing a threshold needs both positive and negative rows, but y_true has only one kind."
-            )
-        position = search.best(ranks)
-        if position is None:
-            wanted = " and ".join(f"{name}={bound}" for name, bound in bounds.items() if bound)
-            return _no_point(
-                f"No threshold meets {wanted}. Lower a bound." if wanted else "The goal is NaN at every threshold."
-            )
-        if not task.from_logits:
-            return _point_at(ranks, position)
-        point = _point_on_logits(ranks, position) or _next_best_on_logits(search, ranks)
-        return point or _no_point(
-            "The thresholds that qualify lie between logits that no float64 probability separates. Leave out "
-            "from_logits, to choose a threshold that is a logit itself."
-        )
+    def finalize(found: list[list[Array]]) -> Records:
+        ((outcomes, thresholds, tp, fp, positives, negatives),) = found
+        if outcomes.any():
+            if not is_undefined_nan():
+                raise Undefined(_why_no_point(outcomes.max(), bounds))
+            thresholds, tp, fp = (np.where(outcomes == FOUND, each, nan) for each in (thresholds, tp, fp))
+        rates = rates_at(tp, fp, positives, negatives)
+        return Records(OperatingPoint, (thresholds, tp, fp, positives - tp, negatives - fp, *rates))
 
-    return of_each_curve(choose, NUMBERED)
-
-
-def _largest_gap(ranks: Ranks) -> float:
-    totals = ranks.totals()
-    if not all(totals):
-        warn("The KS statistic needs both positive and negative rows, so it is NaN.", UndefinedMetricWarning)
-        return nan
-    return ranks.sum_steps(rate_gap, totals)[0]
-
-
-def _ks(task: TaskInfo, **read_options: Any) -> Metric:
-    return Metric((needs.Curves(),), lambda curves: np.array(curves.map(_largest_gap)))
+    return Metric((needs.OfCurves(work=partial(_best_points, search, task.from_logits)),), finalize, NUMBERED)
 
 
 _OPERATING_POINT = Declaration(_operating_point, ("binary",), NEEDS_ONE_SCORE)
-_KS = Declaration(_ks, ("binary",), NEEDS_ONE_SCORE, higher_is_better=True, bounds=SHARE)
 
 
 @builtin(_OPERATING_POINT, maximize=GOAL, min_precision=BOUND, min_recall=BOUND, min_specificity=BOUND)
@@ -232,41 +237,3 @@ def operating_point(
     rows = binary(read_scores(y_true, y_score, sample_weight, negative_weights=False), named_positive(pos_label))
     bounds = {"min_precision": min_precision, "min_recall": min_recall, "min_specificity": min_specificity}
     return _OPERATING_POINT.score(rows, maximize=maximize, **bounds)
-
-
-@builtin(_KS)
-def ks_statistic(
-    y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Label | None = None, sample_weight: ArrayLike | None = None
-) -> float:
-    """The Kolmogorov-Smirnov statistic: ``max(abs(tpr - fpr))`` over all the thresholds.
-
-    It is the widest gap between the two classes' distributions of scores.
-
-    Parameters
-    ----------
-    y_true : array of shape (n_rows,)
-        The true label of each row.
-    y_score : array of shape (n_rows,)
-        The score of each row. Reversing their order changes nothing.
-    pos_label : label, optional
-        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
-    sample_weight : array of shape (n_rows,), optional
-        The weight of each row, which must not be negative. By default every row counts once.
-
-    Returns
-    -------
-    float
-        From 0 to 1, where the classes do not overlap. NaN, with a warning, if a class has no rows.
-
-    See Also
-    --------
-    roc_curve : The two rates at each threshold.
-    operating_point : The threshold at which Youden's index, ``tpr - fpr``, is highest.
-
-    Examples
-    --------
-    >>> fm.ks_statistic([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
-    0.5
-    """
-    rows = read_scores(y_true, y_score, sample_weight, negative_weights=False)
-    return _KS.score(binary(rows, named_positive(pos_label)))

@@ -1,13 +1,12 @@
 """Any metric of hard labels, at every threshold of a score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..._aggregations import needs
-from ..._aggregations.areas.ranks import Ranks
 from ..._aggregations.counts.needs import are_of_counts
 from ..._aggregations.counts.tally import Tally
 from ..._aggregations.rows import Rows
@@ -49,18 +48,12 @@ def metric_of_counts(function: Callable[..., Any]) -> Metric | None:
     return metric if metric and are_of_counts(metric.needs) else None
 
 
-def host_totals(ranks: Ranks) -> tuple[Array, Array]:
-    """The true and false positives at each threshold, on the host."""
-    tp, fp = (ranks.backend.to_host(totals[2:-1]) for totals in (ranks.curve.tp, ranks.curve.fp))
-    return tp, fp
-
-
-def at_thresholds(metric: Metric, tp: Array, fp: Array, dtype: Any) -> Array:
-    """A `metric_of_counts` at each threshold, whose counts it is given in some dtype."""
-    parts = []
-    for start in range(0, len(tp), THRESHOLDS_AT_ONCE):
-        own_tp, own_fp = tp[start : start + THRESHOLDS_AT_ONCE], fp[start : start + THRESHOLDS_AT_ONCE]
-        matrices = np.stack([fp[-1] - own_fp, own_fp, tp[-1] - own_tp, own_tp], axis=1).astype(dtype).reshape(-1, 2, 2)
+def at_thresholds(metric: Metric, counts: Sequence[Array], dtype: Any) -> Array:
+    """A `metric_of_counts` at each threshold, given its tp and fp, and the positives and negatives, in some dtype."""
+    parts, columns = [], np.broadcast_arrays(*counts)
+    for start in range(0, len(counts[0]), THRESHOLDS_AT_ONCE):
+        tp, fp, positives, negatives = (column[start : start + THRESHOLDS_AT_ONCE] for column in columns)
+        matrices = np.stack([negatives - fp, fp, positives - tp, tp], axis=1).astype(dtype).reshape(-1, 2, 2)
         values = metric.by_group(_Thresholds(matrices))
         is_array = isinstance(values, np.ndarray)
         parts.append(values if is_array else np.asarray([value_in_group(values, i) for i in range(len(matrices))]))
@@ -139,4 +132,5 @@ def metric_at_thresholds(
     metric = metric_of_counts(function) if rows.classes == [0, 1] and min(ranks.totals()) > 0 else None
     if metric is None:
         return _from_rows(function, rows, ranks.scores), ranks.scores
-    return at_thresholds(metric, *host_totals(ranks), np.int64 if ranks.counted else np.float64), ranks.scores
+    tp, fp = (ranks.backend.to_host(totals[2:-1]) for totals in (ranks.curve.tp, ranks.curve.fp))
+    return at_thresholds(metric, (tp, fp, *ranks.totals()), np.int64 if ranks.counted else np.float64), ranks.scores

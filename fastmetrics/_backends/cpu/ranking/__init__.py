@@ -9,7 +9,8 @@
    - by `sorting` otherwise. A bucket is then a group of cells, and holds whole keys.
 4. `sweep`: the runs are added to the areas, or written out as a curve.
 
-`placements` turns the runs into a value for each row instead, and `groups` ranks many groups apart.
+`placements` turns the runs into a value for each row instead, `groups` gives the areas of many groups, and
+`within_groups` their curves or ranks.
 
 Rows keep their order at every step, and the buckets depend only on the data, so weighted sums do
 not depend on the number of threads.
