@@ -46,6 +46,7 @@ from ._metrics.ranking.queries import (
     hit_rate_at_k,
     ndcg_at_k,
     precision_at_k,
+    r_precision,
     recall_at_k,
     reciprocal_rank_at_k,
 )
@@ -190,6 +191,7 @@ __all__ = [
     "precision_recall_fscore_support",
     "precision_score",
     "r2_score",
+    "r_precision",
     "rand_score",
     "recall_at_k",
     "recall_score",

@@ -34,6 +34,7 @@ VARIANTS = [
     ("r2_score", {"multioutput": "variance_weighted"}),
     ("root_mean_squared_error median_absolute_error spearman_corrcoef", {"multioutput": "raw_values"}),
     ("ndcg_at_k", {"gain": "exponential", "no_relevant": "skip"}),
+    ("r_precision precision_at_k", {"min_relevance": 1}),
     ("group_roc_auc_score", {"weighting": "uniform"}),
 ]
 _VARIED = {f"{name} {options}": (REGISTRY[name], options) for names, options in VARIANTS for name in names.split()}

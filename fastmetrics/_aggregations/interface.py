@@ -54,6 +54,11 @@ class Aggregation:
         """The aggregations that it is made from."""
         return ()
 
+    @property
+    def depth(self) -> int | None:
+        """The last rank of a query that it looks at, or None if it may look at any row."""
+        return None
+
     def of(self, rows: Any) -> Any:
         """The summary of some `Rows`, which are all that there are."""
         raise NotImplementedError

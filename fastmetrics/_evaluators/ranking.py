@@ -1,12 +1,17 @@
 """The evaluator of rankings within queries. It differs from the others only in taking `queries`."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
+from .._aggregations.queries.shortlist import depth_of
+from .._aggregations.rows import Rows
+from .._backends.protocol import Backend
 from .._inputs.arrays import ArrayLike
 from .._inputs.compiled_graphs import outside_compiled_graphs
+from .._inputs.id_lists import as_array_of_lists
 from .._metrics.ranking.queries import average_precision_at_k, ndcg_at_k, recall_at_k, reciprocal_rank_at_k
 from .._tasks.ranking import Ranking
+from .._tasks.task import Arguments, Context
 from .binding import Metrics
 from .evaluator import Evaluator
 from .public import NanPolicy
@@ -25,8 +30,15 @@ class RankingEvaluator(Evaluator):
     Parameters
     ----------
     metrics : list or dict, optional
-        The functions whose names end in ``_at_k`` and `group_roc_auc_score`, or ``functools.partial``s of them. A dict
-        gives them names. By default: NDCG, average precision, recall and reciprocal rank, at 10.
+        The functions whose names end in ``_at_k``, `r_precision` and `group_roc_auc_score`, or ``functools.partial``s
+        of them. A dict gives them names. By default: NDCG, average precision, recall and reciprocal rank, at 10.
+    inputs : {"scores", "ids"}, default "scores"
+        With "ids", `y_true` has each query's relevant ids and `y_pred` its retrieved ids, best first: as lists of
+        lists, padded matrices, or Polars or Arrow list columns. Relevant ids may also be sets, dicts from id to grade,
+        or a vector. A repeated id counts at its first rank, and the repeat is a miss. The state is constant.
+    ignore_index : number or str, optional
+        Cells with this relevance, or with this id, are padding and are dropped unchecked. NaN drops the cells whose
+        relevance is NaN or null.
     nan_policy : {"raise", "omit", "propagate"}, default "raise"
         As for `BinaryEvaluator`, for scores that are NaN or +inf. "omit" drops the row from its query.
 
@@ -47,8 +59,19 @@ class RankingEvaluator(Evaluator):
         for metric in (ndcg_at_k, average_precision_at_k, recall_at_k, reciprocal_rank_at_k)
     )
 
-    def __init__(self, metrics: Metrics | None = None, *, nan_policy: NanPolicy = "raise") -> None:
-        self._set_up(Ranking(nan_policy), metrics)
+    def __init__(
+        self,
+        metrics: Metrics | None = None,
+        *,
+        inputs: Literal["scores", "ids"] = "scores",
+        ignore_index: float | str | None = None,
+        nan_policy: NanPolicy = "raise",
+    ) -> None:
+        self._set_up(Ranking(nan_policy, inputs, ignore_index), metrics)
+
+    def _read(self, arguments: Arguments, backend: Backend | None, context: Context) -> Rows | None:
+        depth = depth_of([need for metric in self._metrics.values() for need in metric.needs])
+        return super()._read(arguments, backend, context._replace(depth=depth))
 
     @outside_compiled_graphs
     def update(  # type: ignore[override]
@@ -62,15 +85,16 @@ class RankingEvaluator(Evaluator):
     ) -> None:
         """Add a batch. No reference to it is kept, so the caller may overwrite it at once.
 
-        A wrong shape, key or value raises a `ValueError` and leaves the state as it was. To find those, this waits for
-        a GPU.
+        A wrong shape, key or value raises a `ValueError` and leaves the state as it was. With matrices or ids this does
+        not wait for a GPU, except once for `groups`, so a bad value there raises from `compute`.
 
         Parameters
         ----------
         y_true, y_pred : arrays
-            The relevance and the scores, in the same form in every batch.
+            The relevance and the scores, or the ids, in the same form in every batch.
         sample_weight : array, optional
-            A weight for each row, which is equal within a query, in every batch. None may be negative.
+            A weight for each row, of which none may be negative. It must be equal within a query, in every batch,
+            unless `group_roc_auc_score` is the only metric.
         queries : array, dict of arrays or table, optional
             The key or keys of each row's query.
         groups : array, dict of arrays or table, optional
@@ -175,6 +199,8 @@ class RankingEvaluator(Evaluator):
         expand : bool, default False
             Whether to add the values that are not single numbers, named as by `Report.flatten`.
         """
+        if self._task.options["inputs"] == "ids":
+            baseline = as_array_of_lists(baseline)
         settings = n_resamples, confidence_level, random_state, progress
         arrays = {"sample_weight": sample_weight, "baseline": baseline, "queries": queries, "groups": groups}
         return self._bootstrap(expand, settings, y_true=y_true, y_pred=y_pred, **arrays)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from math import inf, nan
+from math import inf, isnan, nan
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
-import numpy as np
-
 from .._aggregations.interface import Aggregation, Engine, Summarizer
-from .._aggregations.queries.rows import MATRICES, SCORE, Keyed, QueryRows, weight_of_each_query
+from .._aggregations.queries.rows import MATRICES, SCORE, WHOLE_QUERIES, Keyed, QueryRows
 from .._aggregations.queries.totals import QueryPass, query_resampler
 from .._aggregations.rows import Resampler
 from .._aggregations.vocabulary import TaskInfo
@@ -23,35 +22,78 @@ from .._inputs.checks import FINITE, NOT_NEGATIVE, require_where_it_lies
 from .._inputs.keys import read_keys
 from .._inputs.shapes import Shape, require_alike, reshaped, without_ones
 from .._inputs.values import numbers_of, require_distinct_as_floats
+from .._metrics.options import NONE, Allowed, one_of
+from .id_lists import rows_of_ids
 from .reading import as_one_row, with_an_axis, with_missing
-from .task import Arguments, Context, EvaluatorTask
+from .task import Arguments, Context, EvaluatorTask, checked_option
 
 Result = TypeVar("Result")
 
 EMPTY = "y_true is empty, so there is no query to score."
+INPUTS = one_of("scores", "ids")
+IGNORED_RELEVANCE = Allowed(lambda value: isinstance(value, Real), "a number") | NONE
+IGNORED_ID = (
+    Allowed(
+        lambda value: isinstance(value, str) or (isinstance(value, Integral) and abs(int(value)) < 2**63),
+        "an integer, a string",
+    )
+    | NONE
+)
 _WIDE = "matrices are queries"  # what a batch of several columns settles
 
 
-def _read_weights(data: ArrayLike, rows: QueryRows) -> Array:
-    backend = rows.backend
-    given = moved(numbers_of(any_view(data, "sample_weight")), backend)
-    if without_ones(given.shape) != (rows.n_rows,):
+def _read_weights(data: ArrayLike, rows: QueryRows) -> View:
+    """A float64 for each row, or for each cell of a matrix. They are not yet checked."""
+    given = moved(numbers_of(any_view(data, "sample_weight")), rows.backend)
+    is_for_cells = rows.layout == MATRICES and without_ones(given.shape) == rows.scores.shape
+    if not is_for_cells and without_ones(given.shape) != (rows.n_rows,):
         raise ValueError(
             f"sample_weight must have one value for each of the {rows.n_rows} rows, but its shape is {given.shape}."
         )
-    weights = View(given.float64().reshape(-1), given.name, backend)
+    return View(given.float64().reshape(rows.scores.shape if is_for_cells else -1), given.name, rows.backend)
+
+
+def _unless_absent(weights: View, rows: QueryRows) -> View:
+    """Weights with 0 for whatever is ignored, which is never checked."""
+    if rows.absent is None or rows.owners:
+        return weights
+    xp, is_absent = rows.backend.xp, rows.absent.data
+    if weights.shape != is_absent.shape:
+        is_absent = xp.count_nonzero(~is_absent, axis=1) == 0
+    return weights.holding(xp.where(is_absent, 0.0, weights.data))
+
+
+def _require_good(weights: View) -> None:
     require_where_it_lies(FINITE._replace(holds=lambda x: abs(x) < inf), weights)
     require_where_it_lies(NOT_NEGATIVE, weights)
-    if rows.layout == MATRICES:
-        return backend.to_host(weights.data)
-    codes, keys = rows.queries or (backend.xp.zeros(rows.n_rows, np.int32), None)
-    return weight_of_each_query(weights.data, codes, keys, backend)
 
 
-def _read_keys(data: ArrayLike | None, name: str, rows: QueryRows) -> Keyed | None:
+def _whole_queries(rows: QueryRows, weights: View | None) -> QueryRows:
+    """Matrices or id lists with their weights, which a device checks later."""
+    if weights is None:
+        return rows
+    if not rows.backend.is_async:
+        _require_good(weights)
+    return rows.changed(cell_weights=weights) if len(weights.shape) == 2 else rows.changed(weights=weights.data)
+
+
+def _vectors(rows: QueryRows, weights: View | None) -> QueryRows | None:
+    """Vectors with their weights. Ignored rows are left out, so that they are not kept and give no query a weight."""
+    if weights is not None:
+        _require_good(weights)
+    if rows.absent is not None:
+        kept = rows.backend.xp.flatnonzero(~rows.absent.data)
+        if not len(kept):
+            return None
+        rows, weights = rows.changed(absent=None).only(kept), weights and weights.holding(weights.data[kept])
+    return rows if weights is None else rows.weighted_by_row(weights)
+
+
+def _read_keys(data: ArrayLike | None, name: str, rows: QueryRows, context: Context) -> Keyed | None:
     if data is None:
         return None
-    codes, keys, shape = read_keys(data, name, rows.backend, may_wait_often=True)
+    may_wait_often = not (context.is_update and rows.layout in WHOLE_QUERIES)
+    codes, keys, shape = read_keys(data, name, rows.backend, may_wait_often=may_wait_often)
     if without_ones(shape) != (rows.n_rows,):
         raise ValueError(f"{name} must have one key for each of the {rows.n_rows} rows, but its shape is {shape}.")
     return Keyed(codes.data, keys)
@@ -89,8 +131,12 @@ class Ranking(EvaluatorTask):
 
     KIND = "ranking"
 
-    def __init__(self, nan_policy: str = "raise") -> None:
+    def __init__(self, nan_policy: str = "raise", inputs: str = "scores", ignore_index: Any = None) -> None:
         super().__init__(nan_policy)
+        self.takes_ids = checked_option("inputs", inputs, INPUTS) == "ids"
+        rule = IGNORED_ID if self.takes_ids else IGNORED_RELEVANCE
+        self.ignore_index = checked_option("ignore_index", ignore_index, rule)
+        self.options |= {"inputs": inputs, "ignore_index": self.ignore_index}
 
     @property
     def info(self) -> TaskInfo:
@@ -104,9 +150,30 @@ class Ranking(EvaluatorTask):
             for name, data in arguments.items()
             if data is not None
         }
+        rows = self._read_ids(given, backend, context) if self.takes_ids else self._read_scores(given, backend, context)
+        if rows is None:
+            return None
+        rows.queries = _read_keys(given.get("queries"), "queries", rows, context)
+        if groups := _read_keys(given.get("groups"), "groups", rows, context):
+            rows.groups, rows.keys = groups.on(rows.backend), groups.keys
+        weights = None
+        if "sample_weight" in given:
+            weights = _unless_absent(_read_weights(self._view(given["sample_weight"], "sample_weight"), rows), rows)
+        return _whole_queries(rows, weights) if rows.layout in WHOLE_QUERIES else _vectors(rows, weights)
+
+    def _view(self, data: ArrayLike, name: str) -> View:
+        """View an argument that need have no value where the target is ignored."""
+        return any_view(data, name) if self.ignore_index is None else with_missing(data, name, nan)
+
+    def _read_ids(self, given: Arguments, backend: Backend | None, context: Context) -> QueryRows | None:
+        if "queries" in given:
+            raise ValueError("With inputs='ids' each list is a query already, so leave out queries.")
+        return rows_of_ids(given["y_true"], given["y_pred"], backend, self.ignore_index, context.depth)
+
+    def _read_scores(self, given: Arguments, backend: Backend | None, context: Context) -> QueryRows | None:
         name = "y_score" if "y_score" in given else "y_pred"
-        relevance = any_view(given["y_true"], "y_true")
-        scores = with_missing(given[name], name, nan) if self.screens else any_view(given[name], name)
+        relevance = self._view(given["y_true"], "y_true")
+        scores = with_missing(given[name], name, nan) if self.screens else self._view(given[name], name)
         if context.form and context.form.layout == MATRICES and "queries" not in given and 0 not in scores.shape:
             relevance, scores = _with_batch_axis(relevance, scores)
         shape = _common_shape(relevance, scores, "queries" in given, context.settled)
@@ -119,12 +186,10 @@ class Ranking(EvaluatorTask):
         relevance, scores = (reshaped(moved(numbers_of(view), backend), shape) for view in (relevance, scores))
         rows = QueryRows(relevance, scores)
         rows.settled = frozenset([_WIDE] if len(shape) == 2 and shape[1] > 1 else [])
-        rows.queries = _read_keys(given.get("queries"), "queries", rows)
-        if groups := _read_keys(given.get("groups"), "groups", rows):
-            rows.groups, rows.keys = groups.on(backend), groups.keys
-        if "sample_weight" in given:
-            rows.weights = _read_weights(given["sample_weight"], rows)
-        return rows
+        if self.ignore_index is None:
+            return rows
+        values = relevance.values()
+        return rows.without(backend.xp.isnan(values) if isnan(self.ignore_index) else values == self.ignore_index)
 
     def shared_pass(self, terms: Sequence[Any]) -> QueryPass:
         """See `Task`."""
@@ -132,7 +197,7 @@ class Ranking(EvaluatorTask):
 
     def admit(self, rows: QueryRows, summarize: Callable[[Any], Result]) -> tuple[QueryRows, Result]:
         """See `Task`."""
-        rows = self.screened(rows)
+        rows = rows if rows.owners else self.screened(rows)  # no id is a bad prediction
         return rows, summarize(rows)
 
     def bad_predictions(self, rows: QueryRows) -> Array:
@@ -141,7 +206,9 @@ class Ranking(EvaluatorTask):
 
     def without(self, rows: QueryRows, is_bad: Array) -> QueryRows:
         """See `EvaluatorTask`."""
-        if not int(rows.backend.xp.count_nonzero(is_bad)):
+        if not (rows.backend.is_async and rows.layout in WHOLE_QUERIES) and not int(
+            rows.backend.xp.count_nonzero(is_bad)
+        ):
             return rows
         return rows.without(is_bad).changed(dropped=View(is_bad, "y_pred", rows.backend))
 

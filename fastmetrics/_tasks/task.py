@@ -28,6 +28,7 @@ class Context(NamedTuple):
     settled: frozenset[str] = frozenset()  #: by the earlier batches: see `Rows`
     form: Form | None = None  #: of the earlier batches, if this one is to join them
     is_update: bool = False
+    depth: int | None = None  #: see `Aggregation`
 
 
 def checked_option(name: str, value: Any, rule: Allowed) -> Any:
@@ -42,7 +43,9 @@ class EvaluatorTask(Task):
 
     KIND: ClassVar[Kind]
     #: The options that leave no mark on a state, or whose mark is in the names of what it holds.
-    FREE_OPTIONS: ClassVar[frozenset[str]] = frozenset(["nan_policy", "average_over", "class_axis", "threshold"])
+    FREE_OPTIONS: ClassVar[frozenset[str]] = frozenset(
+        ["nan_policy", "average_over", "class_axis", "threshold", "inputs", "targets", "names"]
+    )
 
     def __init__(self, nan_policy: str) -> None:
         self.nan_policy = checked_option("nan_policy", nan_policy, NAN_POLICY)

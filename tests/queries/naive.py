@@ -9,7 +9,8 @@ import numpy as np
 def of_ranking(ranked, judged, measure):
     """A measure of the relevance of the retrieved rows in order, given that of all the rows."""
     kind, k = measure
-    relevant, top = sum(grade > 0 for grade in judged), ranked[:k]
+    relevant = sum(grade > 0 for grade in judged)
+    top = ranked[: relevant if kind == "r_precision" else k]
     ranks = [rank for rank, grade in enumerate(top, 1) if grade > 0]
     if not ranks:
         return 0.0
@@ -24,6 +25,7 @@ def of_ranking(ranked, judged, measure):
         "average_precision": precisions / relevant,
         "capped_average_precision": precisions / min(relevant, k or inf),
         "precision": len(ranks) / (k or len(ranked)),
+        "r_precision": len(ranks) / relevant,
         "recall": len(ranks) / relevant,
         "hit_rate": 1.0,
         "reciprocal_rank": 1 / ranks[0],

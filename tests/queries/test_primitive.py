@@ -19,7 +19,9 @@ from . import naive
 
 
 def at(*cutoffs):
-    return tuple(Measure(kind, k) for kind in KINDS for k in cutoffs)
+    """R-precision looks at every rank, so it joins only measures that do."""
+    kinds = [kind for kind in KINDS if kind != "r_precision" or None in cutoffs]
+    return tuple(Measure(kind, None if kind == "r_precision" else k) for kind in kinds for k in cutoffs)
 
 
 @pytest.fixture
@@ -86,7 +88,8 @@ def test_no_bit_depends_on_order_or_company(rank, levels):
     for order in (np.random.default_rng(1).permutation(1500), np.argsort(-codes)):
         np.testing.assert_array_equal(rank(relevance[order], scores[order], at(5, None), codes[order], 40), table)
     (alone,) = rank(relevance[codes == 1], scores[codes == 1], at(5))
-    np.testing.assert_array_equal(alone[LEADING_COLUMNS:], table[1, LEADING_COLUMNS::2])
+    columns = [LEADING_COLUMNS + at(5, None).index(measure) for measure in at(5)]
+    np.testing.assert_array_equal(alone[LEADING_COLUMNS:], table[1, columns])
 
 
 @pytest.mark.parametrize("dtype", ["f2", "bfloat16", "f4", "i1", "u2", "i8", "u8", "?"])
@@ -171,7 +174,7 @@ def test_long_queries_and_full_buckets(tiny_caches, levels, cutoffs):
 def test_long_queries_with_nothing_to_find(tiny_caches):
     tiny_caches()
     table = on_cpu(np.repeat([[0], [1]], 500, axis=1), np.repeat([[0], [-np.inf]], 500, axis=1), at(3, None))
-    assert table.tolist() == [[0] * 18, [500] + [0] * 17]
+    assert table.tolist() == [[0] * 20, [500] + [0] * 19]
 
 
 @pytest.mark.large

@@ -3,15 +3,9 @@
 from dataclasses import astuple, dataclass
 from typing import Any, cast
 
-import numpy as np
-
 from ..._backends.queries import Measure
-from ..._backends.view import View
-from ..._formulas.expressions import Value
-from ..._formulas.language import Terms, formula, where
-from ..areas.totals import AreaTable
 from ..interface import Term
-from ..sums.summaries import sum_vectors
+from .areas import ListAreas
 from .terms import LEADING_TERMS, Mean, QueryMean, Ranked, require_sound, sums_of
 
 
@@ -28,37 +22,27 @@ class MeanMeasure(_OverQueries):
 
     measure: Measure
     no_relevant: str
+    min_relevance: float | None = None
+
+    takes_cell_weights = False
 
     @property
     def name(self) -> str:
         """See `QueryMean`."""
-        return f"{self.measure.kind} at {self.measure.k}, no_relevant={self.no_relevant}"
+        level = "" if self.min_relevance is None else f", min_relevance={self.min_relevance}"
+        return f"{self.measure.kind} at {self.measure.k}, no_relevant={self.no_relevant}{level}"
+
+    @property
+    def depth(self) -> int | None:
+        """See `Aggregation`."""
+        return self.measure.k
 
     def terms(self, ranked: Ranked) -> Mean:
         """See `QueryMean`."""
-        values, weights = ranked.values(self.measure), ranked.lists.weights
+        (values, has_relevant), weights = ranked.values(self.measure, self.min_relevance), ranked.weights
         if self.no_relevant == "one":
-            values = np.where(ranked.has_relevant, values, 1.0)
-        return Mean(values * weights, weights * ranked.has_relevant if self.no_relevant == "skip" else weights)
-
-
-@formula(sums=2)
-def _area_terms(
-    positives: Value, negatives: Value, area: Value, per_positive: Value, per_negative: Value, per_query: Value
-) -> Terms:
-    """A query's ROC AUC times its weight in the mean, and that weight. Both are 0 if the area is NaN."""
-    is_defined = area >= 0.0
-    weight = per_positive * positives + per_negative * negatives + per_query
-    return where(is_defined, weight * area, 0.0), where(is_defined, weight, 0.0)
-
-
-@formula(sums=2)
-def _counted_area_terms(
-    positives: Value, negatives: Value, discordance: Value, per_positive: Value, per_negative: Value, per_query: Value
-) -> Terms:
-    """`_area_terms` of unweighted rows. A query without both classes has an area of 0 / 0."""
-    pairs = 2.0 * positives * negatives
-    return _area_terms(positives, negatives, (pairs - discordance) / pairs, per_positive, per_negative, per_query)
+            values = ranked.xp.where(has_relevant, values, 1.0)
+        return Mean(values * weights, weights * has_relevant if self.no_relevant == "skip" else weights)
 
 
 @dataclass(frozen=True)
@@ -69,26 +53,20 @@ class MeanArea(_OverQueries):
     per_negative: float
     per_query: float
 
-    measure = None
+    measure = min_relevance = None
+    takes_cell_weights = True
 
     @property
     def name(self) -> str:
         """See `QueryMean`."""
-        return f"ROC AUC of queries that weigh {self._weights}"
+        return f"ROC AUC of queries that weigh {tuple(map(float, astuple(self)))}"
 
     def terms(self, ranked: Ranked) -> Mean:
         """See `QueryMean`."""
-        return self.of_areas(ranked.areas)
+        return self.of_areas(ranked.areas, ranked.xp)
 
-    def of_areas(self, areas: AreaTable) -> Mean:
-        """Each query's terms."""
-        return Mean(*_area_terms(areas.positives, areas.negatives, areas.roc, *self._weights))
-
-    def of_counts(self, columns: tuple[View, ...]) -> Mean:
-        """The sums of the terms, taken where each query's positives, negatives and discordance lie."""
-        total, weight = sum_vectors(_counted_area_terms, columns, None, self._weights)
-        return Mean(np.array([total]), np.array([weight]))
-
-    @property
-    def _weights(self) -> tuple[float, ...]:
-        return tuple(map(float, astuple(self)))
+    def of_areas(self, areas: ListAreas, xp: Any) -> Mean:
+        """Each query's ROC AUC times its weight in the mean, and that weight. Both are 0 if the area is NaN."""
+        is_defined = areas.roc >= 0.0
+        weights = self.per_positive * areas.positives + self.per_negative * areas.negatives + self.per_query
+        return Mean(xp.where(is_defined, weights * areas.roc, 0.0), xp.where(is_defined, weights, 0.0))

@@ -20,7 +20,7 @@ from ..._inputs.keys import Keys, require_compatible
 from .. import waves
 from ..interface import Accumulator, Engine, reduced
 from .rows import QueryRows
-from .shortlist import Shortlist, shortlist
+from .shortlist import Shortlist, depth_of, shortlist
 from .terms import Needs, sums_of
 
 BUCKET_ROWS = 1 << 21
@@ -38,9 +38,9 @@ class Census(NamedTuple):
 
 @dataclass(frozen=True)
 class Counted(Accumulator[Census]):
-    """Checks and counts vectors. No metric looks past the rank `depth`, unless that is None."""
+    """Checks and counts vectors, for some needs."""
 
-    depth: int | None
+    needs: Needs
 
     def summarize(self, rows: QueryRows) -> Census:
         """See `Accumulator`."""
@@ -51,12 +51,14 @@ class Counted(Accumulator[Census]):
         )
         if rows.queries or rows.groups:
             return census
-        if self.depth is None:
+        depth = depth_of(self.needs)
+        if depth is None:
             raise OptionError(
                 "Without queries these Dask collections are one query, and its whole list would have to be in one "
                 "place. Pass queries, or give every metric a k; or compute them first, if they fit in memory."
             )
-        return census._replace(shortlist=shortlist(rows, self.depth))
+        rows.query_weights()  # refuses varying weights, which the shortlist might leave out
+        return census._replace(shortlist=shortlist(rows, depth, {need.min_relevance for need in self.needs}))
 
     def merge(self, states: Sequence[Census], numbers: Sequence[Array] | None, backend: Backend) -> Census:
         """See `Accumulator`."""

@@ -26,10 +26,9 @@ def _program() -> str:
 
 def _sorted_words(gpu: Gpu, labels: BinaryLabels, scores: View, places: Array) -> tuple[Array, Array]:
     """The words of some rows in order, given each one's place, and that order."""
-    xp, marked = gpu.xp, marked_keys(gpu, labels, scores)
-    if marked is None:
+    xp, (keys, is_positive, invalid) = gpu.xp, marked_keys(gpu, labels, scores)
+    if download(invalid)[0]:
         raise input_changed()
-    keys, is_positive = marked
     order = xp.argsort(keys, kind="stable")
     order = order[xp.argsort(places[order] >> BUCKET_BITS, kind="stable")]
     keys, places = keys[order], places[order].astype(np.int64)

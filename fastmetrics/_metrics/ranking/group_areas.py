@@ -2,18 +2,23 @@
 
 from typing import Any, Literal
 
+import numpy as np
+
 from ..._aggregations import needs
 from ..._aggregations.areas.problems import ONLY_COLUMN
+from ..._aggregations.queries.areas import ListAreas, list_areas
 from ..._aggregations.queries.needs import MeanArea
 from ..._aggregations.queries.terms import Mean
+from ..._aggregations.relative_weights import relative_weights
 from ..._aggregations.sums.summaries import sum_vectors
 from ..._aggregations.vocabulary import Label, TaskInfo
-from ..._backends.protocol import Groups
-from ..._backends.view import Array, View
+from ..._backends.cpu.backend import CPU
+from ..._backends.protocol import Backend, Groups
+from ..._backends.view import Array
 from ..._errors import Unfit
 from ..._formulas.labels import EXACT_LIMIT, extent
 from ..._inputs.arrays import ArrayLike, device_view, is_dask, moved, plain_view
-from ..._inputs.checks import require_same_length
+from ..._inputs.checks import require_same_length, require_some_weight
 from ..._tasks.calls.reading import read_scores
 from ..._tasks.calls.scores import TargetRule
 from ..entry import builtin
@@ -46,15 +51,26 @@ def _numbered_groups(groups: ArrayLike) -> Groups | None:
     return None if has_negative or largest >= view.shape[0] else Groups(view, int(largest) + 1)
 
 
+def _mean_of(need: MeanArea, areas: ListAreas, backend: Backend) -> Mean:
+    terms = backend.xp.stack([own.reshape(-1) for own in need.of_areas(areas, backend.xp)])
+    return Mean(*backend.to_host(terms.sum(axis=1, keepdims=True)))
+
+
 def _mean_in_place(rows: Any, positive: TargetRule, groups: Groups, need: MeanArea) -> Mean:
-    """The mean of unweighted rows, taken where they lie, so that no table of the groups has to leave a device."""
+    """The mean of rows in memory, taken where they lie, so that no table of the groups has to leave a device."""
     source: Any = binary(rows, positive)
     backend = rows.scores.backend
     require_same_length(rows.true, groups.codes)
-    codes = moved(groups.codes, backend)
-    _, table = source.attempt(ONLY_COLUMN, lambda labelled: backend.rank_groups(*labelled, codes, groups.size))
-    columns = tuple(View(table[:, column], "the groups' totals", backend) for column in range(3))
-    return need.of_counts(columns)
+    groups = groups._replace(codes=moved(groups.codes, backend))
+    weight, units = None, 1.0
+    if rows.weight is not None:
+        groups = groups._replace(codes=groups.codes.holding(groups.codes.values().astype(np.int32)))
+        weight, units = relative_weights(rows.weight, groups)
+    _, table = source.attempt(ONLY_COLUMN, lambda problem: backend.rank_groups(*problem[:2], weight, *groups))
+    mean = _mean_of(need, list_areas(table, units, backend), backend)
+    if not mean.weight[0]:
+        require_some_weight(rows.weight)
+    return mean
 
 
 _GROUP_AREA = Declaration(
@@ -112,11 +128,11 @@ def group_roc_auc_score(
         raise TypeError("groups must be an array or a list, not None.")
     need = WEIGHTINGS[weighting]
     positive = named_positive(pos_label)
-    numbered = _numbered_groups(groups) if sample_weight is None and not is_dask(y_score) else None
-    if numbered is not None:
-        mean = _mean_in_place(read_scores(y_true, y_score, None), positive, numbered, need)
+    numbered = None if is_dask(y_score) else _numbered_groups(groups)
+    rows: Any = read_scores(y_true, y_score, sample_weight, groups=None if numbered else groups, negative_weights=False)
+    if not is_dask(y_score):
+        mean = _mean_in_place(rows, positive, numbered or Groups(rows.groups.codes, len(rows.groups.keys)), need)
     else:
-        rows = read_scores(y_true, y_score, sample_weight, groups=groups, negative_weights=False)
         (areas,) = binary(rows, positive).summarize([needs.Areas()])
-        mean = Mean(*(terms.sum(keepdims=True).ravel() for terms in need.of_areas(areas)))
+        mean = _mean_of(need, ListAreas(areas.positives, areas.negatives, areas.roc), CPU)
     return float(_mean_area(mean)[0])

@@ -10,7 +10,7 @@ KERNEL check_groups(Input groups, Input weight, i64 rows, i64 n_groups, u32* cod
     for (i64 row = thread_in_grid(); row < rows; row += threads_in_grid()) {
         const i64 group = index_of(read<AsLabel>(column_of(groups), row), 0, n_groups);
         is_invalid |= group == n_groups || !is_finite(read<AsNumber>(column_of(weight), row));
-        codes[row] = (u32)group;
+        codes[row] = group == n_groups ? 0 : (u32)group;  // the later kernels run before the host has seen `invalid`
     }
     add_from_warp(invalid, (u64)is_invalid);
 }
