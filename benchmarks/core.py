@@ -1,9 +1,10 @@
-"""Times the core beside its yardsticks, in half a minute: ``python benchmarks/core.py``.
+"""Times the core beside its yardsticks, in a minute: ``python benchmarks/core.py [part ...]``.
 
 Each time is the best of several rounds, in which the two calls take turns. To leave AVX-512 unused, set
 ``NUMBA_CPU_NAME=znver3 NUMBA_CPU_FEATURES=""``. `test_speed.py` also checks the answers, and has all the peers.
 """
 
+import sys
 from functools import partial
 from timeit import repeat
 
@@ -15,6 +16,7 @@ from peers import peer_calls
 import fastmetrics as fm
 
 ROUNDS, SHORT_ROUNDS, LONG_ROUNDS = 12, 60, 2
+BATCH = 65_536
 
 
 @fm.metric
@@ -70,8 +72,44 @@ def groups():
     show("Eight binary defaults by a million groups", by_many, "evaluate", overall, LONG_ROUNDS)
 
 
+def curves_by_group():
+    scores, groups = data.made(data.scores), np.random.default_rng(0).integers(data.ROWS // 100, size=data.ROWS)
+
+    def by_group(metric):
+        return partial(fm.BinaryEvaluator({"value": metric}).evaluate_by, *scores, groups=groups, expand=True)
+
+    metrics = {
+        "KS": fm.ks_statistic,
+        "operating_point": fm.operating_point,
+        "ROC AUC with max_fpr": partial(fm.roc_auc_score, max_fpr=0.1),
+        "DeLong's interval": fm.roc_auc_interval,
+    }
+    for title, metric in metrics.items():
+        show(
+            f"{title} by 100,000 groups", by_group(metric), "ROC AUC by those", by_group(fm.roc_auc_score), LONG_ROUNDS
+        )
+
+
+def updates():
+    groups = np.random.default_rng(0).integers(1000, size=data.ROWS)
+    for make, inputs in ((fm.BinaryEvaluator, data.scores), (fm.RegressionEvaluator, data.values)):
+        arrays = data.made(inputs)
+        title = f"{make.__name__}: updates of {BATCH:,} rows by 1,000 groups"
+        once = partial(make().evaluate_by, *arrays, groups=groups)
+        show(title, partial(_streamed, make, *arrays, groups), "one evaluate_by", once, LONG_ROUNDS)
+
+
+def _streamed(make, true, predicted, groups):
+    evaluator = make()
+    for start in range(0, data.ROWS, BATCH):
+        rows = slice(start, start + BATCH)
+        evaluator.update(true[rows], predicted[rows], groups=groups[rows])
+    return evaluator.compute_by()
+
+
+PARTS = {part.__name__: part for part in (areas, sums, groups, curves_by_group, updates)}
+
 if __name__ == "__main__":
     print("| Workload | ms | Beside | Its ms | Ours over it |\n| --- | --- | --- | --- | --- |")
-    areas()
-    sums()
-    groups()
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

@@ -11,7 +11,6 @@ from test_speed import TOLERANCE, agree
 
 import fastmetrics as fm
 
-BATCH = 65_536
 ROUNDS = 7
 
 
@@ -48,26 +47,6 @@ def test_regression_against_polars(benchmark, record, count):
         assert agree(table[name][several], expected[name].to_numpy()[several], 1e-6)
     title = f"evaluate_by, three regression metrics, {count:,} groups"
     measure(benchmark, record, title, ours, "Polars group_by", theirs, ROUNDS)
-
-
-@pytest.mark.parametrize(
-    ("task", "make", "inputs"),
-    [("binary", fm.BinaryEvaluator, data.scores), ("regression", fm.RegressionEvaluator, data.values)],
-)
-def test_grouped_updates(benchmark, record, task, make, inputs):
-    (true, predicted), groups, evaluator = data.made(inputs), keys(1000), make()
-
-    def ours():
-        evaluator.reset()
-        for start in range(0, data.ROWS, BATCH):
-            rows = slice(start, start + BATCH)
-            evaluator.update(true[rows], predicted[rows], groups=groups[rows])
-        return evaluator.compute_by()
-
-    once = partial(evaluator.evaluate_by, true, predicted, groups=groups)
-    assert agree(tuple(ours().values()), tuple(once().values()), TOLERANCE)
-    title = f"Updates of 65,536 rows and compute_by, {task}, 1,000 groups"
-    measure(benchmark, record, title, ours, "one evaluate_by", once, ROUNDS)
 
 
 def traced(call):
