@@ -22,6 +22,12 @@ SUMMARISED = [
 ]
 MOST_WAITS = 6
 MOST_BYTES = 33 << 10  # four guessed tables of 32 by 32 labels
+BY_GROUP = [
+    (fm.RegressionEvaluator, fm.spearman_corrcoef, "values"),
+    (fm.RegressionEvaluator, fm.median_absolute_error, "values"),
+    (fm.BinaryEvaluator, fm.ks_statistic, "binary_scores"),
+    (fm.BinaryEvaluator, fm.roc_auc_interval, "binary_scores"),
+]
 
 
 def traffic(name, kind, rows, weighted, **options):
@@ -41,9 +47,23 @@ def test_traffic_does_not_grow_with_the_rows(case):
         assert few[0] <= MOST_WAITS and few[1] + few[2] <= MOST_BYTES
 
 
-def test_unweighted_ranks_stay_on_the_device():
-    few, many = (traffic("spearman_corrcoef", "values", rows, weighted=False) for rows in (300, 900))
+@pytest.mark.parametrize("weighted", [False, True])
+def test_ranks_stay_on_the_device(weighted):
+    few, many = (traffic("spearman_corrcoef", "values", rows, weighted) for rows in (300, 900))
     assert few == many and few[0] <= 9 and few[1] + few[2] <= MOST_BYTES
+
+
+@pytest.mark.parametrize(("make", "metric", "kind"), BY_GROUP)
+def test_groups_cost_no_launches_or_waits_of_their_own(make, metric, kind):
+    def work(rows, groups):
+        with activated("emulated") as device:
+            *data, keys = map(device.put, (*make_data(kind, rows), np.arange(rows) % groups))
+            record = MACHINE.new_record()
+            make([metric]).evaluate_by(*data, groups=keys, expand=True)
+        return len(record.launches), record.waits, record.bytes_to_host
+
+    few, many, long = work(300, 3), work(300, 30), work(900, 3)
+    assert few[:2] == many[:2] and few[2] == long[2]
 
 
 @pytest.mark.parametrize(
@@ -69,10 +89,10 @@ def test_waits_of_the_core_metrics(name, kind, waits, weighted_waits):
 HEADLINE = {
     "MSE": (fm.mean_squared_error, "values"),
     "R²": (fm.r2_score, "values"),
-    "Accuracy": (fm.accuracy_score, "binary"),
-    "Binary F1": (fm.f1_score, "binary"),
-    "Confusion matrix, 10 classes": (fm.confusion_matrix, "multiclass"),
-    "Binary log loss": (fm.log_loss, "binary_scores"),
+    "accuracy": (fm.accuracy_score, "binary"),
+    "F1": (fm.f1_score, "binary"),
+    "confusion matrix": (fm.confusion_matrix, "multiclass"),
+    "binary log loss": (fm.log_loss, "binary_scores"),
     "ROC AUC, average precision": (fm.roc_auc_score, "binary_scores"),
     "Log loss from logits": (
         fm.MulticlassEvaluator([fm.log_loss], labels=4, from_logits=True).evaluate,
@@ -83,8 +103,8 @@ HEADLINE = {
 
 @pytest.mark.parametrize("title", HEADLINE)
 def test_the_manual_lists_the_launches_and_waits_of_each_headline_workload(title):
-    manual = (Path(__file__).parents[2] / "docs/gpu.md").read_text(encoding="utf-8").split("## Expected work")[1]
-    row = next(line for line in manual.splitlines() if line.startswith(f"| {title}"))
+    manual = (Path(__file__).parents[2] / "docs/contributing.md").read_text(encoding="utf-8").split("| Workload |")[1]
+    row = next(line for line in manual.splitlines() if title in line)
     kernels, waits = row.split("|")[2:4]
     metric, kind = HEADLINE[title]
     with activated("emulated") as device:

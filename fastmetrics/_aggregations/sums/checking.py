@@ -82,6 +82,7 @@ class Passed(NamedTuple):
     batch: int = 0  #: the number of the first
     #: If it is several unchecked batches, the one in which each term reached its maximum.
     reached: Array | None = None
+    host_totals: Array | None = None  #: the copy that was checked, which saves a second wait for a device
 
 
 def largest_terms(totals: Array) -> Array:
@@ -116,7 +117,8 @@ class CheckingPass(SharedPass, Accumulator[Passed]):
         state = source.state(self)
         assert state is not None
         table = state.table and state.table.on_host(source.backend)
-        return state._replace(totals=on_host(state.totals, source.backend), table=table)
+        totals = state.totals if state.host_totals is None else state.host_totals
+        return state._replace(totals=on_host(totals, source.backend), table=table)
 
     def fetched(self, source: Source) -> Passed:
         """A source's state on the host, for all of its groups."""
@@ -229,7 +231,7 @@ class CheckingPass(SharedPass, Accumulator[Passed]):
         except Fault as fault:
             batch = state.batch if state.reached is None else on_host(state.reached, backend)[list(fault.terms)].max()
             raise BadBatch(str(fault), batch, self.checks.demands) from None
-        return Passed(state.totals, state.table, negative, state.weight_kind, True, state.batch)
+        return Passed(state.totals, state.table, negative, state.weight_kind, True, state.batch, host_totals=totals)
 
     def moved(self, state: Passed, move: Move) -> Passed:
         """See `Accumulator`."""
