@@ -20,6 +20,7 @@ class Rows:
     keys: Keys | None = None  #: that the groups stand for
     settled: frozenset[str] = frozenset()  #: what these rows show of how later batches are to be read
     dropped: View | None = None  #: whether `nan_policy` has dropped each cell
+    is_update: bool = True  #: whether they may be part of a stream, which must not wait for its device
     number: int = 0  #: of the batch, within a stream
 
     @property

@@ -96,6 +96,7 @@ class BatchTask(EvaluatorTask):
         rows = self.rows_of(target, predictions, weight and self.laid_out(weight, target), backend)
         rows.settled, rows.columns = settled, {name: self.laid_out(view, target) for name, view in columns.items()}
         if arguments.get("groups") is not None:
+            rows.is_update = context.is_update
             shape, may_wait_often = cast(Given, rows.given).shape, not context.is_update
             rows.groups, rows.keys = read_groups(arguments["groups"], shape, rows.batch.target, may_wait_often)
         return rows

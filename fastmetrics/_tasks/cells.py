@@ -33,6 +33,7 @@ def guarded_pass(
         inputs = target, predictions, *[for_each_cell(view, target.shape) for view in beside]
         reduction = Reduction(formula if weight else unweighted(formula), inputs, None, params, rows.groups)
         is_safe = weight is None and rows.groups is None and not ignoring and rows.n_rows <= MAX_UNCHECKED_ROWS
-        return centred_totals(reduction, joined.layout, may_wait=False, may_cancel=not (is_safe or is_rough)), None
+        may_wait = rows.groups is not None and not rows.is_update
+        return centred_totals(reduction, joined.layout, may_wait, may_cancel=not (is_safe or is_rough)), None
 
     return Pass(run, joined.layout, joined.width, joined.selections, partial(run, is_rough=True))

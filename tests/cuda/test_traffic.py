@@ -115,6 +115,16 @@ def test_the_manual_lists_the_launches_and_waits_of_each_headline_workload(title
     assert record.waits == int(waits)
 
 
+@pytest.mark.parametrize(("spacing", "passes"), [(0, 1), (1e6, 2)])
+def test_moments_by_group_are_taken_again_only_if_they_cancel(spacing, passes):
+    groups = np.arange(900) % 5
+    with activated("emulated") as device:
+        data = [device.put(values + spacing * groups) for values in make_data("values", 900)]
+        record = MACHINE.new_record()
+        fm.RegressionEvaluator([fm.r2_score]).evaluate_by(*data, groups=device.put(groups))
+    assert [name for name, _, _ in record.launches].count("sum_groups") == passes
+
+
 def test_a_quantile_fetches_only_a_sample_and_a_bracket():
     rows = 12 * SAMPLE_ROWS
     with activated("emulated") as device:

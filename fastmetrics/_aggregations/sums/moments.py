@@ -125,6 +125,47 @@ def _moments_on_device(reduction: Reduction, layout: Layout, may_wait: bool, may
     return totals[None]
 
 
+def _about_first_row(reduction: Reduction, layout: Layout) -> tuple[Array, list[Array]]:
+    """The totals about the first row's values, and those centres for each group and column."""
+    xp, columns = reduction.inputs[0].backend.xp, (*reduction.inputs[0].shape, 1)[1]
+    zeros = [xp.zeros((1, columns))] * len(layout.offsets)
+    centres = _means(reduction.of_rows(slice(1)).run(zeros), zeros, layout, xp)
+    totals = reduction.run(centres)
+    return totals, [xp.broadcast_to(each, totals.shape[:2]).copy() for each in centres] if reduction.groups else centres
+
+
+def _with_centres(totals: Array, centres: list[Array], xp: Any) -> Array:
+    return xp.concatenate([totals, *(each[..., None] for each in centres)], axis=-1)
+
+
+def _recentred_on_host(reduction: Reduction, layout: Layout, totals: Array, centres: list[Array], rounds: int) -> Array:
+    for _ in range(rounds):
+        unsettled = _cancels(totals, layout)
+        if not np.count_nonzero(unsettled):
+            break
+        if reduction.groups:
+            _recentre_groups(reduction, layout, totals, centres, unsettled)
+        else:
+            centres = _means(totals, centres, layout, np)
+            totals = reduction.run(centres)
+    return _with_centres(totals, centres, np)
+
+
+def _recentred_on_device(
+    reduction: Reduction, layout: Layout, totals: Array, centres: list[Array], may_wait: bool, rounds: int
+) -> Array:
+    """The totals of groups, which the host needs in the end, and so loses no time by looking at."""
+    backend = reduction.inputs[0].backend
+    for _ in range(rounds):
+        if may_wait:
+            fetched = backend.to_host(_with_centres(totals, centres, backend.xp))
+            if not _cancels(fetched, layout).any():
+                return fetched
+        centres = _means(totals, centres, layout, backend.xp)
+        totals = reduction.run(centres)
+    return _with_centres(totals, centres, backend.xp)
+
+
 def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, may_cancel: bool = True) -> Array:
     """A reduction's totals, on its back end unless the host has fetched them, followed by the centres of any moments.
 
@@ -140,20 +181,8 @@ def centred_totals(reduction: Reduction, layout: Layout, may_wait: bool = True, 
         return _moments_on_device(reduction, layout, may_wait, may_cancel)
     if len(shape) == 1 and not reduction.groups:
         return _centred_vector_totals(reduction, layout, recentrings)
-    xp, columns = backend.xp, (*shape, 1)[1]
     with np.errstate(all="ignore"):
-        zeros = [xp.zeros((1, columns))] * len(layout.offsets)
-        centres = _means(reduction.of_rows(slice(1)).run(zeros), zeros, layout, xp)
-        totals = reduction.run(centres)
-        if reduction.groups:
-            centres = [xp.broadcast_to(each, totals.shape[:2]).copy() for each in centres]
-        for _ in range(recentrings):
-            unsettled = _cancels(backend.to_host(totals), layout) if may_wait or not backend.is_async else None
-            if unsettled is not None and not np.count_nonzero(unsettled):
-                break
-            if reduction.groups and not backend.is_async:
-                _recentre_groups(reduction, layout, totals, centres, unsettled)
-            else:
-                centres = _means(totals, centres, layout, xp)
-                totals = reduction.run(centres)
-    return xp.concatenate([totals, *(each[..., None] for each in centres)], axis=-1)
+        totals, centres = _about_first_row(reduction, layout)
+        if backend.is_async:
+            return _recentred_on_device(reduction, layout, totals, centres, may_wait, recentrings)
+        return _recentred_on_host(reduction, layout, totals, centres, recentrings)
