@@ -6,6 +6,7 @@ from . import plot
 from ._config import __version__, config_context, get_config, set_config, show_versions
 from ._errors import FallbackWarning, UndefinedMetricWarning
 from ._evaluators.evaluator import Evaluator
+from ._evaluators.model_comparison import ModelComparison
 from ._evaluators.public import BinaryEvaluator, MulticlassEvaluator, MultilabelEvaluator, RegressionEvaluator
 from ._evaluators.ranking import RankingEvaluator
 from ._evaluators.report import Report
@@ -76,9 +77,10 @@ from ._metrics.regression.relative_errors import (
     weighted_absolute_percentage_error,
 )
 from ._metrics.scores.areas import average_precision_score, roc_auc_score
-from ._metrics.scores.calibration import calibration_curve, expected_calibration_error
+from ._metrics.scores.calibration import calibration_curve, calibration_table, expected_calibration_error
 from ._metrics.scores.curves import confusion_matrix_at_thresholds, det_curve, precision_recall_curve, roc_curve
 from ._metrics.scores.delong import roc_auc_interval, roc_auc_test
+from ._metrics.scores.lift import lift_table
 from ._metrics.scores.margins import hinge_loss, top_k_accuracy_score
 from ._metrics.scores.operating_points import operating_point
 from ._metrics.scores.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss, perplexity
@@ -92,7 +94,7 @@ from ._metrics.scores.row_rankings import (
 )
 from ._metrics.scores.thresholds import metric_at_thresholds
 from ._metrics.scores.trapezoid import auc
-from ._results import Interval
+from ._results import Comparison, Interval, OperatingPoint
 
 if _typing.TYPE_CHECKING:
     from ._forwarded import *  # noqa: F403
@@ -102,11 +104,14 @@ else:
 
 __all__ = [
     "BinaryEvaluator",
+    "Comparison",
     "Evaluator",
     "FallbackWarning",
     "Interval",
+    "ModelComparison",
     "MulticlassEvaluator",
     "MultilabelEvaluator",
+    "OperatingPoint",
     "RankingEvaluator",
     "RegressionEvaluator",
     "Report",
@@ -121,6 +126,7 @@ __all__ = [
     "balanced_accuracy_score",
     "brier_score_loss",
     "calibration_curve",
+    "calibration_table",
     "class_likelihood_ratios",
     "classification_report",
     "cohen_kappa_score",
@@ -160,6 +166,7 @@ __all__ = [
     "ks_statistic",
     "label_ranking_average_precision_score",
     "label_ranking_loss",
+    "lift_table",
     "log_loss",
     "matthews_corrcoef",
     "max_error",

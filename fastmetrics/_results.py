@@ -39,7 +39,7 @@ class Comparison:
         The chance of a statistic at least this far from 0, if the models were equally good.
     """
 
-    __module__ = "fastmetrics._decisions.results"
+    __module__ = "fastmetrics"
 
     difference: Interval
     statistic: float
@@ -60,7 +60,7 @@ class OperatingPoint:
         The scores of those counts.
     """
 
-    __module__ = "fastmetrics._decisions.results"
+    __module__ = "fastmetrics"
 
     threshold: float
     tp: float

@@ -33,6 +33,7 @@ from .matrix import (
 from .metrics.catalogue import make_data
 from .metrics.compare import quietly
 
+NOT_NUMBERS = "_curve$|_at_thresholds$|_report$"
 EDGES = 1, 1, 4, 61  # the batches are uneven: one is empty, and one has a single row
 
 
@@ -46,7 +47,8 @@ def leaves(value):
     """The arrays, numbers and text that a result is made of, in order."""
     if dataclasses.is_dataclass(value):
         value = dataclasses.astuple(value)
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | dict):
+        value = value.values() if isinstance(value, dict) else value
         return [leaf for part in value for leaf in leaves(part)]
     return [] if value is None else [value]
 
@@ -145,14 +147,12 @@ class Case(NamedTuple):
     def for_dask(self):
         return self._replace(names=[name for name in self.names if not declaration_of(name).not_on_dask])
 
-    def expected_numbers(self, index=slice(None)):
+    def for_tables(self):
         """Without curves and text, which no table holds."""
-        values = self.expected(index).items()
-        return {
-            name: numbers(value)
-            for name, value in values
-            if not isinstance(value, str) and not re.search("_curve$|_at_thresholds$", name)
-        }
+        return self._replace(names=[name for name in self.names if not re.search(NOT_NUMBERS, name)])
+
+    def expected_numbers(self, index=slice(None)):
+        return {name: numbers(value) for name, value in self.for_tables().expected(index).items()}
 
 
 @pytest.fixture(params=[(name, weighted) for name in TASKS for weighted in (False, True)], ids=str)
@@ -190,15 +190,19 @@ def test_in_a_stream(case, stream, device):
 
 
 def test_by_group(case, device):
-    rows = each_array(device.put, case.rows | {"groups": GROUPS})
+    case, rows = case.for_tables(), each_array(device.put, case.rows | {"groups": GROUPS})
     assert_table(each_array(device.get, quietly(case.evaluator().evaluate_by, **rows, expand=True)), case)
 
 
 @pytest.mark.parametrize("stream", STREAMS)
 def test_by_group_in_a_stream(case, stream, device):
-    evaluator = stream(case.evaluator, batches_of(case.rows | {"groups": GROUPS}, device.put))
-    assert_table(each_array(device.get, quietly(evaluator.compute_by, expand=True)), case)
+    evaluator, of_numbers = (
+        stream(case.evaluator, batches_of(case.rows | {"groups": GROUPS}, device.put)),
+        case.for_tables(),
+    )
     assert_all_same(quietly(evaluator.compute), case.expected())
+    table = quietly(of_numbers.evaluator().merge(evaluator).compute_by, expand=True)
+    assert_table(each_array(device.get, table), case)
 
 
 def test_in_the_bootstrap(case, device):
@@ -212,7 +216,7 @@ def test_in_the_bootstrap(case, device):
         expected[name] = np.stack([estimates, np.min(values, axis=0), np.max(values, axis=0)], axis=1)
 
     rows = each_array(device.put, case.rows | {"groups": halves})
-    report = quietly(case.evaluator().bootstrap, **rows, n_resamples=24, random_state=0, expand=True)
+    report = quietly(case.for_tables().evaluator().bootstrap, **rows, n_resamples=24, random_state=0, expand=True)
     intervals = by_metric(report, case.names).items()
     found = {name: tuple((each.estimate, each.low, each.high) for each in own) for name, own in intervals}
     assert_all_same(found, expected)
@@ -225,7 +229,7 @@ def test_on_an_engine(case, engine):
 
 
 def test_by_group_on_an_engine(case, engine):
-    case, rows = case.for_dask(), each_array(on_dask, case.rows | {"groups": GROUPS})
+    case, rows = case.for_dask().for_tables(), each_array(on_dask, case.rows | {"groups": GROUPS})
     assert_table(quietly(case.evaluator().evaluate_by, **rows, expand=True), case)
 
 
@@ -274,12 +278,12 @@ def assert_extreme_table(table, case):
 def test_at_extreme_scales(extreme, device):
     rows = each_array(device.put, extreme.rows)
     assert_all_same(quietly(extreme.evaluator().evaluate, **rows), extreme.expected())
-    table = quietly(extreme.evaluator().evaluate_by, **rows, groups=device.put(GROUPS), expand=True)
+    table = quietly(extreme.for_tables().evaluator().evaluate_by, **rows, groups=device.put(GROUPS), expand=True)
     assert_extreme_table(each_array(device.get, table), extreme)
 
 
 def test_at_extreme_scales_on_an_engine(extreme, engine):
-    case = extreme.for_dask()
+    case = extreme.for_dask().for_tables()
     rows = each_array(on_dask, case.rows | {"groups": GROUPS})
     assert_extreme_table(quietly(case.evaluator().evaluate_by, **rows, expand=True), case)
 
@@ -289,7 +293,7 @@ def test_at_extreme_scales_a_stream_is_right_or_refuses(extreme):
     # A stream keeps rows for some metrics, and the others would then gain from that.
     alone = [name for name in extreme.names if re.match("r2|root_mean_squared_e|explained|pearson", name)]
     for names in [extreme.names, *([name] for name in alone)]:
-        case = extreme._replace(names=names)
+        case = extreme._replace(names=names).for_tables()
         try:
             table = quietly(in_batches(case.evaluator, batches).compute_by, expand=True)
         except ValueError as error:

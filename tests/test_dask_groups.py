@@ -33,7 +33,9 @@ def skewed(n):
 @pytest.mark.usefixtures("small_ranges")
 def test_groups_of_very_unequal_sizes(name, weighted):
     setup = SETUPS[name]
-    evaluator = setup.evaluator()
+    evaluator = setup.evaluator(
+        {name: metric for name, metric in setup.metrics.items() if setup.evaluator()._metrics[name].axes is not None}
+    )
     data, keys = setup.data(800), skewed(800)
     options = {"sample_weight": weights_for(800) * (keys != 14) if weighted else None, "expand": True}
     table = quietly(evaluator.evaluate_by, *unaligned(*data), groups=da.from_array(keys, 700), **options)
@@ -97,8 +99,10 @@ def test_partitions_that_order_their_categories_differently():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        (lambda lazy: lazy.place.where(lazy.index.to_series() != 70), r"partition 1.*NaN at position 10"),
-        (lambda lazy: lazy.place.astype("string").where(lazy.index.to_series() != 70), "partition 1.*null"),
+        (
+            lambda lazy: (lazy.place * 1.0).where(lazy.index.to_series() != 70, np.inf),
+            r"partition 1.*ity at position 10",
+        ),
         (lambda lazy: lazy.place[lazy.index.to_series() != 70], "groups has 119 rows"),
         (lambda lazy: {}, "one or more columns"),
     ],

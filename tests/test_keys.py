@@ -238,7 +238,8 @@ def test_no_rows(data):
         (pd.Series([1, [2]]), r"hashable.* \[2\] at position 1"),
         ([1, object()], "must hold numbers, strings.* position 1"),
         ([timedelta(1), timedelta.max], "no timedelta like this.* position 1"),
-        ([b"a"], "Decode"),
+        (["a", b"a"], "one kind"),
+        ([(1, 2), (1,)], "same length"),
         (np.array([1j]), "complex128"),
         ({"a": [1, 2], "b": [1.0, np.nan]}, r"groups\['b'\] must be finite.* position 1"),
         ({"a": [1, 2], "b": [1]}, r"same length.*groups\['b'\]"),
@@ -247,7 +248,7 @@ def test_no_rows(data):
 )
 def test_bad_keys(data, message):
     with pytest.raises(ValueError, match=message):
-        read(data)
+        read(data, nullable=False)
 
 
 def ordered(values, categories):
@@ -355,7 +356,7 @@ def test_ordered_dictionaries_that_differ_repeat_and_hold_nulls():
     assert read(column).codes.data.tolist() == [1, 0, 0, 2, 1]
     for indices, dictionary in (([0, 1], ["z", None]), ([0, None], ["z"])):
         with pytest.raises(ValueError, match="position 1"):
-            read(pa.DictionaryArray.from_arrays(indices, dictionary, ordered=True))
+            read(pa.DictionaryArray.from_arrays(indices, dictionary, ordered=True), nullable=False)
 
 
 @pytest.mark.parametrize("nested", [list, lambda times: [np.array([time]) for time in times]], ids=["flat", "rows"])
@@ -403,7 +404,9 @@ def test_keys_on_a_device(device, may_wait_often):
         assert codes.backend is backend and codes.data.dtype == np.int32 and shape == (9, 7)
         assert (codes.to_numpy() == expected.codes.data).all() and keys.saved() == expected.keys.saved()
         with pytest.raises(ValueError, match="finite, but it contains NaN at position 1"):
-            read_keys(device.put(np.array([1, np.nan])), "groups", backend, may_wait_often=may_wait_often)
+            read_keys(device.put(np.array([1, np.nan])), "queries", backend, may_wait_often=may_wait_often)
+        codes, keys, _ = read_keys(device.put(np.array([np.nan, 1])), "groups", backend, may_wait_often=may_wait_often)
+        assert codes.to_numpy().tolist() == [1, 0] and values_of(keys) == [1, None]
 
     on_device(device, work)
 

@@ -109,7 +109,7 @@ def _probabilities(scores: Array, backend: Any, from_logits: bool) -> Array:
     return backend.select(analysis.probabilities_of_logits, (view,))[0] if from_logits else view.data
 
 
-def _bins_of_groups(ranks: GroupRanks, count: int, lightest: Array, from_logits: bool) -> Array:
+def _bins_of_groups(ranks: GroupRanks, count: int, lightest: Array, from_logits: bool) -> list[Array]:
     """The steps of each group's bins are neighbours, with the last bin first. They are found by bisection."""
     steps, (positives, negatives) = ranks.steps, ranks.totals()
     probabilities = _probabilities(ranks.points_at(steps.rows)[0], ranks.backend, from_logits)
@@ -122,7 +122,9 @@ def _bins_of_groups(ranks: GroupRanks, count: int, lightest: Array, from_logits:
     gained = steps.tp - steps.tp_before
     weights = gained + (steps.fp - steps.fp_before)
     totals = [np.bincount(cells, each, len(sizes)) for each in (weights, gained, weights * probabilities)]
-    return np.stack(totals, axis=-1).reshape(-1, count, 3)[:, ::-1]
+    highest, lowest = (probabilities.take(places, mode="clip") for places in (ranks.edges[:-1], ranks.edges[1:] - 1))
+    edges = np.where(np.diff(ranks.edges)[:, None], np.column_stack([lowest, falling_edges[:, ::-1], highest]), np.nan)
+    return [np.stack(totals, axis=-1).reshape(-1, count, 3)[:, ::-1], edges]
 
 
 def _quantile_edges(ranks: Ranks, probabilities: Array, count: int, lightest: float) -> Array:
@@ -132,10 +134,10 @@ def _quantile_edges(ranks: Ranks, probabilities: Array, count: int, lightest: fl
     return _interpolated(backend.to_host(probabilities[backend.from_host(found)]), fraction)
 
 
-def _bins_of_curve(ranks: Ranks, count: int, lightest: float, from_logits: bool) -> Array:
+def _bins_of_curve(ranks: Ranks, count: int, lightest: float, from_logits: bool) -> list[Array]:
     """A single curve may be too long for the host, so it is searched and added up where it lies."""
     if not ranks.size:
-        return np.zeros((count, 3))
+        return [np.zeros((count, 3)), np.full(count + 1, np.nan)]
     backend, xp, (_, tp, fp) = ranks.backend, ranks.backend.xp, ranks.curve
     probabilities = _probabilities(ranks.scores, backend, from_logits)
     edges = _quantile_edges(ranks, probabilities, count, lightest) if count > 1 else np.empty(0)
@@ -145,16 +147,17 @@ def _bins_of_curve(ranks: Ranks, count: int, lightest: float, from_logits: bool)
     # These add up from the lowest score, so that small probabilities are not lost in the rounding of large ones.
     running = (xp.cumsum(each) for each in (positives + negatives, positives, (positives + negatives) * rising))
     at_ends = [backend.to_host(each[backend.from_host(np.maximum(ends - 1, 0))]) * (ends > 0) for each in running]
-    return np.diff(at_ends, prepend=0.0).T
+    lowest, highest = backend.to_host(probabilities[backend.from_host(np.array([ranks.size - 1, 0]))])
+    return [np.diff(at_ends, prepend=0.0).T, np.array([lowest, *edges, highest])]
 
 
 def _quantile_bins(count: int, from_logits: bool, ranks: AnyRanks, lightest: Sums) -> list[Array]:
     weights = quotient(np.ones(1), lightest.term()[:, 0], 1.0)
     if isinstance(ranks, GroupRanks):
-        return [_bins_of_groups(on_the_host(ranks), count, weights, from_logits)]
-    return [_bins_of_curve(ranks, count, weights.item(), from_logits)[None]]
+        return _bins_of_groups(on_the_host(ranks), count, weights, from_logits)
+    return [each[None] for each in _bins_of_curve(ranks, count, weights.item(), from_logits)]
 
 
 def quantile_bins(count: int, scope: Scope, from_logits: bool) -> Aggregation:
-    """The need for what `Backend.sum_bins` gives for bins of equal weight, as the one result of one problem."""
+    """The need for one problem's bins of equal weight: what `Backend.sum_bins` gives, and all their edges."""
     return OfCurves(scope, work=partial(_quantile_bins, count, from_logits), beside=(LightestRow(),))

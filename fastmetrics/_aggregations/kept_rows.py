@@ -96,6 +96,11 @@ class KeptRows(Accumulator[tuple[Kept, ...]]):
 KEPT_ROWS = KeptRows()
 
 
+def keeps_rows(accumulators: Sequence[Accumulator[Any]]) -> bool:
+    """Whether any of some accumulators keeps rows."""
+    return any(isinstance(each, KeptRows) for each in accumulators)
+
+
 class OfAllRows(Aggregation):
     """An aggregation that is worked out from the rows themselves, for all the groups at once."""
 

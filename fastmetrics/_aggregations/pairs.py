@@ -106,6 +106,11 @@ class PairCounts(OfAllRows):
     orders_values = True
 
     @property
+    def optional_columns(self) -> tuple[str, ...]:
+        """See `Plan.columns`."""
+        return (EVENT,) if self.censored else ()
+
+    @property
     def parts(self) -> Sequence[Aggregation]:
         """See `Aggregation`."""
         return [FiniteValues()]

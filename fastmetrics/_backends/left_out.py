@@ -55,12 +55,16 @@ def swept_areas(
     backend: Any,
     add_up: Callable[[Array], Array],
     sweep: Callable[[Array, Array, Array], Array],
+    above: Array | None = None,
 ) -> LeftOutAreas:
     """The areas of some sorted words, from a back end's two loops over the stretches between some edges.
 
     Both give host arrays of shape (stretches, 2, `BUCKETS`). `add_up` has the weight of each bucket's negatives and
     positives. `sweep` is also given each lane's such totals before the stretch, and the stretch's scale. It has each
     lane's discordance and precision sum.
+
+    If the words are one range of the scores, `above` has each segment's totals of the higher ones, as `add_up` would.
+    Those then count among the positives and negatives, but add nothing of their own to the two areas.
     """
     cuts = backend.to_host(words[::stretch_rows].copy()) >> MARK_BITS << MARK_BITS
     segment_starts = np.arange(segments + 1) << SEGMENT_SHIFT
@@ -68,8 +72,10 @@ def swept_areas(
     edges = backend.xp.searchsorted(words, backend.from_host(bounds))
     firsts = np.searchsorted(bounds, segment_starts[:-1])
     totals = _of_the_others(add_up(edges))
-    negatives, positives = np.add.reduceat(totals, firsts).transpose(1, 0, 2)
+    above = np.zeros((segments, 2, BUCKETS)) if above is None else _of_the_others(above)
+    negatives, positives = (above + np.add.reduceat(totals, firsts)).transpose(1, 0, 2)
     scales = np.ldexp(1.0, -np.frexp(negatives.max(axis=1))[1].clip(-MAX_EXPONENT, MAX_EXPONENT))
-    areas = sweep(edges, _before_each(totals, firsts), scales[bounds[:-1] >> SEGMENT_SHIFT])
+    of_stretches = bounds[:-1] >> SEGMENT_SHIFT
+    areas = sweep(edges, above[of_stretches] + _before_each(totals, firsts), scales[of_stretches])
     discordance, precision_sum = np.add.reduceat(areas, firsts).transpose(1, 0, 2)
     return LeftOutAreas(positives, negatives, discordance, precision_sum, scales[:, None].repeat(BUCKETS, axis=1))

@@ -1,4 +1,4 @@
-"""Where pickles look for these two classes. Moving or renaming this module would make those pickles unreadable."""
+"""Where released pickles look for these two classes. Moving or renaming this module would make them unreadable."""
 
 from .._results import Comparison, OperatingPoint
 

@@ -19,6 +19,10 @@ class InMemory:
         """See `Engine`."""
         return self._make()
 
+    def mapped(self, change: Callable[[Rows], Rows]) -> "InMemory":
+        """See `Engine`."""
+        return InMemory(lambda: change(self.whole))
+
 
 def in_memory(make: Callable[[], Rows]) -> Engine:
     """The engine of the rows that a function makes. Aggregations ask it for nothing but its `whole`."""

@@ -31,6 +31,11 @@ class Plan:
             for part in self._resolved[need].parts:
                 self._resolve(part)
 
+    def columns(self, are_optional: bool = False) -> tuple[str, ...]:
+        """The names of the further columns that the aggregations need, or of those that they read if they are there."""
+        listed = (getattr(each, "optional_columns" if are_optional else "columns", None) for each in self.aggregations)
+        return tuple(dict.fromkeys(name for own in listed for name in own or () if isinstance(name, str)))
+
     def resolved(self, need: Aggregation) -> Aggregation:
         """What answers a need. One that a second pass asks for answers itself."""
         return self._resolved.get(need, need)

@@ -5,30 +5,25 @@ subtracts one. An aggregation that needs the rows, and has no `over_replicates` 
 It is then served by `without_each_bucket`, at the cost of working it out once for each bucket.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, NoReturn
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from .._aggregations.interface import Accumulator, Aggregation
-from .._aggregations.rows import Rows
+from .._aggregations.interface import Accumulator, Aggregation, Engine
 from .._backends.left_out import BUCKET_BITS, BUCKETS
-from .._backends.protocol import Backend, Groups
+from .._backends.protocol import Backend
 from .._backends.view import Array
-from .._inputs.keys import Keys
-from .memory import in_memory
-from .plan import Plan
 from .source import Summaries
-from .state import State
 
 
 class NeedsRows(Exception):
     """An aggregation has asked for the rows of all the replicates at once, which would be 63 copies of each."""
 
 
-def _no_rows() -> NoReturn:
-    raise NeedsRows
+class _NoEngine:
+    def __getattr__(self, name: str) -> NoReturn:
+        raise NeedsRows
 
 
 def _numbers_among(nodes: Array, wanted: Array) -> Array:
@@ -67,14 +62,13 @@ def _of_the_others(accumulator: Accumulator[Any], state: Any, places: Array, bac
 
 
 class Replicates(Summaries):
-    """See `interface.Replicates`. It is made from the state by cell, and from what makes the rows, if there are any."""
+    """See `interface.Replicates`. Some segment must have more than one cell."""
 
-    def __init__(self, plan: Plan, state: State, rows: Callable[[], Rows] | None, places: Array) -> None:
-        self.cells = Summaries(plan, state, rows and in_memory(rows))
-        super().__init__(plan, state, rows and in_memory(_no_rows))
-        self.places, self.left_out = places, np.flatnonzero(_with_company(places, 0))
+    def __init__(self, cells: Summaries, places: Array) -> None:
+        super().__init__(cells._plan, cells._state, cells.engine and cast(Engine, _NoEngine()))
+        self.cells, self.places, self.left_out = cells, places, np.flatnonzero(_with_company(places, 0))
         self.keys, self.groups = self.keys and self.keys.take(self.left_out), range(len(self.left_out))
-        states = self._states | self.shared_pass.states_from_rows(self.cells)
+        states = self._states | self.shared_pass.states_from_rows(cells)
         self._states = {each: _of_the_others(each, own, places, self.backend) for each, own in states.items()}
 
     def summarize(self, wanted: Sequence[Aggregation]) -> list[Any]:
@@ -82,26 +76,15 @@ class Replicates(Summaries):
         return [self._plan.resolved(need).over_replicates(self) for need in wanted]
 
 
-def _rows_that_stay(rows: Rows, numbers: Array, size: int, keys: Keys | None) -> Rows:
-    """The rows whose cells have new numbers below a size, in those groups."""
-    assert rows.groups is not None
-    codes = rows.backend.from_host(numbers)[rows.groups.codes.data]
-    staying = rows.backend.xp.flatnonzero(codes < size)
-    groups = None if keys is None else Groups(rows.groups.codes.holding(codes[staying]), size)
-    return rows.take(staying).changed(groups=groups, keys=keys)
+def without_each_bucket(cells: Summaries, places: Array, is_wanted: Array) -> Iterator[tuple[Array, Summaries]]:
+    """For each bucket, the wanted cells that are in it, and a source whose groups are their segments without them.
 
-
-def without_each_bucket(
-    plan: Plan, state: State, rows: Rows, places: Array, segments: Keys | None, is_wanted: Array
-) -> Iterator[tuple[Array, Summaries]]:
-    """For each bucket, the wanted cells that are in it, and a source whose groups are their segments without them."""
-    of_cells = places >> BUCKET_BITS
-    for bucket in range(BUCKETS):
+    The other rows are not taken out, which would copy the rest. They are a last group, which is not among `groups`.
+    """
+    assert cells.keys is not None
+    for bucket in np.unique(places[is_wanted] % BUCKETS):
         is_left_out = places % BUCKETS == bucket
-        cells = np.flatnonzero(is_left_out & is_wanted)
-        if not len(cells):
-            continue
-        numbers = _numbers_among(of_cells[cells], np.where(is_left_out, -2, of_cells))
-        keys = segments and segments.take(of_cells[cells])
-        engine = in_memory(partial(_rows_that_stay, rows, numbers, len(cells), keys))
-        yield cells, Summaries(plan, state.regrouped(plan, numbers, keys), engine)
+        wanted = np.flatnonzero(is_left_out & is_wanted)
+        numbers = _numbers_among(places[wanted] >> BUCKET_BITS, np.where(is_left_out, -2, places >> BUCKET_BITS))
+        source = cells.regrouped(numbers, cells.keys.take(np.append(wanted, 0)))
+        yield wanted, source.part(range(len(wanted)))

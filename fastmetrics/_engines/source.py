@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
 from functools import partial
+from operator import methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from .._aggregations.interface import Access, Accumulator, Aggregation, Engine, Sizes, Source, Task
 from .._aggregations.kept_rows import KEPT_ROWS
 from .._aggregations.rows import Rows
+from .._backends.view import Array
 from .._errors import NoRows
 from .._inputs.keys import Keys, union
 from .memory import in_memory
@@ -26,7 +28,8 @@ class Summaries:
 
     def __init__(self, plan: Plan, state: State, engine: Engine | None = None) -> None:
         assert state.form is not None
-        self._plan, self._states = plan, {accumulator: own[0] for accumulator, own in state.by_accumulator(plan)}
+        self._plan, self._state = plan, state
+        self._states = {accumulator: own[0] for accumulator, own in state.by_accumulator(plan)}
         self.task, self.setting, self.shared_pass = (
             plan.task.info,
             plan.setting(state.access, state.form),
@@ -65,13 +68,21 @@ class Summaries:
         """The rows that count, and their weight."""
         return self.shared_pass.sizes(self)
 
+    def regrouped(self, numbers: Array, keys: Keys | None) -> "Summaries":
+        """The same rows once the groups have new numbers, among other keys. Without keys there is one group."""
+        engine = self.engine and self.engine.mapped(methodcaller("renumbered", numbers, keys))
+        return Summaries(self._plan, self._state.regrouped(self._plan, numbers, keys), engine)
+
+    def part(self, groups: range) -> "Summaries":
+        """The same source for some of its groups."""
+        part = copy(self)
+        part.groups, part._parent, part._cache = groups, self.all_groups, {}
+        return part
+
     def slabs(self) -> Iterator["Summaries"]:
         """The groups a few at a time, so that the arithmetic stays in the cache and no dense table is large."""
         size = max(1, SLAB_CELLS // self.shared_pass.cells_per_group(self))
-        for start in range(0, len(self.groups), size):
-            slab = copy(self)
-            slab.groups, slab._parent, slab._cache = self.groups[start : start + size], self, {}
-            yield slab
+        return (self.part(self.groups[start : start + size]) for start in range(0, len(self.groups), size))
 
 
 def _summarized(plan: Plan, access: Access, rows: Rows) -> tuple[Rows, State]:
@@ -87,7 +98,7 @@ def _merged(plan: Plan, states: list[State]) -> State:
     return states[0].merge(plan, states[1:])
 
 
-def _as_in_first_pass(task: Task, keys: Keys | None, rows: Rows) -> Rows:
+def as_in_first_pass(task: Task, keys: Keys | None, rows: Rows) -> Rows:
     """A batch as it counted, with its groups numbered among the keys of all."""
     rows = task.screened(rows)
     if keys is None or rows.keys is None:
@@ -110,7 +121,7 @@ def summarize_batches(plan: Plan, engine: Engine) -> Summaries:
     state = engine.reduce(partial(_first_pass, plan), partial(_merged, plan))
     if state is None:
         raise NoRows("No row counts: the input is empty.")
-    return Summaries(plan, state, engine.mapped(partial(_as_in_first_pass, plan.task, state.keys[0])))
+    return Summaries(plan, state, engine.mapped(partial(as_in_first_pass, plan.task, state.keys[0])))
 
 
 def dask_engine(columns: dict[str, Any]) -> Any:

@@ -1,10 +1,10 @@
 """Bootstrap intervals. A resample is the same rows, weighted by how often each was drawn, so scores are ranked once."""
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
-from importlib import import_module
+from functools import reduce
 from math import nan
 from numbers import Integral
+from operator import or_
 from typing import Any, cast
 
 import numpy as np
@@ -16,10 +16,12 @@ from .._config import config_context
 from .._engines.plan import Plan
 from .._engines.source import Summaries, summarize_rows
 from .._errors import UndefinedMetricWarning, undefined_as_nan, warn
+from .._inputs.checks import refuse_missing
 from .._metrics.options import BOOLEAN, RULES, number
 from .._metrics.spec import Metric
 from .._results import Interval
 from .._tasks.task import EvaluatorTask, checked_option
+from .progress import progress_bar
 from .tables import columns_of
 from .values import Finishing
 
@@ -40,13 +42,6 @@ def _difference(values: list[Array]) -> Array:
         return values[0] - values[1] if len(values) > 1 else values[0]
 
 
-def _progress_bar(total: int) -> Any:
-    try:
-        return import_module("tqdm.auto").tqdm(total=total, desc="bootstrap", unit="resample")
-    except ImportError as error:
-        raise ImportError("progress=True needs tqdm: pip install tqdm") from error
-
-
 def _run(resample: Callable[[int], Array], seeds: list[int], rows: int, is_async: bool, progress: bool) -> Array:
     """Resamples run side by side, one thread each, in rounds short enough to report progress."""
     threads = 1 if is_async or rows < MIN_THREAD_ROWS else min(thread_count(), MAX_THREADS)
@@ -56,11 +51,11 @@ def _run(resample: Callable[[int], Array], seeds: list[int], rows: int, is_async
             return resample(seed)
 
     results, step = [alone(seeds[0])], threads * max(1, min(ROUND_ROWS // rows, 32))  # the first one ranks
-    with _progress_bar(len(seeds)) if progress else nullcontext() as bar, config_context(num_threads=threads):
-        for start in range(1, len(seeds) + 1, step):
+    bar = progress_bar(progress, total=len(seeds), initial=1, desc="bootstrap", unit="resample")
+    with bar as advance, config_context(num_threads=threads):
+        for start in range(1, len(seeds), step):
             results += run_tasks(alone, seeds[start : start + step])
-            if bar is not None:
-                bar.update(len(results) - bar.n)
+            advance(len(seeds[start : start + step]))
     return np.array(results)
 
 
@@ -80,12 +75,18 @@ def _seeds(random_state: Any, count: int) -> list[int]:
     return seeds
 
 
-def _screened_alike(task: EvaluatorTask, models: list[Rows]) -> list[Rows]:
+def screened_alike(task: EvaluatorTask, models: list[Rows]) -> list[Rows]:
     """The rows of each model, without any position at which one of them has a bad prediction."""
     if not task.screens:
         return models
-    is_bad = task.bad_predictions(models[0]) | task.bad_predictions(models[-1])
+    is_bad = reduce(or_, map(task.bad_predictions, models))
     return [task.without(rows, is_bad) for rows in models]
+
+
+def _require_no_null(rows: Rows) -> None:
+    """Nothing says which of the rows that lack a key belong together."""
+    if rows.groups is not None and rows.keys is not None and rows.keys.nulls().any():
+        refuse_missing("groups", rows.keys.nulls()[rows.groups.codes.to_numpy()])
 
 
 def bootstrap(
@@ -102,7 +103,8 @@ def bootstrap(
     checked_option("progress", progress, BOOLEAN)
     seeds = _seeds(random_state, checked_option("n_resamples", n_resamples, RESAMPLES))
     task, metrics = cast(EvaluatorTask, plan.task), finishing.metrics
-    resamplers = [task.resampler(rows) for rows in _screened_alike(task, models)]
+    _require_no_null(models[0])
+    resamplers = [task.resampler(rows) for rows in screened_alike(task, models)]
     sources = [summarize_rows(plan, each.whole) for each in resamplers]
     if finishing.spoiled(sources[0])[0]:
         with undefined_as_nan():

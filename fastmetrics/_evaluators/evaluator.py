@@ -1,6 +1,6 @@
 """What all evaluators do."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from math import nan
@@ -23,12 +23,16 @@ from .._inputs.compiled_graphs import outside_compiled_graphs
 from .._inputs.pairing import require_paired
 from .._inputs.placement import run_where
 from .._metrics.entry import not_on_dask
+from .._metrics.options import BOOLEAN
 from .._metrics.spec import Metric
 from .._tasks.reading import with_an_axis
-from .._tasks.task import Arguments, Context, EvaluatorTask
+from .._tasks.task import Arguments, Context, EvaluatorTask, checked_option
 from . import saving
 from .binding import Metrics, bind, declared, metrics_of
 from .bootstrap import bootstrap
+from .compared_columns import ComparedColumns
+from .comparing import Comparer
+from .model_comparison import ModelComparison
 from .report import Report, report_of
 from .stream import Stream
 from .tables import table_by_group, with_numbers
@@ -58,9 +62,13 @@ class Evaluator:
         self._use(task)
 
     def _use(self, task: EvaluatorTask) -> None:
-        needs = [need for metric in self._metrics.values() for need in metric.needs]
-        self._task, self._plan = task, Plan(task, [*needs, DROPPED] if task.screens else needs)
+        self._task = task
+        self._plan = self._plan_of(self._metrics.values())
         self.reset()
+
+    def _plan_of(self, metrics: Iterable[Metric]) -> Plan:
+        needs = [need for metric in metrics for need in metric.needs]
+        return Plan(self._task, [*needs, DROPPED] if self._task.screens else needs)
 
     def reset(self) -> None:
         """Forget every batch, and the device of the first."""
@@ -150,6 +158,9 @@ class Evaluator:
     def _finishing(self, metrics: Mapping[str, Metric] | None = None) -> Finishing:
         return Finishing(metrics or self._metrics, self._task.nan_policy, self._outlives_undefined)
 
+    def _finishing_numbers(self, expand: bool) -> Finishing:
+        return self._finishing(with_numbers(self._metrics, checked_option("expand", expand, BOOLEAN)))
+
     def _report(self, values: tuple[Any, ...]) -> Report:
         axes = {name: metric.axes for name, metric in self._metrics.items()}
         return report_of(dict(zip(self._metrics, values, strict=True)), axes)
@@ -160,7 +171,7 @@ class Evaluator:
     def _evaluate_by(self, expand: bool, **arguments: ArrayLike) -> dict[str, Any]:
         if arguments["groups"] is None:
             raise OptionError("groups must be an array, a dict of them or a table, not None.")
-        finishing = self._finishing(with_numbers(self._metrics, expand))
+        finishing = self._finishing_numbers(expand)
         return dict(self._on_rows(arguments, lambda source: tuple(table_by_group(finishing, source).items())))
 
     def _bootstrap(self, expand: bool, settings: tuple[Any, ...], **arguments: ArrayLike) -> Report:
@@ -170,7 +181,7 @@ class Evaluator:
                 "Compute them first, if they fit in memory."
             )
         self._require_suitable(arguments)
-        finishing, baseline = self._finishing(with_numbers(self._metrics, expand)), arguments.pop("baseline")
+        finishing, baseline = self._finishing_numbers(expand), arguments.pop("baseline")
 
         def intervals(predictions: ArrayLike) -> Report:
             models = [self._read_whole(arguments, predictions)]
@@ -254,11 +265,15 @@ class Evaluator:
             return self._report((nan,) * len(self._metrics))
 
     @outside_compiled_graphs
-    def compute_by(self, *, sync: bool = False, process_group: Any = None, expand: bool = False) -> dict[str, Any]:
+    def compute_by(
+        self, *, keys: Sequence[str] | None = None, sync: bool = False, process_group: Any = None, expand: bool = False
+    ) -> dict[str, Any]:
         """Return the table that `evaluate_by` gives on all the batches so far, which must have had `groups`.
 
         Parameters
         ----------
+        keys : list of str, optional
+            Some of the groups' keys, to which the table is rolled up. By default, all.
         sync : bool, default False
             As in `compute`. The ranks may have seen different keys.
         process_group : ProcessGroup, optional
@@ -266,11 +281,17 @@ class Evaluator:
         expand : bool, default False
             As in `evaluate_by`.
         """
-        finishing = self._finishing(with_numbers(self._metrics, expand))
+        finishing = self._finishing_numbers(expand)
+        names = None if keys is None else [keys] if isinstance(keys, str) else list(map(str, keys))
+        if names is not None and not 0 < len(names) == len(set(names)):
+            raise OptionError(f"keys must name one or more different keys, not {keys!r}. For none, call compute.")
 
         def columns(state: State) -> tuple[Any, ...]:
             if state.keys[0] is None:
                 raise ValueError("The batches had no groups. Pass groups= to every update, or call compute.")
+            if names is not None:
+                rolled_up, numbers = state.keys[0].rolled_up(names)
+                state = state.regrouped(self._plan, numbers, rolled_up)
             return tuple(table_by_group(finishing, Summaries(self._plan, state)).items())
 
         return dict(self._finished(columns, sync, process_group))
@@ -381,6 +402,67 @@ class Evaluator:
         settings = n_resamples, confidence_level, random_state, progress
         arrays = {"sample_weight": sample_weight, "baseline": baseline, "groups": groups, "columns": columns}
         return self._bootstrap(expand, settings, y_true=y_true, y_pred=y_pred, **arrays)
+
+    @outside_compiled_graphs
+    def compare(
+        self,
+        data: Any,
+        *,
+        target: str | Sequence[str],
+        predictions: Sequence[str] | Mapping[str, str | Sequence[str]],
+        baseline: str | None = None,
+        by: Sequence[str | Sequence[str]] = (),
+        cluster: str | Sequence[str] | None = None,
+        sample_weight: str | None = None,
+        queries: str | Sequence[str] | None = None,
+        confidence_level: float = 0.95,
+        progress: bool | None = None,
+    ) -> ModelComparison:
+        """Return each model's scalar metrics with intervals, overall and by segment. The state is left as it is.
+
+        The intervals are those of a jackknife that leaves out each of 64 buckets of clusters in turn. One is NaN if
+        fewer than 5 buckets are occupied, if a replicate is undefined, if all agree, or if the metric is a maximum.
+
+        Parameters
+        ----------
+        data : table or source of tables
+            A pandas, Polars, Arrow or Dask table, a dict of arrays, a Polars LazyFrame, a DuckDB relation, an Arrow
+            dataset or stream, or an iterable of tables. It is read once. The other arguments name its columns, and any
+            that the metrics ask for are found by name.
+        target : str or list of str
+            The column of the target, or one for each output or label.
+        predictions : list of str, or dict
+            Each model's column. A dict gives the models names, and each may then have a list of columns.
+        baseline : str, optional
+            The model from which the others' differences are taken.
+        by : list of str or of tuples, default ()
+            The slicings: each is a key, or a tuple of keys to cross. Each may have up to 50,000 segments.
+        cluster : str or list of str, optional
+            The key of rows that are not independent, such as their user. By default, the query, or else each row alone.
+        sample_weight : str, optional
+            The column of weights.
+        queries : str or list of str, optional
+            For a `RankingEvaluator`, the key of each row's query. A query must lie within one cluster.
+        confidence_level : float, default 0.95
+            How often an interval should hold the true value.
+        progress : bool, optional
+            Whether to show a tqdm bar. By default, a slow call shows one on a terminal or in a notebook.
+
+        Returns
+        -------
+        ModelComparison
+            The columns "by", "segment", "model", "metric", "n", "estimate", "low" and "high". A baseline adds
+            "difference", "difference_low", "difference_high", "pvalue" and "qvalue", which is Benjamini and Hochberg's
+            over one model's and metric's rows.
+        """
+        bound = {name: self._bound[name] for name in with_numbers(self._metrics)}
+        plan = self._plan_of(each.metric for each in bound.values())
+        columns = ComparedColumns.checked(target, predictions, by, cluster, sample_weight, queries)
+        if self._no_weights and sample_weight is not None:
+            raise ValueError(self._no_weights)
+        columns = columns._replace(further=plan.columns(), optional=plan.columns(are_optional=True))
+        baseline = None if baseline is None else str(baseline)
+        return Comparer(plan, bound, columns, baseline, confidence_level, progress, self._require_outputs).run(data)
 
     # Merging and saving.
 

@@ -10,19 +10,22 @@ from .._aggregations.counts.counting import require_table_fits
 from .._backends.view import Array
 from .._engines.source import Summaries
 from .._errors import OptionError, UndefinedMetricWarning, undefined_as_nan, warn
-from .._metrics.options import BOOLEAN
 from .._metrics.spec import Metric
-from .._tasks.task import checked_option
 from .flattening import flat_columns
 from .values import Finishing
 
 
-def with_numbers(metrics: Mapping[str, Metric], expand: bool) -> dict[str, Metric]:
-    """The metrics whose value is one number or, to `expand`, is made of numbers that have names."""
-    checked_option("expand", expand, BOOLEAN)
-    chosen = {name: metric for name, metric in metrics.items() if metric.axes == () or (expand and metric.axes)}
+def with_numbers(metrics: Mapping[str, Metric], expand: bool | None = None) -> dict[str, Metric]:
+    """The metrics whose value is one number or, to `expand`, all. That is None where the caller has no such option."""
+    for name, metric in metrics.items():
+        if expand and metric.axes is None:
+            raise OptionError(
+                f"expand=True cannot make columns of {name!r}, whose value is text, a curve or of no fixed length. Use "
+                "an evaluator without it."
+            )
+    chosen = {name: metric for name, metric in metrics.items() if metric.axes == () or expand}
     if not chosen:
-        cure = "" if expand else " Pass expand=True for values that are several numbers."
+        cure = "" if expand is None else " Pass expand=True for values that are several numbers."
         raise ValueError(f"None of this evaluator's metrics is a single number.{cure}")
     return chosen
 

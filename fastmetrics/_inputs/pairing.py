@@ -52,11 +52,13 @@ def reordered_pair(indexes: Mapping[str, Index]) -> tuple[str, str] | None:
 
 
 def _columns_by_name(arguments: dict[str, object]) -> dict[str, Any]:
-    """The arguments that were given, with each column of a dict of keys as an argument of its own."""
+    """The arguments that were given, with each column of a dict or a list of keys as an argument of its own."""
     named: dict[str, object] = {}
     for name, data in arguments.items():
         if name in KEY_ARGUMENTS and isinstance(data, Mapping):
             named |= {f"{name}[{key!r}]": column for key, column in data.items()}
+        elif name in KEY_ARGUMENTS and isinstance(data, list | tuple) and data and hasattr(data[0], "name"):
+            named |= {f"{name}[{place}]": column for place, column in enumerate(data)}
         elif data is not None:
             named[name] = data
     return named

@@ -10,6 +10,7 @@ from .._aggregations import needs
 from .._aggregations.areas.totals import AreaTable, area_totals
 from .._aggregations.vocabulary import Label
 from .._backends.view import Array
+from .._errors import undefined_as_nan
 from .._formulas.drawing import precision_recall_corner, roc_corner
 from .._formulas.language import Formula
 from .._inputs.arrays import ArrayLike
@@ -18,6 +19,7 @@ from .._metrics.entry import Arguments, Decorator, Result, publish
 from .._metrics.labels.confusion import confusion_need, matrix_of, normalized
 from .._metrics.options import NONE, NORMALIZE, RULES, Allowed, Normalize
 from .._metrics.scores.calibration import BIN_RULES, Strategy, calibration_errors, curve_of, of_bins, two_classes
+from .._metrics.scores.lift import lift_table
 from .._metrics.spec import Declaration
 from .._metrics.targets import binary, named_positive
 from .._tasks.calls.labels import PredictedLabels
@@ -249,6 +251,68 @@ def calibration(
     draw_guide(ax, (0.0, 1.0), "Calibrated")
     draw_legend(ax, "best", "Dot area: share of the rows")
     ax.set(xlabel="Mean predicted probability", ylabel="Share of positives")
+    return ax
+
+
+@plot(label=NAME, n_bins=BIN_RULES["n_bins"])
+def gains(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    n_bins: int = 100,
+    pos_label: Label | None = None,
+    sample_weight: ArrayLike | None = None,
+    label: str | None = None,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw the share of the positives that each share of the rows finds, with the lift of the best tenth or so.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The true label of each row.
+    y_score : array of shape (n_rows,)
+        Scores that rise with the chance of the positive class. Only their order matters.
+    n_bins : int from 1 to 2**24, default 100
+        The number of equal steps along the rows.
+    pos_label : label, optional
+        The positive class, against all the others. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row, which must not be negative. By default every row counts once.
+    label : str, optional
+        The model's name in the legend.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, in a new figure.
+    **style
+        Keywords for matplotlib's line, such as `color`.
+
+    Returns
+    -------
+    matplotlib Axes
+        Pass it as `ax` to add another model.
+
+    See Also
+    --------
+    lift_table : The points of the curve.
+
+    Examples
+    --------
+    >>> ax = fm.plot.gains([1, 0, 0, 0], [0.9, 0.5, 0.3, 0.1], n_bins=2)
+    >>> ax.lines[0].get_xydata().tolist()
+    [[0.0, 0.0], [0.5, 1.0], [1.0, 1.0]]
+    """
+    with undefined_as_nan():
+        table = lift_table(y_true, y_score, n_bins=n_bins, pos_label=pos_label, sample_weight=sample_weight)
+    if not table["positives"].any():
+        raise ValueError("A curve of gains needs positive rows, but y_true has none.")
+    shares, bins = np.linspace(0, 1, n_bins + 1), ceil(n_bins / 10)
+    lift = f"lift {table['cumulative_lift'][bins - 1]:.3g} at {shares[bins]:.0%}"
+    ax = axes_or_new(ax)
+    draw_curve(ax, shares, np.append(0, table["cumulative_gain"]), label, lift, style)
+    draw_guide(ax, (0.0, 1.0), "Chance")
+    draw_legend(ax, "lower right")
+    ax.set(xlabel="Share of the rows, from the highest score", ylabel="Share of the positives")
     return ax
 
 

@@ -51,6 +51,10 @@ def _resampled(*data):
     return fm.BinaryEvaluator([fm.roc_auc_score]).bootstrap(*data, n_resamples=2, random_state=0)["roc_auc_score"].low
 
 
+def _compared(**columns):
+    return fm.BinaryEvaluator([fm.roc_auc_score]).compare(columns, target="y", predictions=["p"], by=["by"])["low"]
+
+
 #: To add a call, give it a name and hand each array through `put`. It returns a number, an array or a tuple of them.
 WORKLOAD = {
     "sums": lambda put: fm.mean_squared_error(put(BINARY), put(SCORES), sample_weight=put(WEIGHTS)),
@@ -83,6 +87,7 @@ WORKLOAD = {
     "group rows": lambda put: _labeller().evaluate_by(put(MARKS), put(MATRIX), groups=put(CLASSES[:45]))[
         "accuracy_score"
     ],
+    "left out": lambda put: _compared(y=put(BINARY[:700]), p=put(SCORES[:700]), by=put(GUESSES[:700])),
     "resamples": lambda put: _resampled(put(BINARY[:700]), put(SCORES[:700])),
 }
 

@@ -13,7 +13,7 @@ from fastmetrics._inputs.values import as_numbers
 FUNCTIONS = (
     *("roc_auc_interval", "roc_auc_test", "group_roc_auc_score", "operating_point", "ks_statistic"),
     *("equal_error_rate", "fpr_at_tpr", "tpr_at_fpr"),
-    *("calibration_curve", "expected_calibration_error"),
+    *("calibration_curve", "calibration_table", "expected_calibration_error", "lift_table"),
 )
 
 

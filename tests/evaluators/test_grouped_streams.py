@@ -77,10 +77,9 @@ def test_the_caller_may_overwrite_a_batch_and_a_table(device):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ([1, np.nan], "groups must be finite.*position 1"),
-        ([1, None], "groups has 1 null"),
-        (pd.Series([pd.NaT, pd.Timestamp(0)]), "groups has 1 null"),
-        ([Decimal(1), Decimal("NaN")], "groups"),
+        ([np.nan, np.inf], "groups must be finite"),
+        (pd.Series([pd.NaT, pd.Timestamp(0)]), "cannot be compared"),
+        ([Decimal(1), Decimal("inf")], "groups must be finite.*position 1"),
         ([1, "a"], "groups"),
         ([1, 2, 3], "one key for each of the 2 rows"),
         (["a", "b"], "cannot be compared"),

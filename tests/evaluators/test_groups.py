@@ -94,8 +94,7 @@ def test_metrics_take_no_step_of_python_for_each_group(setup):
     ("metrics", "scores", "groups", "message"),
     [
         (None, [0.1, 0.9], [1], "one key for each"),
-        (None, [0.1, 0.9], [1, np.nan], "groups must be finite"),
-        (None, [0.1, 0.9], ["a", None], "null"),
+        (None, [0.1, 0.9], [1, np.inf], "groups must be finite"),
         (None, [0.1, np.nan], [1, 2], "y_pred must be finite"),
         ({"n": fm.f1_score}, [0.1, 0.9], [1, 2], "another name"),
         ([fm.roc_curve], [0.1, 0.9], [1, 2], "single number"),

@@ -154,7 +154,7 @@ CASES = [
 #: These have their own folder of tests, as do the metrics whose names end in `_at_k`.
 DECISION_METRICS = """calibration_curve expected_calibration_error group_roc_auc_score ks_statistic operating_point
     equal_error_rate fpr_at_tpr tpr_at_fpr
-    r_precision roc_auc_interval roc_auc_test"""
+    calibration_table lift_table r_precision roc_auc_interval roc_auc_test"""
 
 #: The first case of each metric on each kind of data.
 BASIC_CASES = list({(case.name, case.kind): case for case in reversed(CASES)}.values())[::-1]

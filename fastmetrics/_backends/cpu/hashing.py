@@ -1,4 +1,4 @@
-"""The hash of `_inputs/keys/hashing.py` for integers, at the speed of reading them."""
+"""The loops of `_inputs/keys/hashing.py`, for columns with nearly as many keys as rows."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .threads import run_tasks
 
 LOW_BITS = 1 << 12  # covers the bits that float64 rounds off a 64-bit integer
 LAST_BYTE = np.uint64(56)
+DIGEST_COST = 16  # a string takes about so many times as long as adding a cell
 
 
 @step
@@ -39,3 +40,20 @@ def leading_bytes(keys: View) -> Array:
 
     run_tasks(work, split_rows(keys.shape))
     return leading
+
+
+@kernel
+def _write_digests(text: Array, edges: Array, words: Array) -> None:
+    for row in range(words.size):
+        word = np.uint64(edges[row + 1] - edges[row]) * MIXER
+        for place in range(np.uint64(edges[row]), np.uint64(edges[row + 1])):
+            word = (word ^ word >> HALF_WORD ^ np.uint64(text[place])) * MIXER
+        words[row] = word
+
+
+def digests(text: Array, edges: Array) -> Array:
+    """A uint64 for the bytes between each int64 edge and the next."""
+    words = np.empty(len(edges) - 1, np.uint64)
+    tasks = split_rows((len(words), DIGEST_COST))
+    run_tasks(lambda rows: _write_digests(text, edges[rows[0] :], words[slice(*rows)]), tasks)
+    return words

@@ -128,9 +128,9 @@ def _tasks(edges: Array) -> list[Rows]:
 
 
 def rank_left_out(
-    labels: BinaryLabels, scores: View, weight: View | None, cells: Groups, places: Array
+    labels: BinaryLabels, scores: View, weight: View | None, cells: Groups, places: Array, above: Array | None = None
 ) -> LeftOutAreas:
-    """See `Backend.rank_left_out`."""
+    """See `Backend.rank_left_out`, and `swept_areas` for the rows `above` these."""
     words, weights = _sorted_words(labels, scores, weight, cells.codes.whole(), places)
 
     def add_up(edges: Array) -> Array:
@@ -148,4 +148,5 @@ def rank_left_out(
         run_tasks(work, _tasks(edges))
         return areas
 
-    return swept_areas(words, int(places.max() >> BUCKET_BITS) + 1, STRETCH_ROWS, scores.backend, add_up, sweep)
+    segments = int(places.max() >> BUCKET_BITS) + 1
+    return swept_areas(words, segments, STRETCH_ROWS, scores.backend, add_up, sweep, above)

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from ..._errors import input_changed
+from ..._formulas.language import Terms, Value
 from ..._formulas.ranking import precision_at, run_discordance
 from ..left_out import BUCKET_BITS, BUCKETS, MARK_BITS, POSITIVE, SEGMENT_SHIFT, LeftOutAreas, swept_areas
 from ..protocol import BinaryLabels, Groups
@@ -18,9 +19,13 @@ from .tracer import trace
 STRETCH_ROWS = 1 << 13
 
 
+def _run_areas(gain: Value, tp: Value, fp_above: Value, fp: Value, scale: Value) -> Terms:
+    return run_discordance(gain, fp_above * scale, fp * scale), gain * precision_at(tp, fp)
+
+
 @cache
 def _program() -> str:
-    rules = trace(run_discordance, "run_discordance", 3) + trace(precision_at, "precision_at", 2)
+    rules = trace(_run_areas, "run_areas", 5)
     return program("left_out.cu", generated=rules, BUCKETS=BUCKETS, MARK_BITS=MARK_BITS, POSITIVE=POSITIVE)
 
 

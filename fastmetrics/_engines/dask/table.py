@@ -11,6 +11,8 @@ import numpy as np
 
 from ..._inputs.arrays import any_view, is_dask
 from ..._inputs.checks import reading_a_part
+from ..._inputs.keys import named_columns
+from ..._inputs.pairing import KEY_ARGUMENTS
 from .graphs import Graph, Key
 from .sources import Name, Source, ordered_by_index, sources_of, unpaired
 
@@ -81,6 +83,10 @@ def _on_partition(work: Callable[..., Any], place: Place, names: Sequence[Name],
 def _named_columns(columns: dict[str, Any]) -> dict[Name, Any]:
     named: dict[Name, Any] = {}
     for name, data in columns.items():
+        if name in KEY_ARGUMENTS and isinstance(data, list | tuple) and (several := named_columns(data)):
+            if len(dict(several)) < len(several):
+                raise ValueError(f"{name} must have columns with different names.")
+            data = dict(several)
         if isinstance(data, Mapping):
             if not data:
                 raise ValueError(f"{name} must have one or more columns, but it is an empty dict.")

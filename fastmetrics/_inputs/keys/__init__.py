@@ -2,7 +2,7 @@
 
 from .keys import Keys
 from .numbering import pair_codes
-from .reading import Coded, read_keys
+from .reading import Coded, named_columns, read_keys
 from .uniting import require_compatible, union
 
-__all__ = ["Coded", "Keys", "pair_codes", "read_keys", "require_compatible", "union"]
+__all__ = ["Coded", "Keys", "named_columns", "pair_codes", "read_keys", "require_compatible", "union"]

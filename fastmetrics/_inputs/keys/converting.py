@@ -5,17 +5,17 @@ from datetime import date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from numbers import Integral, Rational
 from typing import Any, NoReturn
+from uuid import UUID
 
 import numpy as np
 
 from ..._backends.view import Array
-from ..._errors import OptionError
 from ..arrays import is_instance
 from ..checks import refuse_missing
-from .column import DATETIME, DURATION, NUMBER, PERIOD, TEXT, Column, object_array
+from .column import BYTES, DATETIME, DURATION, NUMBER, PERIOD, TEXT, UUIDS, Column, object_array
 from .exact import UNITS, exact_numbers, in_unit, joined_times, unit_of
 
-ALLOWED = "numbers, strings, dates, datetimes, durations, periods or intervals"
+ALLOWED = "numbers, strings, bytes, UUIDs, dates, datetimes, durations, periods or intervals"
 MOST_DAYS = 2**63 // 86_400_000_000  # NumPy would let a longer timedelta wrap round
 
 
@@ -36,10 +36,7 @@ class BadKeys(Exception):
         position = index if len(index) > 1 else index[0]
         shown = str(value) if isinstance(value, np.generic | Decimal) else repr(value)
         shown = {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(shown, shown)
-        message = f"{name} must {self.rule}, but it contains {shown} at position {position}."
-        if isinstance(value, bytes):
-            raise OptionError(f"{message} Decode the bytes, or use integers as keys.") from None
-        raise ValueError(message) from None
+        raise ValueError(f"{name} must {self.rule}, but it contains {shown} at position {position}.") from None
 
 
 def require_finite(column: Column) -> None:
@@ -92,7 +89,8 @@ def column_of(values: Array) -> Column:
     return _of_objects(values.tolist())
 
 
-def _is_missing(item: Any) -> bool:
+def is_null(item: Any) -> bool:
+    """Whether a Python object stands for a missing key."""
     if isinstance(item, Decimal):
         return item.is_nan()
     if isinstance(item, float | np.floating | np.datetime64 | np.timedelta64 | datetime):
@@ -104,6 +102,8 @@ def _family_of(item: Any) -> tuple[Any, ...] | None:
     """What two objects must share to be ordered, starting with their kind. None if the object cannot be a key."""
     if isinstance(item, str):
         return (TEXT,)
+    if isinstance(item, bytes | UUID):
+        return (BYTES if isinstance(item, bytes) else UUIDS,)
     if isinstance(item, timedelta | np.timedelta64):
         return None if type(item) is timedelta and abs(item.days) >= MOST_DAYS else (DURATION,)
     if isinstance(item, Integral | float | Decimal | np.bool_):
@@ -152,7 +152,7 @@ def _of_time_objects(items: list[Any]) -> Column:
 
 def _common_kind(items: list[Any]) -> str:
     """The kind of some objects. Raises BadKeys unless they are all keys, and can be ordered among each other."""
-    missing = list(map(_is_missing, items))
+    missing = list(map(is_null, items))
     if any(missing):
         raise BadKeys(missing)
     families = list(map(_family_of, items))
@@ -175,6 +175,8 @@ def _of_objects(items: list[Any]) -> Column:
     kind = _common_kind(items)
     if kind == TEXT:
         return Column(TEXT, object_array(list(map(str.__str__, items))))
+    if kind in (BYTES, UUIDS):
+        return Column(kind, object_array(list(map(bytes, items)) if kind == BYTES else items))
     if kind == NUMBER:
         return Column(NUMBER, exact_numbers(list(map(_python_number, items))))
     if kind == PERIOD:

@@ -184,6 +184,8 @@ def _arrow_column(values: Any) -> Column:
     if types.is_decimal(dtype):
         source = "arrow", f"decimal{dtype.bit_width}", dtype.precision, dtype.scale
         return column_of(object_array(values.to_pylist()))._replace(source=source)
+    if getattr(dtype, "extension_name", None) == "arrow.uuid":
+        return column_of(object_array(values.to_pylist()))
     column = column_of(values.to_numpy(zero_copy_only=False))
     if types.is_date32(dtype):
         return column._replace(source=("date",))
@@ -218,6 +220,9 @@ def _of_arrow(data: Any, name: str) -> Encoded:
     data = data if isinstance(data, arrow.ChunkedArray) else arrow.chunked_array([data])
     if types.is_dictionary(data.type) and isinstance(data.type.value_type, arrow.BaseExtensionType):
         data = arrow.chunked_array([chunk.dictionary_decode() for chunk in data.chunks])
+    if getattr(data.type, "extension_name", None) == "arrow.uuid":
+        encoded = _of_arrow(arrow.chunked_array([chunk.storage for chunk in data.chunks]), name)
+        return encoded._replace(values=arrow.ExtensionArray.from_storage(data.type, encoded.values))
     if isinstance(data.type, arrow.BaseExtensionType):  # such as pandas' intervals, which Arrow cannot encode
         return _of_pandas(data.to_pandas(), name)
     if types.is_dictionary(data.type) and data.type.ordered:
@@ -232,9 +237,14 @@ def _of_arrow(data: Any, name: str) -> Encoded:
     encoded = data.unify_dictionaries() if types.is_dictionary(data.type) else data.dictionary_encode()
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
     dictionary = encoded.chunks[-1].dictionary  # the last chunk's has the values of all
-    if dictionary.type == arrow.string_view():  # Arrow has no `take` for this type
-        dictionary = dictionary.cast(arrow.large_string())
-    return _of_codes(codes, dictionary.take, convert=_arrow_column)
+    return _of_codes(codes, without_views(dictionary).take, convert=_arrow_column)
+
+
+def without_views(data: Any) -> Any:
+    """An Arrow array in a type that has `take`, which its views of strings and of bytes lack."""
+    arrow = sys.modules["pyarrow"]
+    plain = {arrow.string_view(): arrow.large_string(), arrow.binary_view(): arrow.large_binary()}
+    return next((data.cast(own) for view, own in plain.items() if data.type == view), data)
 
 
 def of_table_column(data: Any, name: str) -> Encoded | None:

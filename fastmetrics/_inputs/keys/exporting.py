@@ -10,8 +10,11 @@ from importlib import import_module
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from ..._backends.view import Array
-from .column import DATETIME, PERIOD, Column
+from ..arrays import is_instance
+from .column import DATETIME, PERIOD, Column, object_array
 from .exact import in_unit, unit_of
 
 POLARS_INTEGERS = ("Int128", "UInt128")
@@ -88,8 +91,34 @@ def _times(column: Column) -> Any:
     return values.copy() if finer is None else finer
 
 
+def _with_nulls(values: Any, nulls: Array) -> Any:
+    """Exported values with each library's own null at some places."""
+    if is_instance(values, "polars", "Series"):
+        return values.gather(import_module("polars").Series(np.arange(len(nulls))).scatter(nulls.nonzero()[0], None))
+    if is_instance(values, "pyarrow", "Array"):
+        return values.take(import_module("pyarrow").array(np.arange(len(nulls)), mask=nulls))
+    if is_instance(values, "pandas", "Index"):
+        return values.where(~nulls)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
+        return np.where(nulls, np.array("NaT", values.dtype), values)
+    items = values.tolist() if isinstance(values, np.ndarray) else values
+    return [None if is_null else item for item, is_null in zip(items, nulls, strict=True)]
+
+
+def written(column: Column) -> list[str]:
+    """Each of a column's values as text."""
+    if column.kind == DATETIME and not (column.detail or column.closed):
+        is_midnight = (column.values == column.values.astype("M8[D]")).all()
+        texts = list(map(str, np.datetime_as_string(column.values, unit="D" if is_midnight else "auto")))
+    else:
+        texts = list(map(str, exported(column._replace(nulls=None))))
+    return texts if column.nulls is None else list(np.where(column.nulls, "null", object_array(texts)))
+
+
 def exported(column: Column) -> Any:
     """A fresh copy of a column's values."""
+    if column.nulls is not None:
+        return _with_nulls(exported(column._replace(nulls=None)), column.nulls)
     values = column.values
     if column.closed or column.kind == PERIOD:
         return _in_pandas(column)

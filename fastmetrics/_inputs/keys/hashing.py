@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from hashlib import blake2b
 from math import floor, inf
 
 import numpy as np
 
-from ..._backends.cpu.hashing import LOW_BITS
+from ..._backends.cpu.hashing import LOW_BITS, digests
 from ..._backends.cpu.numbering import HALF_WORD, MIXER
 from ..._backends.view import Array
-from .column import TEXT, Column
+from .column import BYTES, TEXT, UUIDS, Column
 
 
 def _words_of_numbers(values: Array) -> list[Array]:
@@ -33,21 +32,32 @@ def _words_of_times(values: Array) -> list[Array]:
     return [seconds.view(np.uint64), nanoseconds.view(np.uint64)]
 
 
+def _words_of_bytes(items: list[bytes]) -> list[Array]:
+    edges = np.cumsum([0, *map(len, items)], dtype=np.int64)
+    return [digests(np.frombuffer(b"".join(items), np.uint8), edges)]
+
+
 def _words(kind: str, values: Array) -> list[Array]:
     if values.ndim == 2:
         return _words(kind, values[:, 0]) + _words(kind, values[:, 1])
     if kind == TEXT:
-        digests = [blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in values.tolist()]
-        return [np.frombuffer(b"".join(digests), "<u8")]
+        return _words_of_bytes([text.encode(errors="surrogatepass") for text in values.tolist()])
+    if kind in (BYTES, UUIDS):
+        return _words_of_bytes([item if kind == BYTES else item.bytes for item in values.tolist()])
     return _words_of_times(values) if values.dtype.kind in "mM" else _words_of_numbers(values)
 
 
-def hashes(columns: Sequence[Column]) -> Array:
-    """A uint64 for each key of some columns. All its bits are well mixed."""
-    mixed = np.zeros(len(columns[0].values), np.uint64)
-    for word in (word for column in columns for word in _words(column.kind, column.values)):
+def mixed_words(words: Sequence[Array]) -> Array:
+    """The hashes of keys that some vectors of uint64 spell out."""
+    mixed = np.zeros(len(words[0]), np.uint64)
+    for word in words:
         mixed ^= word
         for _ in range(2):
             mixed ^= mixed >> HALF_WORD
             mixed *= MIXER
     return mixed ^ (mixed >> HALF_WORD)
+
+
+def hashes(columns: Sequence[Column]) -> Array:
+    """A uint64 for each key of some columns. All its bits are well mixed."""
+    return mixed_words([word for column in columns for word in _words(column.kind, column.values)])

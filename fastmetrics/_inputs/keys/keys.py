@@ -6,31 +6,40 @@ The stored form holds only dicts, lists, strings, integers, floats and None:
 
 Each column is a dict of the fields of `Column`, whose "source" is a list. Its "values", and its "order" unless that
 is None, are each {"dtype": ..., "items": [...]}. The dtype is NumPy's name for numbers and times, whose items are
-numbers (booleans as 0 and 1, times as ticks), or else "str", "int" or "decimal", whose items are strings. The items
-of intervals are both ends of each in turn.
+numbers (booleans as 0 and 1, times as ticks), or else "str", "int", "decimal", "uuid" or "bytes" (in hex),
+whose items are strings. The items of intervals are both ends of each in turn. "nulls" is a list of places, if any.
 """
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
-from ..._backends.view import Array
-from .column import KINDS, Column, object_array
-from .exporting import exported
+from ..._backends.cpu.backend import CPU
+from ..._backends.view import Array, View
+from .column import KINDS, NUMBER, Column, object_array
+from .exporting import exported, written
 from .hashing import hashes
+from .numbering import combine, number_column
 
 PLAIN_NAME = "group"
 FORMAT = 1
-_OBJECTS: dict[str, Callable[[str], Any]] = {"str": str, "int": int, "decimal": Decimal}
+_OBJECTS: dict[str, Callable[[str], Any]] = {
+    "str": str,
+    "int": int,
+    "decimal": Decimal,
+    "uuid": UUID,
+    "bytes": bytes.fromhex,
+}
 
 
 def _saved_array(array: Array) -> dict[str, Any]:
     flat = array.reshape(-1)
     if flat.dtype == object:
         dtype = type(flat[0]).__name__.lower() if len(flat) else "str"
-        return {"dtype": dtype, "items": list(map(str, flat.tolist()))}
+        return {"dtype": dtype, "items": list(map(bytes.hex if dtype == "bytes" else str, flat.tolist()))}
     numbers = flat.astype(np.int64) if flat.dtype.kind in "bmM" else flat
     return {"dtype": flat.dtype.name, "items": numbers.tolist()}
 
@@ -47,7 +56,9 @@ def _loaded_array(saved: dict[str, Any], is_interval: bool) -> Array:
 
 def _saved_column(column: Column) -> dict[str, Any]:
     order = None if column.order is None else _saved_array(column.order)
-    return column._asdict() | {"values": _saved_array(column.values), "order": order, "source": list(column.source)}
+    saved = column._asdict() | {"values": _saved_array(column.values), "order": order, "source": list(column.source)}
+    del saved["nulls"]
+    return saved if column.nulls is None else saved | {"nulls": np.flatnonzero(column.nulls).tolist()}
 
 
 def _loaded_column(saved: dict[str, Any]) -> Column:
@@ -56,7 +67,8 @@ def _loaded_column(saved: dict[str, Any]) -> Column:
     is_interval = saved["closed"] is not None
     order = None if saved["order"] is None else _loaded_array(saved["order"], is_interval)
     values = _loaded_array(saved["values"], is_interval)
-    return Column(saved["kind"], values, saved["detail"], saved["closed"], order, tuple(saved["source"]))
+    nulls = np.isin(np.arange(len(values)), saved["nulls"]) if "nulls" in saved else None
+    return Column(saved["kind"], values, saved["detail"], saved["closed"], order, tuple(saved["source"]), nulls)
 
 
 class Keys:
@@ -89,6 +101,33 @@ class Keys:
     def take(self, index: Array) -> "Keys":
         """The keys at some positions."""
         return Keys(self._names, [column.take(index) for column in self._columns], self._alias)
+
+    def rolled_up(self, names: Sequence[str]) -> "tuple[Keys, Array]":
+        """The distinct keys of some of the columns, and the int32 place of each of these keys among them."""
+        known = dict(zip(self._names, self._columns, strict=True))
+        known |= {} if self._alias is None else {self._alias: self._columns[0]}
+        for name in set(names) - known.keys():
+            raise ValueError(f"There is no key named {name!r}. The groups have the keys {list(known)}.")
+        numbered = [number_column(known[name]) for name in names]
+        codes, columns = combine([(View(codes, "keys", CPU), column) for codes, column in numbered])
+        return Keys(names, columns), codes.data
+
+    def beside(self, name: str, numbers: Array) -> "Keys":
+        """These keys with a last column of numbers."""
+        return Keys([*self._names, name], [*self._columns, Column(NUMBER, numbers)])
+
+    def values(self, name: str) -> Array:
+        """One column as it is held."""
+        return self._columns[self._names.index(name)].values
+
+    def nulls(self) -> Array:
+        """Whether each key has a null in any column."""
+        masks = [column.nulls for column in self._columns if column.nulls is not None]
+        return np.any([np.zeros(len(self), bool), *masks], axis=0)
+
+    def texts(self) -> list[str]:
+        """Each key for a table, as in "de, phone"."""
+        return list(map(", ".join, zip(*map(written, self._columns), strict=True)))
 
     def hashes(self) -> Array:
         """A uint64 for each key, which is the same in every batch and process."""

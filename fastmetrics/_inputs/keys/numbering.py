@@ -53,8 +53,19 @@ def _places_in(order: Array, distinct: Array) -> Array:
     return _inverse(codes[: len(order)])[codes[len(order) :]]
 
 
+def _number_with_nulls(column: Column, present: Array) -> tuple[Array, Column]:
+    if not len(present):
+        return np.zeros(len(column.values), np.int32), column.take(np.zeros(1, np.intp))
+    own, distinct = number_column(column.take(present))
+    codes = np.full(len(column.values), len(distinct.values), np.int32)
+    codes[present] = own
+    return codes, distinct.with_null()
+
+
 def number_column(column: Column) -> tuple[Array, Column]:
-    """Like `number_values`, in the column's own order if it has one."""
+    """Like `number_values`, in the column's own order if it has one. Null comes last."""
+    if column.nulls is not None:
+        return _number_with_nulls(column, np.flatnonzero(~column.nulls))
     if column.order is None:
         codes, distinct = number_values(column.values)
         return codes, column._replace(values=distinct)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._backends.cpu.backend import CPU
 from ..._backends.view import Array, View
-from .column import DATETIME, DURATION, NUMBER, Column
+from .column import DATETIME, DURATION, NUMBER, ONLY_NULLS, Column
 from .exact import joined_numbers, joined_times
 from .keys import Keys
 from .numbering import combine, number_column, number_values
@@ -51,9 +51,16 @@ def _merged_order(values: Array, orders: list[Array]) -> Array | None:
     return distinct[order]
 
 
+def _joined_nulls(columns: Sequence[Column]) -> Array | None:
+    if all(column.nulls is None for column in columns):
+        return None
+    return np.concatenate([np.zeros(len(own.values), bool) if own.nulls is None else own.nulls for own in columns])
+
+
 def _joined_column(columns: Sequence[Column]) -> Column:
     """Compatible columns, end to end."""
-    first = columns[0]
+    first, nulls = next((own for own in columns if own.kind != ONLY_NULLS), columns[0]), _joined_nulls(columns)
+    columns = [first.take(np.zeros(len(own.values), np.intp)) if own.kind == ONLY_NULLS else own for own in columns]
     given = list({id(column.order): column.order for column in columns if column.order is not None}.values())
     arrays = _in_one_dtype(first.kind, [*given, *(column.values for column in columns)])
     orders, values = arrays[: len(given)], np.concatenate(arrays[len(given) :])
@@ -66,7 +73,7 @@ def _joined_column(columns: Sequence[Column]) -> Column:
         order = _merged_order(values, orders) if orders else None
     detail = first.detail if all(column.detail == first.detail for column in columns) else "UTC"
     source = first.source if all(column.source == first.source for column in columns) else ()
-    return Column(first.kind, values, detail, first.closed, order, source)
+    return Column(first.kind, values, detail, first.closed, order, source, nulls)
 
 
 def _require_same_names(parts: Sequence[Keys]) -> str | None:
@@ -81,11 +88,10 @@ def _require_same_names(parts: Sequence[Keys]) -> str | None:
     return aliases[0] if aliases else None
 
 
-def _require_same_kinds(first: Keys, second: Keys) -> None:
-    for name, one, other in zip(first.names, first._columns, second._columns, strict=True):
-        if one.description != other.description:
-            kinds = f"both {one.description} and {other.description} occur"
-            raise ValueError(f"The keys in the column {name!r} cannot be compared: {kinds}.")
+def _require_same_kind(name: str, columns: Sequence[Column]) -> None:
+    kinds = list(dict.fromkeys(column.description for column in columns if column.kind != ONLY_NULLS))
+    if len(kinds) > 1:
+        raise ValueError(f"The keys in the column {name!r} cannot be compared: both {kinds[0]} and {kinds[1]} occur.")
 
 
 def require_compatible(first: Keys, second: Keys) -> None:
@@ -93,8 +99,8 @@ def require_compatible(first: Keys, second: Keys) -> None:
     _require_same_names([first, second])
     if not (len(first) and len(second)):
         return
-    _require_same_kinds(first, second)
-    for one, other in zip(first._columns, second._columns, strict=True):
+    for name, one, other in zip(first.names, first._columns, second._columns, strict=True):
+        _require_same_kind(name, [one, other])
         if one.kind in (DATETIME, DURATION) and one.values.dtype != other.values.dtype:
             _joined_column([one, other])  # there may be no unit that holds both
 
@@ -112,8 +118,14 @@ def _are_same(first: Keys, second: Keys) -> bool:
         (one.kind, one.detail, one.closed, one.source) == (other.kind, other.detail, other.closed, other.source)
         and _are_equal(one.values, other.values)
         and _are_equal(one.order, other.order)
+        and _are_equal(one.nulls, other.nulls)
         for one, other in zip(first._columns, second._columns, strict=True)
     )
+
+
+def _numbered_together(name: str, columns: Sequence[Column]) -> tuple[Array, Column]:
+    _require_same_kind(name, columns)
+    return number_column(_joined_column(columns))
 
 
 def union(parts: Sequence[Keys]) -> tuple[Keys, list[Array]]:
@@ -129,12 +141,11 @@ def union(parts: Sequence[Keys]) -> tuple[Keys, list[Array]]:
     for part in parts:
         if len(part) and not (different and _are_same(different[-1], part)):
             different.append(part)
-            _require_same_kinds(different[0], part)
         stand_ins.append(len(different) - 1 if len(part) else None)
     if not different:
         return Keys(parts[0].names, parts[0]._columns, alias), [np.empty(0, np.int32) for _ in parts]
     by_column = zip(*(part._columns for part in different), strict=True)
-    numbered = [number_column(_joined_column(own)) for own in by_column]
+    numbered = [_numbered_together(name, own) for name, own in zip(parts[0].names, by_column, strict=True)]
     codes, columns = combine([(View(codes, "keys", CPU), column) for codes, column in numbered])
     places = _split_like(codes.data, different)
     positions = [np.empty(0, np.int32) if index is None else places[index].copy() for index in stand_ins]

@@ -73,11 +73,34 @@ def _curve(task: TaskInfo, *, n_bins: int, strategy: str, **read_options: Any) -
     return of_bins(task, n_bins, strategy, lambda bins: list(map(curve_of, bins)), axes=None)
 
 
+def _as_table(bins: Array, edges: Array) -> dict[str, Array]:
+    weight, positives, probabilities = bins.T
+    ends = {"low_edge": edges[:-1].copy(), "high_edge": edges[1:].copy()}
+    return ends | {
+        "n": weight.copy(),
+        "mean_probability": quotient(probabilities, weight),
+        "rate": quotient(positives, weight),
+    }
+
+
+def _table(task: TaskInfo, *, n_bins: int, strategy: str, **read_options: Any) -> Metric:
+    count = int(n_bins)
+    binned = of_bins(task, count, strategy, lambda bins: bins, (range(count),))
+
+    def finalize(check: None, found: Any) -> list[dict[str, Array]]:
+        bins = binned.finalize(check, found)
+        edges = found[0][1] if strategy == "quantile" else [np.linspace(0, 1, count + 1)] * len(bins)
+        return list(map(_as_table, bins, edges))
+
+    return binned._replace(finalize=finalize)
+
+
 def _error(task: TaskInfo, *, n_bins: int, strategy: str, **read_options: Any) -> Metric:
     return of_bins(task, n_bins, strategy, calibration_errors)
 
 
 _CURVE = Declaration(_curve, ("binary",), NEEDS_ONE_SCORE)
+_TABLE = Declaration(_table, ("binary",), NEEDS_ONE_SCORE)
 _ERROR = Declaration(_error, ONE_LABEL, NEEDS_ONE_LABEL, labels_are_columns=True, higher_is_better=False, bounds=SHARE)
 
 
@@ -131,6 +154,7 @@ def calibration_curve(
     See Also
     --------
     expected_calibration_error : The mean gap between the two.
+    calibration_table : Every bin, with its edges and its size.
     plot.calibration : Draws the curve.
 
     Examples
@@ -141,6 +165,54 @@ def calibration_curve(
     """
     rows = read_scores(y_true, y_prob, sample_weight, "y_prob", negative_weights=False)
     return _CURVE.score(two_classes(rows, pos_label), n_bins=n_bins, strategy=strategy)
+
+
+@builtin(_TABLE, alias=None, **BIN_RULES)
+def calibration_table(
+    y_true: ArrayLike,
+    y_prob: ArrayLike,
+    *,
+    pos_label: Label | None = None,
+    n_bins: int = 5,
+    strategy: Strategy = "uniform",
+    sample_weight: ArrayLike | None = None,
+) -> dict[str, Array]:
+    """The bins of `calibration_curve` as a dict of columns, with their edges and sizes, and with the empty ones.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The true label of each row, of at most two classes.
+    y_prob : array of shape (n_rows,)
+        The probability of the positive class.
+    pos_label : label, optional
+        The positive class. The default is 1, if the labels are 0 and 1 or -1 and 1.
+    n_bins : int from 1 to 2**24, default 5
+        The number of bins. A probability on an edge belongs to the bin below it.
+    strategy : {'uniform', 'quantile'}, default 'uniform'
+        Whether the bins are equally wide, or hold equal weight.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row, which must not be negative. By default every row counts once.
+
+    Returns
+    -------
+    dict of NumPy arrays of shape (n_bins,)
+        "low_edge", "high_edge", "n" (the rows, or their weight), "mean_probability" and "rate" (the share of
+        positives). The last two are NaN in an empty bin.
+
+    See Also
+    --------
+    calibration_curve : The last two columns, for the bins that are not empty.
+    lift_table : Bins of equal weight, for any scores.
+
+    Examples
+    --------
+    >>> table = fm.calibration_table([0, 1, 1, 1], [0.25, 0.25, 0.75, 1.0], n_bins=3)
+    >>> table["n"].tolist(), table["rate"].tolist()
+    ([2.0, 0.0, 2.0], [0.5, nan, 1.0])
+    """
+    rows = read_scores(y_true, y_prob, sample_weight, "y_prob", negative_weights=False)
+    return _TABLE.score(two_classes(rows, pos_label), n_bins=n_bins, strategy=strategy)
 
 
 @builtin(_ERROR, alias=None, **BIN_RULES)

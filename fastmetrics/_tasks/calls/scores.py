@@ -67,7 +67,9 @@ class Scores:
         weight = as_weight(sample_weight, true)
         if not negative_weights:
             refuse_negative(weight)
-        keys = None if groups is None else read_keys(groups, "groups", scores.backend, may_wait_often=True)
+        keys = (
+            None if groups is None else read_keys(groups, "groups", scores.backend, may_wait_often=True, nullable=False)
+        )
         if keys is not None:
             if prod(keys.shape) != keys.shape[0]:
                 raise ValueError(f"groups must have one value for each row, but its shape is {keys.shape}.")

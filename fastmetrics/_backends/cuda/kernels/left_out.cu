@@ -38,8 +38,11 @@ KERNEL sweep_left_out(const i64* __restrict__ words, const double* __restrict__ 
             }
             if (!(marks & POSITIVE)) continue;
             tp += gain;
-            discordance += run_discordance(gain, fp_above * scale, fp * scale);
-            precision_sum += gain * precision_at(tp, fp);
+            const double step[5] = {gain, tp, fp_above, fp, scale};
+            double added[2];
+            run_areas(step, added);
+            discordance += added[0];
+            precision_sum += added[1];
         }
         areas[first] = discordance;
         areas[second] = precision_sum;
