@@ -83,7 +83,14 @@ from ._metrics.scores.delong import roc_auc_interval, roc_auc_test
 from ._metrics.scores.lift import lift_table
 from ._metrics.scores.margins import hinge_loss, top_k_accuracy_score
 from ._metrics.scores.operating_points import operating_point
-from ._metrics.scores.probabilities import brier_score_loss, d2_brier_score, d2_log_loss_score, log_loss, perplexity
+from ._metrics.scores.probabilities import (
+    brier_score_loss,
+    d2_brier_score,
+    d2_log_loss_score,
+    log_loss,
+    normalized_entropy,
+    perplexity,
+)
 from ._metrics.scores.roc_rates import equal_error_rate, fpr_at_tpr, ks_statistic, tpr_at_fpr
 from ._metrics.scores.row_rankings import (
     coverage_error,
@@ -187,6 +194,7 @@ __all__ = [
     "ndcg_at_k",
     "ndcg_score",
     "negative_predictive_value",
+    "normalized_entropy",
     "normalized_mutual_info_score",
     "operating_point",
     "pair_confusion_matrix",

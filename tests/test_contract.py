@@ -333,12 +333,15 @@ def test_called_alone_on_a_gpu(name, gpu):
 
 # The exceptions.
 
+#: A multilabel evaluator takes these in a way that no call does. See `evaluators/test_heads.py`.
+FOR_EACH_LABEL = [REGISTRY[name] for name in ("log_loss", "brier_score_loss", "expected_calibration_error")]
+
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_an_evaluator_says_why_it_refuses_a_metric_and_which_one_takes_it(task):
     for name in METRICS:
         declaration = declaration_of(name)
-        if task.kind in declaration.tasks:
+        if task.kind in declaration.tasks or (task.kind == "multilabel" and METRICS[name] in FOR_EACH_LABEL):
             continue
         with pytest.raises(ValueError, match=re.escape(declaration.otherwise)) as refusal:
             evaluator_of(task, [name])

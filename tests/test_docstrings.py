@@ -28,7 +28,9 @@ METHODS = {
 }
 CALLABLES = FUNCTIONS | EVALUATORS
 #: The old name of `y_proba` stands in for it, so neither's default is a value that anyone passes.
-PLACEHOLDERS = {(name, each) for name in ("log_loss", "d2_log_loss_score") for each in ("y_proba", "y_pred")}
+PLACEHOLDERS = {
+    (name, each) for name in ("log_loss", "d2_log_loss_score", "normalized_entropy") for each in ("y_proba", "y_pred")
+}
 
 
 def entries(function, heading):

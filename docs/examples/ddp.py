@@ -2,9 +2,10 @@
 
 import torch
 import torch.distributed as dist
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+from torch.utils.data import DataLoader, TensorDataset
 
 import fastmetrics as fm
+from fastmetrics.integrations import unpadded_sampler
 
 
 def make_problem():
@@ -17,15 +18,9 @@ def main():
     dist.init_process_group("gloo")  # on GPUs: torch.cuda.set_device(local_rank), and "nccl"
     model, features, labels = make_problem()
     rows = TensorDataset(features, labels)
-    loader = DataLoader(rows, batch_size=100, sampler=DistributedSampler(rows, shuffle=False))
-
-    # The sampler repeats rows so that every rank gets as many. Those come last, and get weight 0.
-    real_rows = len(range(dist.get_rank(), len(rows), dist.get_world_size()))
-    evaluator, seen = fm.BinaryEvaluator(from_logits=True), 0
-    for x, y in loader:
-        is_real = torch.arange(seen, seen + len(y)) < real_rows
-        evaluator.update(y, model(x), sample_weight=is_real)
-        seen += len(y)
+    evaluator = fm.BinaryEvaluator(from_logits=True)
+    for x, y in DataLoader(rows, batch_size=100, sampler=unpadded_sampler(rows)):
+        evaluator.update(y, model(x))
 
     report = evaluator.compute(sync=True)
     if dist.get_rank() == 0:

@@ -65,6 +65,26 @@ class Bins(Term):
         return OwnPass(f"{self.count} bins", Layout(3), 3, partial(_sum_bins, self.count))
 
 
+def _sum_bins_of_labels(count: int, rows: Any) -> Array:
+    backend, labels, size = rows.backend, rows.width, rows.groups.size if rows.groups else 1
+    require_table_fits(size, 3 * count * labels, "groups by totals")
+    firsts = rows.groups.codes.data * np.int32(labels) if rows.groups else backend.xp.zeros(rows.n_rows, np.int32)
+    codes = firsts[:, None] + backend.xp.arange(labels).astype(np.int32)
+    groups = Groups(View(codes.reshape(-1), "the labels", backend), size * labels)
+    return sum_bins_by_group(rows.confidences(), backend.from_host(uniform_edges(count)), groups).reshape(size, -1, 3)
+
+
+@dataclass(frozen=True)
+class LabelBins(Aggregation):
+    """Like `Bins`, with the columns of each label of a multilabel evaluator in turn."""
+
+    count: int
+
+    def for_task(self, task: Task) -> Aggregation:
+        """See `Aggregation`."""
+        return OwnPass(f"{self.count} bins of each label", Layout(3), 3, partial(_sum_bins_of_labels, self.count))
+
+
 def _find_lightest(rows: Any) -> Array:
     backend = rows.backend
     weight = rows.confidences().weight or View(backend.xp.full(rows.n_rows, 1.0), "sample_weight", backend)

@@ -23,6 +23,8 @@ class TaskInfo(NamedTuple):
     ignored: Label | None = None  #: a declared class that is never a target, and so is left out of averages
     from_logits: bool = False  #: whether an evaluator's scores are logits
     averages_present: bool = False  #: whether averages leave out the classes that do not occur
+    has_soft_targets: bool = False  #: whether each target is a distribution, whose most likely class is its label
+    names: Sequence[str] | None = None  #: of a multilabel evaluator's columns, for flattened values
 
 
 class Form(NamedTuple):

@@ -12,8 +12,10 @@ from .._aggregations.vocabulary import TaskInfo
 from .._errors import OptionError, undefined_as_nan
 from .._metrics.entry import REGISTRY, Published, published
 from .._metrics.own.custom import as_it_is_now, stored_metric
+from .._metrics.scores.per_label import for_each_label
 from .._metrics.spec import ONE_LABEL, Metric
 from .._tasks.task import EvaluatorTask
+from .flattening import with_names
 
 # A dict is an Iterable too, so with that here mypy would not know which type to expect of its values, and refuse them.
 Metrics = Sequence[Callable[..., Any]] | Iterator[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
@@ -116,7 +118,7 @@ def declared(name: str, known: Published, options: dict[str, Any], task: Evaluat
             _resolve(task, need)
     except (ValueError, TypeError, NotImplementedError) as error:
         raise OptionError(f"{problem}: {error}") from None
-    return metric
+    return metric._replace(axes=with_names(metric.axes, info.names)) if info.names else metric
 
 
 def _bound(name: str, function: Any, task: EvaluatorTask) -> Bound:
@@ -124,6 +126,7 @@ def _bound(name: str, function: Any, task: EvaluatorTask) -> Bound:
     if REGISTRY.get(known.function.__name__) is known.function:
         # Copies in builtins are safe from later changes to the caller's lists and arrays.
         options = {key: value if callable(value) else _builtins(value) for key, value in options.items()}
+        known = for_each_label(known) if task.KIND == "multilabel" else known
     if known.declaration.labels_are_columns and options.pop("labels", None) not in (None, task.info.classes):
         raise OptionError(f"{known.function.__name__} must not bind labels: its columns are the evaluator's classes.")
     metric = declared(name, known, options, task, task.info)

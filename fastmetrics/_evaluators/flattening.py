@@ -1,6 +1,6 @@
 """Names the numbers in a metric's value: "f1/cat" for a class's, "matrix/cat/dog" for a cell, "auc/low" for a field."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from itertools import product
 from typing import Any
@@ -9,6 +9,14 @@ import numpy as np
 
 from .._backends.view import Array
 from .._metrics.spec import Axes, Records
+
+
+def with_names(axes: Axes | None, names: Sequence[str]) -> Axes | None:
+    """The axes of a multilabel metric, with names in place of the column numbers on the first axis that has numbers."""
+    for place, axis in enumerate(axes or ()):
+        if axes and axis and isinstance(axis[0], int):
+            return *axes[:place], [names[column] for column in axis], *axes[place + 1 :]
+    return axes
 
 
 def _of_array(name: str, array: Array, axes: Axes) -> Iterator[tuple[str, Array]]:

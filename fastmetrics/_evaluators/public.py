@@ -12,8 +12,8 @@ from .._metrics.regression.explained import r2_score
 from .._metrics.scores.areas import average_precision_score, roc_auc_score
 from .._metrics.scores.probabilities import log_loss
 from .._tasks.binary import Binary, Multilabel
-from .._tasks.multiclass import Multiclass
 from .._tasks.regression import Regression
+from .._tasks.soft_targets import multiclass_task
 from .binding import Metrics
 from .evaluator import Evaluator
 
@@ -44,6 +44,9 @@ class BinaryEvaluator(Evaluator):
     nan_policy : {"raise", "omit", "propagate"}, default "raise"
         What a prediction that is NaN, null or infinite does. "omit" drops its position, and "propagate" makes every
         value of its group NaN until `reset`. Either way `compute` warns once.
+    class_axis : int, optional
+        An axis on which the scores have two logits or probabilities for each target, as a head of two classes gives.
+        The second is the positive class's, unless `pos_label` is 0.
 
     See Also
     --------
@@ -76,8 +79,9 @@ class BinaryEvaluator(Evaluator):
         from_logits: bool = False,
         ignore_index: Label | None = None,
         nan_policy: NanPolicy = "raise",
+        class_axis: int | None = None,
     ) -> None:
-        self._set_up(Binary(pos_label, threshold, from_logits, ignore_index, nan_policy), metrics)
+        self._set_up(Binary(pos_label, threshold, from_logits, ignore_index, nan_policy, class_axis), metrics)
 
 
 class MulticlassEvaluator(Evaluator):
@@ -107,6 +111,10 @@ class MulticlassEvaluator(Evaluator):
         areas, "present" means the classes for which the area is defined. An absent class's own value is then NaN.
     nan_policy : {"raise", "omit", "propagate"}, default "raise"
         As for `BinaryEvaluator`. A score of -inf is not bad unless all of its position's are.
+    targets : {"labels", "soft"}, default "labels"
+        With "soft", the target is shaped like the scores and holds each class's share, as mixup, distillation and
+        one-hot labels give. Log loss and perplexity use it whole, and other metrics its argmax. A position is ignored
+        if it is filled with `ignore_index`.
 
     See Also
     --------
@@ -121,7 +129,7 @@ class MulticlassEvaluator(Evaluator):
     """
 
     __module__ = "fastmetrics"
-    _TASK = Multiclass
+    _TASK = staticmethod(multiclass_task)
     _DEFAULTS = (accuracy_score, precision_score, recall_score, f1_score)
 
     def __init__(
@@ -134,8 +142,13 @@ class MulticlassEvaluator(Evaluator):
         class_axis: int | None = None,
         average_over: AverageOver = "present",
         nan_policy: NanPolicy = "raise",
+        targets: Literal["labels", "soft"] = "labels",
     ) -> None:
-        self._set_up(Multiclass(labels, from_logits, ignore_index, class_axis, average_over, nan_policy), metrics)
+        options = {"from_logits": from_logits, "ignore_index": ignore_index, "class_axis": class_axis}
+        task = multiclass_task(
+            labels=labels, average_over=average_over, nan_policy=nan_policy, targets=targets, **options
+        )
+        self._set_up(task, metrics)
 
 
 class MultilabelEvaluator(Evaluator):
@@ -147,11 +160,11 @@ class MultilabelEvaluator(Evaluator):
     ----------
     metrics : list or dict, optional
         As for `BinaryEvaluator`. By default: accuracy, precision, recall, F1 and average precision.
-        `average` defaults to "macro".
+        `average` defaults to "macro". Here log loss, the Brier score and calibration error take one too.
     n_labels : int
         The number of labels.
-    threshold : float, optional
-        A score at or above this predicts its label, as for `BinaryEvaluator`.
+    threshold : float or array of shape (n_labels,), optional
+        A score at or above this predicts its label, as for `BinaryEvaluator`. Each label may have its own.
     from_logits : bool, default False
         Whether the scores are logits, each of which stands for its own sigmoid.
     ignore_index : int or NaN, optional
@@ -161,6 +174,8 @@ class MultilabelEvaluator(Evaluator):
         group. For areas, "present" means the labels for which the area is defined.
     nan_policy : {"raise", "omit", "propagate"}, default "raise"
         As for `BinaryEvaluator`. "omit" drops single cells, or their row from a metric that ranks each row's labels.
+    names : sequence of str, optional
+        What `Report.flatten` and a classification report call the labels. By default they are numbered.
 
     See Also
     --------
@@ -184,13 +199,15 @@ class MultilabelEvaluator(Evaluator):
         metrics: Metrics | None = None,
         *,
         n_labels: int,
-        threshold: float | None = None,
+        threshold: float | ArrayLike | None = None,
         from_logits: bool = False,
         ignore_index: float | None = None,
         average_over: AverageOver = "declared",
         nan_policy: NanPolicy = "raise",
+        names: ArrayLike | None = None,
     ) -> None:
-        self._set_up(Multilabel(n_labels, threshold, from_logits, ignore_index, average_over, nan_policy), metrics)
+        task = Multilabel(n_labels, threshold, from_logits, ignore_index, average_over, nan_policy, names)
+        self._set_up(task, metrics)
 
 
 class RegressionEvaluator(Evaluator):

@@ -1,4 +1,4 @@
-"""An evaluator as a ``torchmetrics.MetricCollection``.
+"""An evaluator as a ``torchmetrics.MetricCollection``, or as one ``Metric``.
 
 Lightning logs a collection member by member. At each step it moves a member to its own device and reads its
 `_forward_cache`. At the end of an epoch it calls `compute` on every member, and then `reset` on every member. So each
@@ -12,13 +12,14 @@ from typing import Any
 import torch
 from torchmetrics import Metric, MetricCollection
 
-from .._errors import NoRows, OptionError, undefined_as_nan
+from .._errors import NoRows, OptionError, UndefinedMetricWarning, undefined_as_nan, warn
 from .._evaluators.evaluator import Evaluator
 from .._evaluators.report import Report
 from .._inputs.arrays import ArrayLike
 from .._inputs.compiled_graphs import outside_compiled_graphs
 from . import checkpoints
-from .names import flat_names, numbers_of, undefined_parts
+from .group_means import means_over_groups
+from .names import flat_names, is_higher_better, numbers_of, undefined_parts
 
 _STATE_KEY = "evaluator"  # in a module's state_dict
 
@@ -26,8 +27,10 @@ _STATE_KEY = "evaluator"  # in a module's state_dict
 class _Shared:
     """The evaluator behind all the members, and its values since the last batch."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
-        self.evaluator = evaluator
+    takes_means = False  #: over the groups, in place of the values of all the rows together
+
+    def __init__(self, evaluator: Evaluator, takes_means: bool = False) -> None:
+        self.evaluator, self.takes_means = evaluator, takes_means
         self.device = torch.get_default_device()
         self.updates = 0
         self.is_persistent = False
@@ -42,20 +45,43 @@ class _Shared:
             self.evaluator.load_state_dict(saved)
 
     def update(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> None:
+        if self.takes_means and columns.get("groups") is None:
+            raise ValueError("reduce_groups needs groups= with every batch, such as an id for each image.")
         self.evaluator.update(target, preds, **columns)
         self.updates += 1
         self._values, self.leftovers = None, {}
 
     def of_batch(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> Report:
-        """The values of one batch. One that is all padding has none, which must not end the training."""
+        """The values of one batch as a whole. One that is all padding has none, which must not end the training."""
+        others = {name: data for name, data in columns.items() if name != "groups"}
         try:
-            return self.evaluator.evaluate(target, preds, **columns)
+            return self.evaluator.evaluate(target, preds, **others)
         except NoRows:
             return Report()
 
+    def step(self, preds: ArrayLike, target: ArrayLike, columns: dict[str, Any]) -> dict[str, float]:
+        """What `values` would give on this rank for one batch alone."""
+        if not self.takes_means:
+            return numbers_of(self.of_batch(preds, target, columns), self.evaluator)
+        alone = _Shared(self.evaluator._blank(), takes_means=True)
+        alone.update(preds, target, columns)
+        try:
+            return means_over_groups(alone.evaluator, sync=False)
+        except NoRows:
+            return {}
+
+    def _computed(self) -> dict[str, float]:
+        if not self.takes_means:
+            return numbers_of(self.evaluator.compute(sync=True), self.evaluator)
+        try:
+            return means_over_groups(self.evaluator, sync=True)
+        except NoRows as error:
+            warn(f"Every metric is NaN. {error}", UndefinedMetricWarning)
+            return {}
+
     def values(self) -> dict[str, float]:
         if self._values is None:
-            self._values = numbers_of(self.evaluator.compute(sync=True), self.evaluator)
+            self._values = self._computed()
         return self._values
 
     def reset(self) -> None:
@@ -71,9 +97,16 @@ class _Shared:
     def value_of(self, name: str) -> float:
         return self.leftovers[name] if name in self.leftovers else self.values().get(name, nan)
 
-    def load(self, saved: dict[str, Any]) -> None:
-        self.evaluator.load_state_dict(saved["state"])
-        self.updates, self._values, self.leftovers = saved["updates"], None, {}
+    def save(self, state_dict: dict[str, Any], prefix: str) -> None:
+        if self.is_persistent:
+            saved = {"state": self.evaluator.state_dict(), "updates": self.updates}
+            state_dict[prefix + _STATE_KEY] = checkpoints.as_tensor(saved)
+
+    def load(self, state_dict: dict[str, Any], prefix: str) -> None:
+        if prefix + _STATE_KEY in state_dict:
+            saved = checkpoints.from_checkpoint(state_dict.pop(prefix + _STATE_KEY))
+            self.evaluator.load_state_dict(saved["state"])
+            self.updates, self._values, self.leftovers = saved["updates"], None, {}
 
     def move(self, device: torch.device) -> None:
         """Let go of the old device. A loaded state waits on the host, and follows the next batch."""
@@ -94,6 +127,8 @@ class EvaluatorValue(Metric):
     def __init__(self, shared: _Shared, name: str) -> None:
         super().__init__(sync_on_compute=False, compute_with_cache=False)
         self._shared, self._name, self._device = shared, name, shared.device
+        # torchmetrics refuses to set this, since each of its own metrics is a class.
+        object.__setattr__(self, "higher_is_better", is_higher_better(name, shared.evaluator))
 
     @property
     def update_called(self) -> bool:
@@ -109,7 +144,7 @@ class EvaluatorValue(Metric):
         """Refuse a batch, which would count again for each member that was given it."""
         raise TypeError(
             f"{self._name!r} shares its state with the rest of its collection. Pass batches to that collection itself, "
-            f"and do not put it inside another MetricCollection."
+            f"and do not put it inside another MetricCollection. as_metric gives a metric that can go there."
         )
 
     forward = update
@@ -134,12 +169,57 @@ class EvaluatorValue(Metric):
         return moved
 
 
+class EvaluatorMetric(EvaluatorValue):
+    """See `as_metric`. `update` names its keywords, so that a collection keeps those of other metrics from it."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        names = [flat_names(name, bound) for name, bound in evaluator._bound.items()]
+        if names != [list(evaluator._bound)]:
+            raise OptionError(
+                f"as_metric takes an evaluator of one metric that is a single number, not {evaluator!r}. For several "
+                "numbers, use metric_collection."
+            )
+        super().__init__(_Shared(evaluator), *evaluator._bound)
+
+    @outside_compiled_graphs
+    def update(
+        self,
+        preds: ArrayLike,
+        target: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        queries: ArrayLike | None = None,
+        columns: dict[str, Any] | None = None,
+    ) -> None:
+        """Add a batch. The keywords are those of the evaluator's `update`."""
+        self._shared.update(preds, target, _given(sample_weight=sample_weight, queries=queries, columns=columns))
+
+    @outside_compiled_graphs
+    def forward(self, preds: ArrayLike, target: ArrayLike, **columns: Any) -> torch.Tensor:
+        """Add a batch, and return its own value on this rank. It is NaN if none of its rows counts."""
+        value = self._shared.as_tensor(self._shared.step(preds, target, _given(**columns)).get(self._name, nan))
+        self.update(preds, target, **columns)
+        self._forward_cache = value
+        return value
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        self._shared.save(destination, prefix)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        self._shared.load(state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def _given(**arrays: Any) -> dict[str, Any]:
+    return {name: data for name, data in arrays.items() if data is not None}
+
+
 class EvaluatorCollection(MetricCollection):
     """See `metric_collection`."""
 
-    def __init__(self, evaluator: Evaluator, prefix: str) -> None:
+    def __init__(self, evaluator: Evaluator, prefix: str, takes_means: bool) -> None:
         super().__init__({}, prefix=prefix, compute_groups=False)
-        self._shared = _Shared(evaluator)
+        self._shared = _Shared(evaluator, takes_means)
         names = [flat_names(name, bound) for name, bound in evaluator._bound.items()]
         if all(own == [] for own in names):
             raise OptionError("A collection holds numbers, but this evaluator has only curves or text.")
@@ -165,7 +245,7 @@ class EvaluatorCollection(MetricCollection):
 
     @outside_compiled_graphs
     def update(self, preds: ArrayLike, target: ArrayLike, **columns: Any) -> None:
-        """Add a batch. Any keywords, such as `sample_weight`, are those of the evaluator's `evaluate`."""
+        """Add a batch. Any keywords, such as `sample_weight`, are those of the evaluator's `update`."""
         if self._lacks_names:
             evaluator = self._shared.evaluator
             with undefined_as_nan():
@@ -178,7 +258,7 @@ class EvaluatorCollection(MetricCollection):
     @outside_compiled_graphs
     def forward(self, preds: ArrayLike, target: ArrayLike, **columns: Any) -> dict[str, torch.Tensor]:
         """Add a batch, and return its own values on this rank. They are NaN if none of its rows counts."""
-        values = numbers_of(self._shared.of_batch(preds, target, columns), self._shared.evaluator)
+        values = self._shared.step(preds, target, columns)
         self.update(preds, target, **columns)
         tensors = self._as_tensors(values)
         for name, value in tensors.items():
@@ -205,11 +285,8 @@ class EvaluatorCollection(MetricCollection):
         return super()._apply(fn, *args, **kwargs)
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        if self._shared.is_persistent:
-            state, updates = self._shared.evaluator.state_dict(), self._shared.updates
-            destination[prefix + _STATE_KEY] = checkpoints.as_tensor({"state": state, "updates": updates})
+        self._shared.save(destination, prefix)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        if prefix + _STATE_KEY in state_dict:
-            self._shared.load(checkpoints.from_checkpoint(state_dict.pop(prefix + _STATE_KEY)))
+        self._shared.load(state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *args)

@@ -24,6 +24,12 @@ def flat_names(name: str, bound: Bound) -> list[str] | None:
     return ["/".join([name, *map(str, path)]) for path in product(*named) if None not in path]
 
 
+def is_higher_better(flat_name: str, evaluator: Evaluator) -> bool | None:
+    """The direction of the metric that a number belongs to."""
+    owners = [name for name in evaluator._bound if f"{flat_name}/".startswith(f"{name}/")]
+    return evaluator._bound[max(owners, key=len)].known.declaration.higher_is_better
+
+
 def undefined_parts(report: Report, evaluator: Evaluator) -> list[str]:
     """The metrics of several numbers, or of none, for which a report has a single NaN because they are undefined."""
     return [

@@ -1,16 +1,17 @@
 """The functions of `fastmetrics.integrations`."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sized
+from typing import TYPE_CHECKING, Literal
 
 from .._errors import OptionError
 from .._evaluators.evaluator import Evaluator
-from .._metrics.options import BOOLEAN
+from .._metrics.options import BOOLEAN, one_of
 from .._tasks.task import checked_option
 from .trainer import TrainerMetrics
 
 if TYPE_CHECKING:
-    from torchmetrics import MetricCollection
+    from torch.utils.data import Sampler
+    from torchmetrics import Metric, MetricCollection
 
 
 def _blank_copy(evaluator: Evaluator) -> Evaluator:
@@ -20,7 +21,9 @@ def _blank_copy(evaluator: Evaluator) -> Evaluator:
     return evaluator._for_training_loop()
 
 
-def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> "MetricCollection":
+def metric_collection(
+    evaluator: Evaluator, *, prefix: str = "", reduce_groups: Literal["mean"] | None = None
+) -> "MetricCollection":
     """Return a ``torchmetrics.MetricCollection`` of an evaluator's numbers, which share one state.
 
     As in torchmetrics, the predictions come first in ``update(preds, target)``, a call adds the batch and returns its
@@ -36,6 +39,9 @@ def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> "MetricColle
         The metrics and their options. Its batches are not taken over, and it is never changed.
     prefix : str, default ""
         Text to put before each name, which is otherwise that of `Report.flatten`.
+    reduce_groups : {"mean"}, optional
+        With "mean", every batch needs ``groups=``, and each number is its mean over the groups in which it is defined,
+        as for the Dice of each image. By default it is that of all the rows together.
 
     Returns
     -------
@@ -58,7 +64,72 @@ def metric_collection(evaluator: Evaluator, *, prefix: str = "") -> "MetricColle
     """
     from .collection import EvaluatorCollection  # which imports torchmetrics
 
-    return EvaluatorCollection(_blank_copy(evaluator), prefix)
+    takes_means = checked_option("reduce_groups", reduce_groups, one_of("mean", None)) is not None
+    return EvaluatorCollection(_blank_copy(evaluator), prefix, takes_means)
+
+
+def as_metric(evaluator: Evaluator) -> "Metric":
+    """Return a ``torchmetrics.Metric`` from an evaluator of one metric that is a single number.
+
+    It goes into Lightning's ``self.log``, torchmetrics' wrappers, and a collection of other metrics. Otherwise it
+    behaves as `metric_collection` does.
+
+    Parameters
+    ----------
+    evaluator : Evaluator
+        The metric and its options. Its batches are not taken over, and it is never changed.
+
+    Returns
+    -------
+    torchmetrics.Metric
+        Whose ``higher_is_better`` is that of the metric.
+
+    See Also
+    --------
+    integrations.metric_collection : Several numbers from one pass and one state.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fastmetrics.integrations import as_metric
+    >>> auc = as_metric(fm.BinaryEvaluator([fm.roc_auc_score]))
+    >>> auc(torch.tensor([0.1, 0.6, 0.4, 0.9]), torch.tensor([0, 0, 1, 1])), auc.higher_is_better
+    (tensor(0.7500, dtype=torch.float64), True)
+    """
+    from .collection import EvaluatorMetric  # which imports torchmetrics
+
+    return EvaluatorMetric(_blank_copy(evaluator))
+
+
+def unpadded_sampler(dataset: Sized) -> "Sampler[int]":
+    """Return a sampler of this rank's share of the rows, in order, so that over all the ranks each counts once.
+
+    ``DistributedSampler`` repeats some rows to give the ranks equally many. Here their numbers of batches may differ by
+    one, so it suits evaluation, but not steps that wait for each other, as those of training do.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        Anything that has a length.
+
+    Returns
+    -------
+    torch.utils.data.Sampler
+        For ``DataLoader(sampler=...)``. It may be built before the process group is, and without one gives every row.
+
+    See Also
+    --------
+    Evaluator.compute : Includes every rank, with ``sync=True``.
+
+    Examples
+    --------
+    >>> from fastmetrics.integrations import unpadded_sampler
+    >>> list(unpadded_sampler(["a", "b", "c"]))
+    [0, 1, 2]
+    """
+    from .samplers import UnpaddedSampler  # which imports torch
+
+    return UnpaddedSampler(dataset)
 
 
 def compute_metrics(evaluator: Evaluator, *, shift_labels: bool = False) -> Callable[..., dict[str, float]]:
@@ -95,4 +166,5 @@ def compute_metrics(evaluator: Evaluator, *, shift_labels: bool = False) -> Call
     return TrainerMetrics(_blank_copy(evaluator), checked_option("shift_labels", shift_labels, BOOLEAN))
 
 
-metric_collection.__module__ = compute_metrics.__module__ = "fastmetrics.integrations"
+for _function in (as_metric, compute_metrics, metric_collection, unpadded_sampler):
+    _function.__module__ = "fastmetrics.integrations"

@@ -76,7 +76,8 @@ class BatchTask(EvaluatorTask):
         """See `Task`."""
         ignored = self.ignore_index if self.KIND == "multiclass" and self.ignore_index in self.classes else None
         is_present = self.options.get("average_over") == "present"
-        return TaskInfo(self.KIND, self.columns, self.classes, ignored, self.from_logits, is_present)
+        is_soft, names = self.options.get("targets") == "soft", self.options.get("names")
+        return TaskInfo(self.KIND, self.columns, self.classes, ignored, self.from_logits, is_present, is_soft, names)
 
     # Reading a batch.
 

@@ -29,6 +29,7 @@ class BatchRows(Rows):
     negative: Label | None = None  #: the negative label, if the host has seen it
     batches: Groups | None = None  #: if these are several batches end to end, the one that each position came in
     orders: Orders | None = None  #: in a resample, those of the rows that it was drawn from
+    soft_targets: View | None = None  #: each position's share of each class; only a first pass has them
     _last_traced: TracedRows | None = None
 
     def __init__(self, reader: Any, batch: Batch, columns: Mapping[str, View] = NO_COLUMNS) -> None:

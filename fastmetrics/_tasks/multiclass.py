@@ -31,19 +31,18 @@ from .._inputs.arrays import ArrayLike, moved
 from .._inputs.checks import require_same_length
 from .._inputs.shapes import Shape, reshaped, without_ones
 from .._inputs.values import as_list, numbers_of
-from .._metrics.options import NONE, number
+from .._metrics.options import one_of
 from .._metrics.targets import shown
 from .batch_task import CHECKED_FRAME, BatchTask, refuse_label
 from .batches import BatchRows
 from .reading import MISSING_TEXT, Given, flat_labels
-from .task import checked_option
+from .task import AXIS, checked_option
 
 MAX_CLASSES = MAX_TABLE_CELLS >> 5
 DENSE_CELLS_PER_POSITION, MIN_SPARSE_CELLS = 4, 1 << 16  # predicted labels go into a larger table of groups one by one
 
-_AXIS = number(lambda x: True, "an integer", Integral) | NONE
 _LABELS, _AXIS_1 = "matrices hold labels", "classes are on axis 1"  # what a batch can settle
-_ONE_HOT = "If y_true is one-hot or soft, pass its argmax over the classes."
+_ONE_HOT = "If y_true is one-hot or soft, build the evaluator with targets='soft', or pass its argmax over the classes."
 
 
 def _declared(labels: ArrayLike) -> list[Label]:
@@ -72,10 +71,12 @@ class Multiclass(BatchTask):
         class_axis: int | None,
         average_over: str,
         nan_policy: str = "raise",
+        targets: str = "labels",
     ) -> None:
         super().__init__(from_logits, ignore_index, nan_policy)
         self._set_average_over(average_over)
-        self.options["class_axis"] = self.class_axis = checked_option("class_axis", class_axis, _AXIS)
+        self.options["class_axis"] = self.class_axis = checked_option("class_axis", class_axis, AXIS)
+        self.options["targets"] = checked_option("targets", targets, one_of("labels", "soft"))
         self.options["labels"] = self.classes = _declared(labels)
         self.columns, first = len(self.classes), self.classes[0]
         self.has_text = isinstance(first, str)

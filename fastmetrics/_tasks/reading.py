@@ -18,6 +18,7 @@ from .._inputs.values import as_labels, as_numbers, is_missing
 
 #: With NaN as the ignore_index, missing labels become one of these, which no real target is.
 MISSING_NUMBER, MISSING_TEXT = -(2.0**62), "\0missing"
+SUM_TOLERANCE = 2.0**-6  #: how far from 1 the shares of a distribution may sum, even in bfloat16
 
 
 class Given(NamedTuple):

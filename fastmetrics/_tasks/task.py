@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from .._backends.protocol import Backend
 from .._backends.view import Array
 from .._errors import OptionError
 from .._inputs.arrays import ArrayLike
-from .._metrics.options import Allowed, one_of
+from .._metrics.options import NONE, Allowed, number, one_of
 
 NAN_POLICY = one_of("raise", "omit", "propagate")
+AXIS = number(lambda x: True, "an integer", Integral) | NONE
 
 #: The arrays that a method was given, by their names. Keys and "columns" may be dicts. Most may be None.
 Arguments = Mapping[str, ArrayLike]

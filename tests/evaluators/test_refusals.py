@@ -51,7 +51,7 @@ BINARY, THREE, LABELS, VALUES = (
         (THREE, None, {"labels": [0.5, 1]}, "whole numbers"),
         (THREE, [fm.confusion_matrix], {"labels": 10**6}, "limit"),
         (LABELS, [fm.matthews_corrcoef], {}, "one label for each row"),
-        (LABELS, [fm.log_loss], {}, "BinaryEvaluator"),
+        (LABELS, [fm.perplexity], {}, "BinaryEvaluator"),
         (LABELS, [fm.coverage_error], {"ignore_index": -1}, "none can be ignored"),
         (LABELS, named("multilabel_confusion_matrix", samplewise=True), {}, "every row at once"),
         (LABELS, None, {"n_labels": 0}, "n_labels"),

@@ -23,6 +23,7 @@ from fastmetrics._integrations.collection import EvaluatorCollection
 from fastmetrics.integrations import metric_collection
 
 from ..examples import example_with
+from . import heads
 from .classifier import NAMES, QUIET, VALIDATION_OF_RANKS, Classifier, History, loader, make_batches, make_evaluator
 
 TRAINING, VALIDATION = make_batches([12, 12, 5], seed=0), make_batches([9, 9, 9, 4], seed=1)
@@ -207,12 +208,12 @@ def test_a_run_outlives_a_nan_logit_an_empty_sanity_check_and_an_unmet_bound(mak
     assert_allclose([logged["val/auc"], logged["val/point/recall"]], [[0.5, 0.5], [np.nan, np.nan]])
 
 
-def test_two_ranks_with_uneven_batches_sync_once_for_all_the_metrics(tmp_path):
+def results_of_two_ranks(module, tmp_path):
     # With LOCAL_RANK set, Lightning takes the processes as they are, and starts none of its own.
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     processes = [
         subprocess.Popen(
-            [sys.executable, "-m", "tests.integrations.classifier", str(rank), tmp_path],
+            [sys.executable, "-m", f"tests.integrations.{module}", str(rank), tmp_path],
             cwd=Path(__file__).parents[2],
             env=environment | {"LOCAL_RANK": str(rank)},
         )
@@ -223,7 +224,23 @@ def test_two_ranks_with_uneven_batches_sync_once_for_all_the_metrics(tmp_path):
     finally:
         for process in processes:
             process.kill()
-    first, second = (json.loads((tmp_path / str(rank)).read_text()) for rank in range(2))
+    return [json.loads((tmp_path / str(rank)).read_text()) for rank in range(2)]
+
+
+def test_soft_targets_two_logits_tags_and_masks():
+    with warnings.catch_warnings(action="ignore", category=fm.UndefinedMetricWarning):  # of an image with no mask
+        logged, references = heads.fit(heads.make_loader())
+    assert logged == pytest.approx(references, FLOAT32)
+
+
+@pytest.mark.thorough
+def test_those_heads_count_each_row_once_on_two_ranks(tmp_path):
+    for logged, references in results_of_two_ranks("heads", tmp_path):
+        assert logged == pytest.approx(references, FLOAT32)
+
+
+def test_two_ranks_with_uneven_batches_sync_once_for_all_the_metrics(tmp_path):
+    first, second = results_of_two_ranks("classifier", tmp_path)
     ours = [{name: value for name, value in each["logged"].items() if "their" not in name} for each in (first, second)]
     assert ours[0] == ours[1]
     assert first["syncs"] == second["syncs"] == 1 + 2 * 2  # the sanity check, then two stages in each epoch

@@ -101,7 +101,7 @@ def spoiled(section, fault):
         ("Binary", "constant", ["BinaryMatthewsCorrCoef()"]),
         ("Multiclass", "constant", []),
         ("Multilabel", "constant", []),
-        ("Regression", "constant", ["PearsonCorrCoef()", "SpearmanCorrCoef()"]),
+        ("Regression", "constant", ["PearsonCorrCoef()", "SpearmanCorrCoef()", "KendallRankCorrCoef()"]),
         ("Multiclass", "a class is only predicted", ["MulticlassAUROC(n)"]),
         ("Multiclass", "a class is absent", ['MulticlassF1Score(n, average="none")', "MulticlassAUROC(n)"]),
     ],

@@ -152,6 +152,7 @@ _OWN = {
     "spearman_corrcoef": _of_each_output(_spearman),
     "kendall_corrcoef": _of_each_output(_kendall),
     "concordance_index": _concordance,
+    "normalized_entropy": lambda *args, **options: 1 - sklearn.metrics.d2_log_loss_score(*args, **options),
     "perplexity": _perplexity,
 }
 

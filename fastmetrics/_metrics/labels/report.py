@@ -67,6 +67,8 @@ def _report(
     zero_division: Any,
 ) -> Metric:
     chosen = chosen_labels(task, labels)
+    if target_names is None and task.names:
+        target_names = task.names if chosen is None else [task.names[column] for column in chosen]
     division = Division(zero_division)
     is_multilabel = task.kind == "multilabel"
     of_rows = [rows_need(ratio, task, chosen, division) for ratio in RATIOS] if is_multilabel else []

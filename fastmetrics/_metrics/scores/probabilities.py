@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._aggregations import needs
 from ..._aggregations.interface import Summarizer
+from ..._aggregations.soft_loss import SoftLoss
 from ..._aggregations.sums.summaries import Sums
 from ..._aggregations.vocabulary import Label, TaskInfo
 from ..._backends.view import Array
@@ -72,8 +73,17 @@ def _of_brier_loss(task: TaskInfo, finalize: Callable[..., Array], also: tuple[n
     return _loss(task, "brier loss", formulas.binary_brier, formulas.brier, (), finalize, also)
 
 
+def _of_whole_targets(task: TaskInfo, metric: Metric, clips: bool) -> Metric:
+    """A metric of a loss, with that of any soft targets in its place. The labels' loss still checks the scores."""
+    if not task.has_soft_targets:
+        return metric
+    loss, *others = metric.needs
+    return Metric((SoftLoss(clips), *others, loss), lambda *summaries: metric.finalize(*summaries[:-1]))
+
+
 def _log_loss(task: TaskInfo, *, normalize: bool, **read_options: Any) -> Metric:
-    return _of_log_loss(task, lambda sums: (sums.mean() if normalize else sums.term())[:, 0])
+    metric = _of_log_loss(task, lambda sums: (sums.mean() if normalize else sums.term())[:, 0])
+    return _of_whole_targets(task, metric, clips=True)
 
 
 def _perplexity(task: TaskInfo, **read_options: Any) -> Metric:
@@ -81,7 +91,8 @@ def _perplexity(task: TaskInfo, **read_options: Any) -> Metric:
         with np.errstate(over="ignore"):
             return np.exp(sums.mean()[:, 0])
 
-    return _loss(task, "surprisal", formulas.binary_surprisal, formulas.surprisal, (), finalize)
+    metric = _loss(task, "surprisal", formulas.binary_surprisal, formulas.surprisal, (), finalize)
+    return _of_whole_targets(task, metric, clips=False)
 
 
 def _brier(task: TaskInfo, *, scale_by_half: bool | str, **read_options: Any) -> Metric:
@@ -89,8 +100,14 @@ def _brier(task: TaskInfo, *, scale_by_half: bool | str, **read_options: Any) ->
     return _of_brier_loss(task, lambda sums: sums.mean()[:, 0] * (0.5 if is_halved else 1.0))
 
 
-def _skill(baseline_of: Callable[[Array, Array], Array]) -> tuple[Callable[..., Array], tuple[needs.Aggregation, ...]]:
-    """The `finalize` and further needs of 1 - loss / baseline, given the baseline's term for each class.
+def _skill(ratio: Array) -> Array:
+    return np.where(abs(1 - ratio) <= ROUNDING, 0.0, 1 - ratio)  # the two losses are summed in different ways
+
+
+def _against_baseline(
+    baseline_of: Callable[[Array, Array], Array], finish: Callable[[Array], Array] = _skill
+) -> tuple[Callable[..., Array], tuple[needs.Aggregation, ...]]:
+    """The `finalize` and further needs of a function of loss / baseline, given the baseline's term for each class.
 
     That is a function of the class's share of the weight, and of the share of the others. The second is not taken as 1
     less the first, which would lose it when one class has nearly all the weight.
@@ -98,8 +115,7 @@ def _skill(baseline_of: Callable[[Array, Array], Array]) -> tuple[Callable[..., 
 
     def scores(loss: Sums, classes: Sums) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
-            skill = 1 - loss.mean()[:, 0] / baseline_of(classes.mean(0), classes.mean(1)).sum(axis=1)
-        return np.where(abs(skill) <= ROUNDING, 0.0, skill)  # the two losses are summed in different ways
+            return finish(loss.mean()[:, 0] / baseline_of(classes.mean(0), classes.mean(1)).sum(axis=1))
 
     def finalize(loss: Sums, classes: Sums, count: Sums) -> Array:
         return unless_too_few(count, lambda: scores(loss, classes))
@@ -114,11 +130,15 @@ def _entropy_terms(share: Array, others: Array) -> Array:
 
 
 def _d2_log_loss(task: TaskInfo, **read_options: Any) -> Metric:
-    return _of_log_loss(task, *_skill(_entropy_terms))
+    return _of_log_loss(task, *_against_baseline(_entropy_terms))
+
+
+def _normalized_entropy(task: TaskInfo, **read_options: Any) -> Metric:
+    return _of_log_loss(task, *_against_baseline(_entropy_terms, np.asarray))
 
 
 def _d2_brier(task: TaskInfo, **read_options: Any) -> Metric:
-    return _of_brier_loss(task, *_skill(np.multiply))
+    return _of_brier_loss(task, *_against_baseline(np.multiply))
 
 
 def _declared(declare: Callable[..., Metric], higher_is_better: bool, bounds: Bounds) -> Declaration:
@@ -132,6 +152,7 @@ _LOG_LOSS = _declared(_log_loss, higher_is_better=False, bounds=FROM_0)
 _PERPLEXITY = _declared(_perplexity, higher_is_better=False, bounds=FROM_1)
 _BRIER = _declared(_brier, higher_is_better=False, bounds=FROM_0)
 _D2_LOG_LOSS = _declared(_d2_log_loss, higher_is_better=True, bounds=UP_TO_1)
+_NORMALIZED_ENTROPY = _declared(_normalized_entropy, higher_is_better=False, bounds=FROM_0)
 _D2_BRIER = _declared(_d2_brier, higher_is_better=True, bounds=UP_TO_1)
 
 
@@ -357,6 +378,49 @@ def d2_log_loss_score(
     """
     rows = _read(y_true, y_proba, sample_weight, y_pred)
     return _of_one_row() if rows.is_one_row else _D2_LOG_LOSS.score(_distributions(rows, labels))
+
+
+@builtin(_NORMALIZED_ENTROPY, alias="y_pred")
+def normalized_entropy(
+    y_true: ArrayLike,
+    y_proba: ArrayLike = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    y_pred: ArrayLike = NOT_GIVEN,
+) -> float:
+    """The log loss over that of always predicting the base rate: ``log_loss(y_proba) / log_loss(class frequencies)``.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,) or (n_rows, n_classes)
+        The true label of each row, or those labels one-hot.
+    y_proba : array of shape (n_rows,) or (n_rows, n_classes)
+        The probability of the greater of two labels, or of each class in sorted order.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row. By default every row counts once.
+    labels : array of shape (n_classes,), optional
+        All the classes, sorted. It is needed only if some do not occur in `y_true`.
+    y_pred : array, optional
+        The old name of `y_proba`, which gives a FutureWarning.
+
+    Returns
+    -------
+    float
+        0 is perfect, 1 is as good as the base rate, and worse is above 1. NaN, with a warning, for fewer than two rows.
+
+    See Also
+    --------
+    log_loss : The cross-entropy.
+    d2_log_loss_score : 1 less this.
+
+    Examples
+    --------
+    >>> fm.normalized_entropy([1, 1, 0, 0], [0.9, 0.6, 0.1, 0.4])
+    0.4444...
+    """
+    rows = _read(y_true, y_proba, sample_weight, y_pred)
+    return _of_one_row() if rows.is_one_row else _NORMALIZED_ENTROPY.score(_distributions(rows, labels))
 
 
 @builtin(_D2_BRIER)

@@ -238,6 +238,9 @@ class ndarray:
     def max(self, axis=None):
         return _allocated(_memory(self).max(axis))
 
+    def min(self, axis=None):
+        return _allocated(_memory(self).min(axis))
+
     def argmax(self, axis=None):
         return _allocated(_memory(self).argmax(axis))
 
