@@ -21,6 +21,8 @@ from .sums.summaries import Sums, largest, plain_sums, sum_cells
 from .sums.totals import Layout
 from .vocabulary import Scope
 
+LEAST_STEP = 2.0**-45  # of the total weight; the rounding of running totals would decide a smaller step's bin
+
 
 def uniform_edges(count: int) -> Array:
     """The inner edges of equally wide bins. A probability on an edge belongs to the bin below."""
@@ -88,6 +90,9 @@ class LabelBins(Aggregation):
 def _find_lightest(rows: Any) -> Array:
     backend = rows.backend
     weight = rows.confidences().weight or View(backend.xp.full(rows.n_rows, 1.0), "sample_weight", backend)
+    if rows.undrawn is not None and (own := rows.undrawn.confidences().weight):
+        # A row that is drawn twice is two rows, each as light as it was.
+        weight = own.holding(backend.xp.where(weight.data != 0, own.data, 0.0))
     return backend.sum_cells(analysis.reciprocal, (weight,), None, (), (), rows.groups).reshape(-1, 1, 2)
 
 
@@ -110,7 +115,7 @@ def _quantile_goals(total: Array, count: int, lightest: Array) -> tuple[Array, A
     A row of weight w counts as w rows. If some weights are below 1, the smallest counts as one row instead, so that
     their scale does not matter. The totals are numbers, or columns with a row for each group.
     """
-    unit = np.maximum(np.minimum(1.0, lightest), total * 2.0**-53)  # a smaller step would be lost in rounding
+    unit = np.maximum(np.minimum(1.0, lightest), total * LEAST_STEP)
     # The trip through per cent is scikit-learn's. Its rounding decides the bin of a score that lies on an edge.
     places = (total / unit - 1) * (uniform_edges(count) * 100 / 100)
     below = np.floor(places)

@@ -62,19 +62,26 @@ class Groups(NamedTuple):
     size: int
 
 
+class Segments(NamedTuple):
+    """The rows of so many groups. The CPU has them in order of group and needs only `edges`, a device only `codes`."""
+
+    size: int
+    edges: Array  #: group g has the rows from ``edges[g]`` to ``edges[g + 1]``
+    codes: Array  #: each row's group, as an int32
+
+
 class Bundle(NamedTuple):
-    """The rows of some neighbouring groups, of which there may be none. A large group comes alone, without `codes`."""
+    """The rows of some neighbouring groups, of which there may be none. A large group comes alone, with no segments."""
 
     groups: range
     views: tuple[Any, ...]  #: each a `View` or None
-    codes: Groups | None  #: counted from the first of the groups
+    segments: Segments | None
 
 
 class Steps(NamedTuple):
     """The curves of some groups, end to end. Each has a step for each distinct score, from the highest down."""
 
-    edges: Array  #: group g has the steps from ``edges[g]`` to ``edges[g + 1]``
-    groups: Array  #: int32
+    segments: Segments  #: of the steps, always with their edges
     rows: Array  #: one that has the step's score
     tp_before: Array
     fp_before: Array
@@ -297,13 +304,24 @@ class Backend(Reductions, Protocol):
     ) -> list[Result]:
         """Cut some vectors into bundles that hold every group in turn, and work on those, perhaps in other threads."""
 
-    def rank_steps(self, is_positive: Array, scores: View, weights: Array | None, groups: Groups) -> Steps:
-        """The curve of each group of a bundle, whose rows have been checked. Any weights are float64, and not 0."""
+    def sum_segments(
+        self,
+        formula: Formula,
+        inputs: tuple[View, ...],
+        weight: View | None,
+        constants: tuple[Array, ...],
+        params: Params,
+        segments: Segments,
+    ) -> Array:
+        """Like `sum_cells` of vectors by group. Each of the `constants` is a host float64 for each group."""
 
-    def midranks(self, values: View, weights: Array | None, groups: Groups | None) -> Array:
-        """For each row of a bundle, the rows of its group that have a higher value, and half of those that tie.
+    def rank_steps(self, is_positive: View, scores: View, weight: View | None, segments: Segments) -> Steps:
+        """The curve of each group of a bundle, whose rows have been checked. No weight is 0."""
 
-        With float64 weights, it is their share of the group's weight. The values are finite.
+    def midranks(self, values: View, weight: View | None, segments: Segments | None) -> Array:
+        """For each row of a bundle, the rows of its group that have a lower value, less those that have a higher.
+
+        With weights, it is their share of the group's weight. The values are finite, and the result is float64.
         """
 
     def rank_queries(

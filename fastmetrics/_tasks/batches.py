@@ -30,6 +30,7 @@ class BatchRows(Rows):
     batches: Groups | None = None  #: if these are several batches end to end, the one that each position came in
     orders: Orders | None = None  #: in a resample, those of the rows that it was drawn from
     soft_targets: View | None = None  #: each position's share of each class; only a first pass has them
+    undrawn: "BatchRows | None" = None  #: the rows that these are a resample of
     _last_traced: TracedRows | None = None
 
     def __init__(self, reader: Any, batch: Batch, columns: Mapping[str, View] = NO_COLUMNS) -> None:
@@ -174,7 +175,7 @@ def batch_resampler(rows: BatchRows) -> Resampler:
     assert rows.given is not None
     backend, units, count = rows.backend, rows.groups, rows.given.shape[0]
     whole = rows.renumbered(None, None)
-    drawn = whole.changed(orders=Orders(rows.batch))
+    drawn = whole.changed(orders=Orders(rows.batch), undrawn=whole)
 
     def draw(seed: int) -> Array:
         if units is not None:

@@ -1,18 +1,27 @@
 """The curves of many groups, which answer like the `Ranks` of one, with an array wherever that gives a number."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from ..._backends.cpu.backend import CPU
 from ..._backends.cpu.ranking.keys import threshold_dtype
-from ..._backends.protocol import Areas, Groups, Steps
+from ..._backends.protocol import Areas, Segments, Steps
 from ..._backends.view import Array, View
 from ..._formulas import ranking
-from ..._formulas.language import Formula
+from ..._formulas.language import Formula, where
 from ..scaling import unit_scale
 from .ranks import Ranks
+
+LAST_PLACE = 2.0**53
+
+
+@cache
+def _earliest(formula: Formula) -> Formula:
+    """From a formula that selects positions, one whose maximum is how far the first of them lies before the end."""
+    is_selected, position = formula.results
+    return Formula(formula.arity, (), (where(is_selected, LAST_PLACE - position, 0.0),))
 
 
 class GroupRanks:
@@ -20,8 +29,7 @@ class GroupRanks:
 
     def __init__(self, steps: Steps, scores: View, counted: bool) -> None:
         self.steps, self._scores, self.counted, self.backend = steps, scores, counted, scores.backend
-        self.edges = self.backend.to_host(steps.edges)
-        self._groups = Groups(View(steps.groups, "groups", self.backend), len(self.edges) - 1)
+        self.edges = self.backend.to_host(steps.segments.edges)
 
     def _at(self, places: Array) -> Array:
         return self.backend.from_host(places.clip(0, self.edges[-1] - 1))
@@ -36,28 +44,22 @@ class GroupRanks:
         """See `Ranks`."""
         return self._totals
 
-    def _arguments(self, params: Sequence[Array]) -> tuple[tuple[View, ...], tuple[float, ...]]:
-        """The inputs and the parameters of a formula. Those with a value for each group come first, as inputs."""
-        count = sum(isinstance(each, np.ndarray) for each in params)
-        totals = [View(column, "the curve", self.backend) for column in self.steps[-4:]]
-        by_step = [self.backend.look_up(self._groups.codes, each) for each in params[:count]]
-        return (*totals, *by_step), tuple(map(float, params[count:]))
+    def _sum(self, formula: Formula, params: Sequence[Array], *leading: Array) -> Array:
+        """The parameters that have a value for each group come before those that are numbers."""
+        constants = tuple([each for each in params if isinstance(each, np.ndarray)])
+        numbers = tuple(map(float, params[len(constants) :]))
+        inputs = tuple([View(column, "the curve", self.backend) for column in (*leading, *self.steps[-4:])])
+        totals = self.backend.sum_segments(formula, inputs, None, constants, numbers, self.steps.segments)
+        return self.backend.to_host(totals).T[1:].copy()
 
     def sum_steps(self, formula: Formula, params: Sequence[Array] = ()) -> list[Array]:
         """See `Ranks`."""
-        inputs, numbers = self._arguments(params)
-        totals = self.backend.sum_cells(formula, inputs, None, numbers, (), self._groups)
-        return list(self.backend.to_host(totals).T[1:].copy())
+        return list(self._sum(formula, params))
 
     def first_step(self, formula: Formula, params: Sequence[Array]) -> Array:
         """See `Ranks`."""
-        (found,) = self.backend.select(formula, *self._arguments(params))
-        return self.first_among(self.backend.to_host(found).astype(np.int64))
-
-    def first_among(self, places: Array) -> Array:
-        """For each group, the first of some rising places that is one of its steps, or else -1."""
-        firsts = np.append(places, self.edges[-1])[places.searchsorted(self.edges[:-1])]
-        return np.where(firsts < self.edges[1:], firsts, -1)
+        (before_end,) = self._sum(_earliest(formula), params, self.backend.xp.arange(len(self.steps.tp)))
+        return np.where(before_end > 0, LAST_PLACE - before_end, -1).astype(np.int64)
 
     def points_at(self, places: Array) -> list[Array]:
         """See `Ranks`."""
@@ -90,9 +92,9 @@ def on_the_host(ranks: AnyRanks) -> GroupRanks:
     """Any curves that have a step, as host arrays."""
     if isinstance(ranks, GroupRanks):
         scores = ranks.points_at(np.arange(ranks.edges[-1]))[0]
-        steps = Steps(*map(ranks.backend.to_host, ranks.steps))._replace(rows=np.arange(len(scores)))
+        totals = list(map(ranks.backend.to_host, ranks.steps[-4:]))
     else:
-        (scores, tp, fp), size = map(ranks.backend.to_host, ranks.curve), ranks.size
-        scores, places = scores[2:-1], (ranks.edges, np.zeros(size, np.int32), np.arange(size))
-        steps = Steps(*places, tp[1:-2], fp[1:-2], tp[2:-1], fp[2:-1])
+        scores, tp, fp = map(ranks.backend.to_host, ranks.curve)
+        scores, totals = scores[2:-1], [tp[1:-2], fp[1:-2], tp[2:-1], fp[2:-1]]
+    steps = Steps(Segments(len(ranks.edges) - 1, ranks.edges, None), np.arange(len(scores)), *totals)
     return GroupRanks(steps, View(scores, "the curve", CPU), ranks.counted)

@@ -165,24 +165,29 @@ class GroupedRows:
         """See `Ranker`."""
         return self.rows.take(self._members(group)).ranks()
 
-    def _of_bundle(self, work: CurveWork, bundle: Bundle) -> Sequence[Array]:
-        groups, (labels, scores, weight), codes = bundle
-        rows = Labelled(self.rows.labels._replace(view=labels), scores, weight)
-        if codes is None:
-            return work(rows.ranks(), groups)
-        if weight is not None:
-            counted = self.backend.xp.flatnonzero(weight.float64() != 0)
-            rows, codes = rows.take(counted), codes._replace(codes=codes.codes.holding(codes.codes.data[counted]))
-        if not rows.scores.shape[0]:
-            return [np.repeat(np.atleast_1d(each), len(groups), axis=0) for each in work(rows.ranks(), groups[:1])]
-        is_positive = rows.labels.view.values() == rows.labels.positive
-        steps = self.backend.rank_steps(is_positive, rows.scores, rows.weight and rows.weight.float64(), codes)
-        return work(GroupRanks(steps, rows.scores, counted=weight is None), groups)
-
     def over_groups(self, problem: Problem, work: CurveWork) -> list[Array]:
         """See `GroupRanker`."""
-        views = self.rows.labels.view, self.rows.scores, self.rows.weight
-        return end_to_end(self.backend.in_bundles(partial(self._of_bundle, work), views, self.groups))
+        rows, groups = self.rows, self.groups
+        if rows.weight is not None:
+            counted = self.backend.xp.flatnonzero(rows.weight.float64() != 0)
+            if len(counted) < rows.weight.shape[0]:
+                rows, groups = (
+                    rows.take(counted),
+                    groups._replace(codes=groups.codes.holding(groups.codes.data[counted])),
+                )
+        is_positive = View(rows.labels.view.values() == rows.labels.positive, "y_true", self.backend)
+        views = is_positive, rows.scores, rows.weight
+        return end_to_end(self.backend.in_bundles(partial(_on_curves, work), views, groups))
+
+
+def _on_curves(work: CurveWork, bundle: Bundle) -> Sequence[Array]:
+    groups, (is_positive, scores, weight), segments = bundle
+    if segments is not None and scores.shape[0]:
+        steps = scores.backend.rank_steps(is_positive, scores, weight, segments)
+        return work(GroupRanks(steps, scores, counted=weight is None), groups)
+    # This is one large group, or else any number of empty ones, which all have the same results.
+    results = work(Labelled(BinaryLabels(is_positive, 1, None), scores, weight).ranks(), groups[:1])
+    return [np.repeat(np.atleast_1d(each), len(groups), axis=0) for each in results]
 
 
 def group_sizes(groups: Groups) -> Array:

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from ..._backends.cpu.backend import CPU
-from ..._backends.cpu.bundles import in_group_order
 from ..._backends.cpu.quickselect import select_in_groups
 from ..._backends.protocol import Bundle, Groups
 from ..._backends.view import Array, View
@@ -21,27 +20,24 @@ def _measured(true: View, predicted: View, of_error: bool) -> Array:
     return values
 
 
-def _summable(weights: Array, groups: Groups) -> Array:
+def _summable(weights: Array, edges: Array) -> Array:
     """Weights in the same proportions within each group, whose totals cannot overflow."""
-    if weights.max() <= LARGEST_SAFE:
-        return weights
-    codes = groups.codes.data
-    return np.where(np.isin(codes, codes[weights > LARGEST_SAFE]), weights * SHRINK, weights)
+    for group in np.unique(edges.searchsorted(np.flatnonzero(weights > LARGEST_SAFE), "right")):
+        weights[edges[group - 1] : edges[group]] *= SHRINK
+    return weights
 
 
 def _of_bundle(q: float, of_error: bool, bundle: Bundle) -> Array:
-    groups, (true, predicted, weight), codes = bundle
-    if codes is None:
+    groups, (true, predicted, weight), segments = bundle
+    if segments is None:
         return np.array([quantile_of((true, predicted, weight), q, of_error)])
-    found = np.full(len(groups), np.nan)
+    found, edges = np.full(len(groups), np.nan), segments.edges
     if not true.shape[0]:
         return found
-    values, weights = _measured(true, predicted, of_error), weight and _summable(weight.float64(), codes)
+    values, weights = _measured(true, predicted, of_error), weight and _summable(weight.float64(), edges)
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
-        values, weights = values[rows], weights[rows]
-        codes = codes._replace(codes=codes.codes.holding(codes.codes.data[rows]))
-    edges, (values, weights) = in_group_order(codes, values, weights)
+        values, weights, edges = values[rows], weights[rows], rows.searchsorted(edges)
     # The weight is counted from the nearer end, as in `pick`.
     sign = -1.0 if q > 0.5 else 1.0
     values *= sign

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from math import inf, nan
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from ..sums.summaries import Moments, Sums
 from ..sums.totals import merge_by_group
 from .cells import Cuts, Valued, added, joined, sample_of, valued
 from .grouped_quantiles import quantiles_by_group
-from .midranks import LAYOUT, joint_moments, midranks, no_moments
+from .midranks import LAYOUT, joint_moments, no_moments, shares_below
 
 ROW_BYTES = 28  # two float64 values, a weight, and an int32 for the group
 NEAR = 1e-9  # a cell that ends within this share of a quantile's weight may hold its value
@@ -131,7 +131,7 @@ class _Ranking:
         values, weight, codes = _views(
             rows._replace(weights=rows.all_weights()), cells - first, cells.max() - first + 1
         )
-        within = np.where(self._are_ties[cells], 0.5, 1 - midranks(values, weight, codes).data)
+        within = np.where(self._are_ties[cells], 0.5, shares_below(values, cast(View, weight), codes))
         return rows._replace(values=self._before[cells] + within * self._shares[cells]).swapped()
 
 

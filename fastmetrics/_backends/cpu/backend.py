@@ -20,6 +20,7 @@ from . import (
     queries,
     resampling,
     rows,
+    segment_sums,
     selecting,
     sums,
 )
@@ -50,6 +51,7 @@ class _CpuBackend:
     rank_groups = staticmethod(groups.rank_groups)
     rank_left_out = staticmethod(left_out.rank_left_out)
     in_bundles = staticmethod(bundles.in_bundles)
+    sum_segments = staticmethod(segment_sums.sum_segments)
     rank_steps = staticmethod(within_groups.rank_steps)
     midranks = staticmethod(within_groups.midranks)
     rank_queries = staticmethod(queries.rank_queries)

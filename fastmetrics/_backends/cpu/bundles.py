@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..protocol import Bundle, Groups
+from ..protocol import Bundle, Groups, Segments
 from ..view import Array, View
 from .buckets import in_buckets
 from .compiling import kernel
 from .intrinsics import copy_row
-from .pieces import readable
+from .pieces import whole
 from .threads import run_tasks
 
 Result = TypeVar("Result")
@@ -22,6 +22,21 @@ BUNDLE_ROWS = 1 << 16  # unless it is a single group
 LARGE_GROUP_ROWS = 1 << 18  # from here on, a group is worth all the threads
 BUCKET_ROWS = 1 << 15
 MAX_BUCKETS = 1 << 10  # moving rows slows down once the cursors' cache lines do not fit the cache
+
+
+@kernel
+def _order_by_group(
+    codes: Array, offset: int, columns: tuple[Array, ...], edges: Array, moved: tuple[Array, ...]
+) -> None:
+    """A counting sort. Edge g + 1 is group g's cursor, so that it ends where the next group starts."""
+    for row in range(codes.size):
+        edges[np.uint64(codes[row] - offset + 2)] += 1
+    for group in range(2, edges.size):
+        edges[group] += edges[group - 1]
+    for row in range(codes.size):
+        cursor = np.uint64(codes[row] - offset + 1)
+        copy_row(columns, row, moved, np.uint64(edges[cursor]))
+        edges[cursor] += 1
 
 
 class _Part(NamedTuple):
@@ -41,7 +56,14 @@ class _Part(NamedTuple):
         return Groups(codes, len(self.groups))
 
     def bundle(self) -> Bundle:
-        return Bundle(self.groups, self.views, None if self.is_large_group else self.own_codes())
+        if self.is_large_group:
+            return Bundle(self.groups, self.views, None)
+        codes, *columns = whole(self.codes, *self.views)
+        edges = np.zeros(len(self.groups) + 2, np.int64)
+        moved = tuple([None if column is None else np.empty_like(column) for column in columns])
+        _order_by_group(codes, self.offset, tuple(columns), edges, moved)
+        views = tuple([_rows_of(view, array, slice(None)) for view, array in zip(self.views, moved, strict=True)])
+        return Bundle(self.groups, views, Segments(len(self.groups), edges[:-1], None))
 
 
 def _rows_of(view: View | None, moved: Array, rows: slice) -> View | None:
@@ -72,24 +94,3 @@ def in_bundles(work: Callable[[Bundle], Result], views: tuple[View | None, ...],
     small = [part for part in parts if not part.is_large_group]
     of_small = iter(run_tasks(lambda part: work(part.bundle()), small))
     return [work(part.bundle()) if part.is_large_group else next(of_small) for part in parts]
-
-
-@kernel
-def _order_by_group(codes: Array, columns: tuple[Array, ...], edges: Array, moved: tuple[Array, ...]) -> None:
-    """A counting sort. Edge g + 1 is group g's cursor, so that it ends where the next group starts."""
-    for row in range(codes.size):
-        edges[np.uint64(codes[row] + 2)] += 1
-    for group in range(2, edges.size):
-        edges[group] += edges[group - 1]
-    for row in range(codes.size):
-        cursor = np.uint64(codes[row] + 1)
-        copy_row(columns, row, moved, np.uint64(edges[cursor]))
-        edges[cursor] += 1
-
-
-def in_group_order(groups: Groups, *columns: Array | None) -> tuple[Array, tuple[Array, ...]]:
-    """The edges between a bundle's groups, and copies of some private vectors whose rows lie between those."""
-    edges = np.zeros(groups.size + 2, np.int64)
-    moved = tuple([None if column is None else np.empty_like(column) for column in columns])
-    _order_by_group(readable(groups.codes, groups.codes.data), columns, edges, moved)
-    return edges[:-1], moved

@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 
 CACHE_LINE = 64
 ROWS_AHEAD = 512
+LANES = 32  # of `count_below`
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -100,6 +101,24 @@ def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
         return chosen
 
     return result(types.boolean, result, result), generate
+
+
+@intrinsic
+def count_below(_: Any, keys: Any, start: Any, key: Any) -> Any:
+    """How many of `LANES` unsigned keys are below another, in one comparison of vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, vector = (
+            context.make_array(keys)(context, builder, arguments[0]).data,
+            ir.VectorType(arguments[2].type, LANES),
+        )
+        lanes = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=1)
+        first = builder.insert_element(vector(None), arguments[2], _I32(0))
+        repeated = builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)(None))
+        bits = builder.bitcast(builder.icmp_unsigned("<", lanes, repeated), ir.IntType(LANES))
+        return builder.zext(builder.ctpop(bits), _I64)
+
+    return types.uint64(keys, types.uint64, keys.dtype), generate
 
 
 @intrinsic

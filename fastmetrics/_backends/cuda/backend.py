@@ -48,6 +48,7 @@ class _CudaBackend(Gpu):
     rank_groups = groups.rank_groups
     rank_left_out = left_out.rank_left_out
     in_bundles = within_groups.in_bundles
+    sum_segments = within_groups.sum_segments
     rank_steps = within_groups.rank_steps
     midranks = within_groups.midranks
     rank_queries = queries.rank_queries

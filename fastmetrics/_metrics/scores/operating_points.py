@@ -35,14 +35,16 @@ Bounds = tuple[float, ...]  # the least precision, recall and specificity
 
 def _counts_by_step(ranks: GroupRanks) -> tuple[Array, ...]:
     """On the host, tp and fp after each step, and the positives and negatives of its group."""
-    return ranks.steps.tp, ranks.steps.fp, *(total[ranks.steps.groups] for total in ranks.totals())
+    return ranks.steps.tp, ranks.steps.fp, *(total.repeat(np.diff(ranks.edges)) for total in ranks.totals())
 
 
 def _first_best(ranks: GroupRanks, merits: Array) -> Array:
     """The place of each group's first step with the highest merit, or -1 if all are NaN."""
     sizes = np.diff(ranks.edges)
     best = np.fmax.reduceat(merits, ranks.edges[:-1][sizes > 0])
-    return ranks.first_among(np.flatnonzero(merits == best.repeat(sizes[sizes > 0])))
+    places = np.flatnonzero(merits == best.repeat(sizes[sizes > 0]))
+    firsts = np.append(places, len(merits))[places.searchsorted(ranks.edges[:-1])]
+    return np.where(firsts < ranks.edges[1:], firsts, -1)
 
 
 class _Search:
