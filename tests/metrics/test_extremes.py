@@ -39,8 +39,16 @@ def test_no_ratio_depends_on_the_scale_of_the_weights(fm, case, seed):
 
 @pytest.mark.parametrize(
     "name",
-    ["ks_statistic", "expected_calibration_error", "calibration_curve", "operating_point", "group_roc_auc_score"],
-    ["equal_error_rate", "fpr_at_tpr", "tpr_at_fpr"],
+    [
+        "ks_statistic",
+        "expected_calibration_error",
+        "calibration_curve",
+        "operating_point",
+        "group_roc_auc_score",
+        "equal_error_rate",
+        "fpr_at_tpr",
+        "tpr_at_fpr",
+    ],
 )
 @settings(max_examples=3)
 @given(seed=SEEDS)
