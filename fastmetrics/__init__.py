@@ -40,7 +40,8 @@ from ._metrics.labels.rates import (
     specificity_score,
 )
 from ._metrics.labels.report import classification_report
-from ._metrics.own.custom import count_metric, metric
+from ._metrics.own.custom import count_metric
+from ._metrics.own.functions import metric
 from ._metrics.ranking.group_areas import group_roc_auc_score
 from ._metrics.ranking.queries import (
     average_precision_at_k,

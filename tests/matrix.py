@@ -129,7 +129,10 @@ def refusal_of(name, task):
 
 @cache
 def names_for(task, weighted):
-    declared = [name for name in METRICS if task.kind in declaration_of(name).tasks and not refusal_of(name, task)]
+    declared = [name for name in METRICS if task.kind in declaration_of(name).tasks]
+    if task.kind in ("multiclass", "ranking"):  # where a function of rows is one of class scores, or of a query
+        declared = [name for name in declared if not hasattr(METRICS[name], "route")]
+    declared = [name for name in declared if not refusal_of(name, task)]
     if task.kind == "multiclass":  # whose evaluator keeps no indicator matrix
         declared = [name for name in declared if "samples" not in name]
     return [name for name in declared if not weighted or "sample_weight" in parameters_of(name)]

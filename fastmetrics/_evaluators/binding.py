@@ -11,7 +11,8 @@ from .._aggregations.interface import Aggregation, Derived
 from .._aggregations.vocabulary import TaskInfo
 from .._errors import OptionError, undefined_as_nan
 from .._metrics.entry import REGISTRY, Published, published
-from .._metrics.own.custom import as_it_is_now, stored_metric
+from .._metrics.own.custom import as_it_is_now
+from .._metrics.own.functions import admitting_nan, stored_metric, with_present_constants
 from .._metrics.scores.per_label import for_each_label
 from .._metrics.spec import ONE_LABEL, Metric
 from .._tasks.task import EvaluatorTask
@@ -36,7 +37,7 @@ class Bound(NamedTuple):
         identity = self.metric.identity
         if identity is None:
             return self.known.function.__name__, _builtins(self.options)
-        if "program" in identity:
+        if "program" in identity or "plain" in identity:
             return _FORMULA, identity
         return _COUNT_FORMULA, identity | {"options": _builtins(self.options)}
 
@@ -44,7 +45,9 @@ class Bound(NamedTuple):
     def needs_its_function(self) -> bool:
         """Whether it cannot be made again from its description, because it runs a user's code to finalize."""
         identity = self.metric.identity
-        return "program" not in identity if identity is not None else any(map(callable, self.options.values()))
+        if identity is None:
+            return any(map(callable, self.options.values()))
+        return "program" not in identity or "plain" in identity
 
 
 def _builtins(value: Any) -> Any:
@@ -117,7 +120,8 @@ def declared(name: str, known: Published, options: dict[str, Any], task: Evaluat
         for need in metric.needs:
             _resolve(task, need)
     except (ValueError, TypeError, NotImplementedError) as error:
-        raise OptionError(f"{problem}: {error}") from None
+        is_users = known.function.__module__ != "fastmetrics"  # whose own traceback is wanted
+        raise OptionError(f"{problem}: {error}") from (error if is_users else None)
     return metric._replace(axes=with_names(metric.axes, info.names)) if info.names else metric
 
 
@@ -129,6 +133,7 @@ def _bound(name: str, function: Any, task: EvaluatorTask) -> Bound:
         known = for_each_label(known) if task.KIND == "multilabel" else known
     if known.declaration.labels_are_columns and options.pop("labels", None) not in (None, task.info.classes):
         raise OptionError(f"{known.function.__name__} must not bind labels: its columns are the evaluator's classes.")
+    known = with_present_constants(known)
     metric = declared(name, known, options, task, task.info)
     fixed = as_it_is_now(partial(known.function, **options)).func
     if fixed is not known.function or any(map(callable, options.values())):
@@ -158,7 +163,8 @@ def bind(metrics: Metrics, task: EvaluatorTask) -> dict[str, Bound]:
         bound[name] = _bound(name, function, task)
     if not bound:
         raise OptionError("metrics is empty. Give at least one, or None for the usual ones.")
-    return bound
+    admitted = admitting_nan([each.metric for each in bound.values()], task.info)
+    return {name: each._replace(metric=own) for (name, each), own in zip(bound.items(), admitted, strict=True)}
 
 
 def metrics_of(described: list[Any], functions: Mapping[str, Callable[..., Any]]) -> Metrics:

@@ -6,11 +6,13 @@ becomes a parameter of the formula, which is filled in for each batch.
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from .language import Terms, Value, formula
+from .language import Terms, Value, formula, where
 from .numpy_operations import TRUTH_OPERATIONS
-from .tracing import Program
+
+#: See `programs`.
+Program = list[list[Any]]
 
 OVERFLOW_SCALE = 2.0**971  # its product with an integer is infinite from 2**53 on, where float64 starts to round
 
@@ -37,6 +39,14 @@ class OfInput:
 def are_exact(true: Value, predicted: Value, true_scale: Value, predicted_scale: Value) -> Terms:
     """Nothing, for a finite row that has survived conversion to float64. Comparisons would cost far more."""
     return (true * true_scale * 0.0 + predicted * predicted_scale * 0.0,)
+
+
+@formula(sums=1)
+def integers_are_exact(true: Value, predicted: Value, true_scale: Value, predicted_scale: Value) -> Terms:
+    """`are_exact` where floats need not be finite."""
+    return are_exact(
+        where(true_scale > 1.0, true, 0.0), where(predicted_scale > 1.0, predicted, 0.0), true_scale, predicted_scale
+    )
 
 
 def input_behind(program: Program, place: int) -> int | None:

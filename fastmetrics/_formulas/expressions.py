@@ -4,7 +4,7 @@ A function is traced by calling it on `arguments`. NumPy hands every operation o
 expression in place of a number. Each back end writes its source code from the `steps` of the results.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -27,7 +27,9 @@ def _reflect(x: Value) -> Value:
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "signbit")
 LOGIC = ("logical_and", "logical_or", "logical_not")
 ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "absolute", "floor", "ceil", "rint", "where")
-FUNCTIONS = ("sqrt", "power", "fmod", "exp", "expm1", "log", "log1p", "log2", "log10", "tanh")
+#: These are the C library's on the CPU too, so they do not run in vectors.
+LIBRARY_FUNCTIONS = ("expm1", "log2", "log10", "tanh", "sinh", "cosh", "sin", "cos", "arctan")
+FUNCTIONS = ("sqrt", "power", "fmod", "hypot", "exp", "log", "log1p", *LIBRARY_FUNCTIONS)
 
 #: The operations that every back end implements, each with what it does to NumPy arrays. Those that have NumPy's names
 #: have NumPy's results for every argument. The others are described in `language`.
@@ -73,6 +75,16 @@ class Expression(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("A formula must branch through `where`, and join conditions with & and |.")
 
 
+class Leaf(Expression):
+    """An expression without operands in the trace of a user's function. It holds its own `step` of the program."""
+
+    __slots__ = ("step",)
+
+    def __init__(self, *step: Any) -> None:
+        self.operation, self.operands, self.step = step[0], (), step
+        self.key = digest_of(repr(step))
+
+
 def arguments(count: int) -> tuple[Expression, ...]:
     """What a function of so many arguments is called on to trace it."""
     return tuple(Expression("argument", position) for position in range(count))
@@ -105,6 +117,18 @@ def _logic(operation: str, operands: list[Value]) -> Value:
     return Expression(operation, *operands)
 
 
+def _complement(one: Value, value: Value) -> Value | None:
+    """1 minus a sigmoid, as the sigmoid of the opposite logit, which does not cancel. None for any other difference."""
+    if isinstance(one, Expression) or one != 1.0:
+        return None
+    logit = value
+    for operation in ("divide", "add", "exp", "negative"):
+        if not isinstance(logit, Expression) or logit.operation != operation:
+            return None
+        logit = logit.operands[-1]
+    return 1.0 / (1.0 + np.exp(logit)) if value.key == key_of(1.0 / (1.0 + np.exp(-logit))) else None
+
+
 def apply(operation: str, *operands: Value) -> Value:
     """Record an operation, or carry it out if no operand is an expression."""
     function = OPERATIONS[operation]
@@ -115,6 +139,8 @@ def apply(operation: str, *operands: Value) -> Value:
         return _logic(operation, [_as_truth(operand) for operand in operands])
     if operation == "number":
         return as_number(*operands)
+    if operation == "subtract" and (complement := _complement(*operands)) is not None:
+        return complement
     if operation != "where":
         return Expression(operation, *map(as_number, operands))
     condition, if_true, if_false = _as_truth(operands[0]), *map(as_number, operands[1:])
@@ -123,18 +149,18 @@ def apply(operation: str, *operands: Value) -> Value:
     return if_true if condition else if_false
 
 
-def steps(results: Iterable[Value]) -> list[Expression]:
+def steps(results: Iterable[Value], key: Callable[[Expression], Hashable] = key_of) -> list[Expression]:
     """The distinct expressions that some results are made of, each after its operands."""
-    found: dict[str, Expression] = {}
+    found: dict[Hashable, Expression] = {}
     # A loop in a user's function can make a chain that is too long for recursion.
     waiting = [result for result in results if isinstance(result, Expression)][::-1]
     while waiting:
-        missing = [each for each in waiting[-1].operands if isinstance(each, Expression) and each.key not in found]
+        missing = [each for each in waiting[-1].operands if isinstance(each, Expression) and key(each) not in found]
         if missing:
             waiting += reversed(missing)
         else:
             step = waiting.pop()
-            found.setdefault(step.key, step)
+            found.setdefault(key(step), step)
     return list(found.values())
 
 

@@ -39,17 +39,18 @@ def _guarded(
 
 
 @cache
-def guarded_values(parts: Formula, ignoring: bool, finds_tiny: bool) -> Formula:
+def guarded_values(parts: Formula, ignoring: bool, finds_tiny: bool, finite: tuple[int, ...] = (0, 1)) -> Formula:
     """Guard a formula of real values. If it is `ignoring`, its last argument is the target to ignore, or NaN.
 
-    The last maximum is 0, unless it `finds_tiny` values and the row has one.
+    Of the target (0) and the prediction (1), some must be `finite`. The last maximum is 0, unless it
+    `finds_tiny` values and the row has one.
     """
     true, predicted, weight, *rest = arguments(parts.arity + ignoring)
     counts: Value = True
     if ignoring:
         ignored = rest.pop()
         counts = (true != ignored) & ((true == true) | (ignored == ignored))
-    faults = _is_not_finite(true), _is_not_finite(predicted)
+    faults = tuple(_is_not_finite(value) if side in finite else False for side, value in enumerate((true, predicted)))
     has_tiny = counts & (_is_tiny(true) | _is_tiny(predicted) | _is_tiny(weight)) if finds_tiny else 0.0
     terms = parts.split(true, predicted, weight, *rest)
     return _guarded(parts.arity + ignoring, counts, weight, faults, terms, (has_tiny,))

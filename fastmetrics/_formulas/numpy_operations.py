@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from .expressions import COMPARISONS, FUNCTIONS, LOGIC, Value, apply
-from .language import Terms, floor, reflect, where
+from .language import INFINITY, Terms, at_least, at_most, floor, is_finite, reflect, where
 
 
 def _minimum(a: Value, b: Value) -> Value:
@@ -16,6 +16,16 @@ def _minimum(a: Value, b: Value) -> Value:
 
 def _maximum(a: Value, b: Value) -> Value:
     return where((a > b) | (a != a), a, b)
+
+
+def extreme_with_number(operation: str, x: Value, number: Value) -> Value:
+    """The minimum or maximum of x and a number that is not NaN, which is then a single instruction."""
+    return at_least(x, number) if operation == "maximum" else at_most(x, number)
+
+
+def _log_of_sum_of_exps(a: Value, b: Value) -> Value:
+    """Equal infinities have no difference."""
+    return _maximum(a, b) + apply("log1p", apply("exp", where(a == b, 0.0, -abs(a - b))))
 
 
 def _sign(x: Value) -> Value:
@@ -62,12 +72,26 @@ def largest_of_terms(has_positive: Value, positive: Value, reflection: Value) ->
     return where(has_positive != 0.0, positive, -reflect(reflection))
 
 
-TRUTH_OPERATIONS = (*(name for name in COMPARISONS if name != "signbit"), *LOGIC, "logical_xor")
+TRUTH_OPERATIONS = (
+    *(name for name in COMPARISONS if name != "signbit"),
+    *LOGIC,
+    "logical_xor",
+    "isnan",
+    "isinf",
+    "isfinite",
+)
 _AS_THEY_ARE = ("add", "subtract", "multiply", "divide", "negative", "absolute", "floor", "ceil", "rint", "where")
 
 ROW_OPERATIONS: dict[str, Callable[..., Value]] = {
     **{name: partial(apply, name) for name in (*TRUTH_OPERATIONS, *_AS_THEY_ARE, *FUNCTIONS)},
     "logical_xor": lambda a, b: (a != 0.0) != (b != 0.0),
+    "isnan": lambda x: x != x,
+    "isinf": lambda x: abs(x) == INFINITY,
+    "isfinite": is_finite,
+    "trunc": lambda x: where(x < 0.0, apply("ceil", x), floor(x)),
+    "logaddexp": _log_of_sum_of_exps,
+    "fmin": lambda a, b: where((a < b) | (b != b), a, b),
+    "fmax": lambda a, b: where((a > b) | (b != b), a, b),
     "positive": partial(apply, "number"),
     "square": lambda x: x * x,
     "sign": _sign,

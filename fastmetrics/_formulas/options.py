@@ -29,6 +29,13 @@ def as_option(value: Any) -> Any:
     return _FloatOption(value) if type(value) is float or isinstance(value, np.floating) else value
 
 
+def unmarked(value: Any) -> Any:
+    """An option's value as it was."""
+    if type(value) in (tuple, list):
+        return type(value)(map(unmarked, value))
+    return (int if isinstance(value, int) else float)(value) if is_option(value) else value
+
+
 def is_option(value: Any) -> bool:
     """Whether a number is marked."""
     return isinstance(value, _IntOption | _FloatOption)

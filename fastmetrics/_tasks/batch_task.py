@@ -279,6 +279,7 @@ class BatchTask(EvaluatorTask):
         require(NOT_NEGATIVE, weight)
         for side, rule in demands:
             require(rule, sides[side])
+        require(FINITE, *(self._shown(view, counts, given) for view in rows.columns.values()))
 
     def _explain_labels(self, batch: Batch, given: Given, counts: Array) -> None:
         """Raise for a label that the task does not allow."""

@@ -31,6 +31,7 @@ class BatchRows(Rows):
     orders: Orders | None = None  #: in a resample, those of the rows that it was drawn from
     soft_targets: View | None = None  #: each position's share of each class; only a first pass has them
     undrawn: "BatchRows | None" = None  #: the rows that these are a resample of
+    drawn: tuple[Array, View | None] | None = None  #: in a resample, how often each is taken, and the caller's weights
     _last_traced: TracedRows | None = None
 
     def __init__(self, reader: Any, batch: Batch, columns: Mapping[str, View] = NO_COLUMNS) -> None:
@@ -185,9 +186,11 @@ def batch_resampler(rows: BatchRows) -> Resampler:
         ).data
 
     def resampled(counts: Array) -> BatchRows:
+        weights = counts
         if rows.batch.weight is not None:
             own = rows.batch.weight.float64()
-            counts = own * (counts[:, None] if own.ndim > 1 else counts)
-        return drawn.changed(batch=rows.batch._replace(weight=View(counts, "sample_weight", backend)))
+            weights = own * (counts[:, None] if own.ndim > 1 else counts)
+        batch = rows.batch._replace(weight=View(weights, "sample_weight", backend))
+        return drawn.changed(batch=batch, drawn=(counts, rows.batch.weight))
 
     return Resampler(whole, draw, resampled, rows.n_rows, backend.is_async)

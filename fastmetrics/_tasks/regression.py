@@ -1,11 +1,13 @@
 """The regression task."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import nan, prod
 from numbers import Real
 from typing import Any
 
 from .._aggregations import needs
+from .._aggregations.interface import Source, Term
 from .._aggregations.sums.checking import CheckingPass
 from .._aggregations.sums.passes import CellPass
 from .._aggregations.vocabulary import Form
@@ -29,6 +31,14 @@ DROPPED_TARGET = (
 )  # the target of a dropped cell. No real one is, nor any usual code for a missing one.
 
 _NUMBER = Allowed(lambda value: isinstance(value, Real), "a number") | NONE
+
+
+@dataclass(frozen=True)
+class TakesNan(Term):
+    """None. It has the shared pass let through values that are not finite, unless `nan_policy` is to drop them."""
+
+    def over(self, source: Source) -> None:
+        """See `Aggregation`."""
 
 
 class Regression(BatchTask):
@@ -88,14 +98,15 @@ class Regression(BatchTask):
 
     def shared_pass(self, terms: Sequence[Any]) -> CheckingPass:
         """See `Task`."""
-        sums = [term for term in terms if term != needs.HasTinyValues()]
-        joined, finds_tiny = CellPass(sums, CHECKED_FRAME._replace(trailing_maxima=1)), len(sums) < len(terms)
+        sums = [term for term in terms if term not in (needs.HasTinyValues(), TakesNan())]
+        joined, finds_tiny = CellPass(sums, CHECKED_FRAME._replace(trailing_maxima=1)), needs.HasTinyValues() in terms
+        finite = (0, 1) if TakesNan() not in terms else (1,) if self.screens else ()
 
         def guard(formula: Formula, batch: Batch) -> Formula:
             may_be_tiny = finds_tiny and any(
                 view and view.kind == "f" and view.data.dtype.itemsize > 4 for view in batch[:3]
             )
-            return guarded_values(formula, self.may_ignore, may_be_tiny)
+            return guarded_values(formula, self.may_ignore, may_be_tiny, finite)
 
         reduction = guarded_pass(joined, guard, (self.ignored,) if self.may_ignore else (), self.may_ignore)
         return CheckingPass(reduction, self.checks(sums), finds_tiny=finds_tiny)

@@ -1,4 +1,4 @@
-"""A user's metric gives what the function itself does, or is refused."""
+"""A user's metric gives what the function itself does."""
 
 import copy
 import pickle
@@ -48,53 +48,6 @@ def test_a_prediction_that_comes_first_in_messages_and_at_thresholds():
     with pytest.raises(ValueError, match="y_pred must be finite"):
         metric([np.nan], [1.0])
     assert fm.metric_at_thresholds(LABELS, SCORES, metric)[0].tolist() == close_to([1 / 3, 2 / 3, 1, 4 / 3, 5 / 3])
-
-
-def by_type(y_true, y_pred):
-    if isinstance(y_true, np.ndarray):
-        y_true = np.maximum(y_true, 0)
-    return np.abs(y_true - y_pred).mean()
-
-
-def catching(y_true, y_pred):
-    try:
-        return np.median(np.abs(y_true - y_pred))
-    except TypeError:
-        return np.abs(y_true - y_pred).mean()
-
-
-def through_an_alias(y_true, y_pred):
-    alias = y_true.astype(float, copy=False)
-    alias -= y_pred
-    return y_true.sum()
-
-
-@pytest.mark.parametrize("function", [by_type, catching, through_an_alias])
-def test_a_trace_that_disagrees_with_its_function_is_refused(function):
-    metric = fm.metric(function)
-    for _ in range(2):
-        with pytest.raises(TypeError, match="but its trace gives"):
-            metric(TRUE, PREDICTED)
-    with pytest.raises(TypeError, match="but its trace gives"):
-        fm.RegressionEvaluator([metric])
-
-
-def test_each_new_trace_is_checked_once():
-    plain_calls = []
-
-    @fm.metric
-    def shifted(y_true, y_pred, shift=0.0):
-        if isinstance(y_true, np.ndarray):
-            plain_calls.append(len(y_true))
-            return (y_pred + 2 * shift).mean()
-        return (y_pred + shift).mean()
-
-    assert shifted(TRUE, PREDICTED) == close_to(PREDICTED.mean())
-    checks = len(plain_calls)
-    shifted(TRUE, PREDICTED)
-    assert len(plain_calls) == checks and max(plain_calls) < 10
-    with pytest.raises(TypeError, match="but its trace gives"):
-        shifted(TRUE, PREDICTED, shift=1.0)
 
 
 def test_a_count_metric_whose_trace_disagrees_runs_as_it_is():

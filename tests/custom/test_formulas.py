@@ -2,13 +2,11 @@
 
 import inspect
 import math
-import re
 import tracemalloc
 from functools import partial
 
 import numpy as np
 import pytest
-import scipy.special
 
 import fastmetrics as fm
 from fastmetrics._backends.cpu import formulas
@@ -259,78 +257,11 @@ def test_a_long_loop_in_a_formula():
     assert fm.metric(repeated)(TRUE, PREDICTED) == close_to(repeated(TRUE, PREDICTED))
 
 
-def assigned(y, p):
-    p[y > 1] = 0
-    return p.sum()
-
-
-#: A formula that is refused, what the message names, the advice that it gives, and a formula that follows that.
-REFUSED = [
-    (lambda y, p: y.sum() if y.max() > 0 else 0, "`if`", "np.where(", lambda y, p: np.where(y.max() > 0, y.sum(), 0)),
-    (lambda y, p: max(y.sum(), 1), "min and max", "np.maximum", lambda y, p: np.maximum(y.sum(), 1)),
-    (lambda y, p: y[p > 1].mean(), "indexing", "mask.sum()", lambda y, p: np.where(p > 1, y, 0).sum() / (p > 1).sum()),
-    (assigned, "indexing", "np.where(mask", lambda y, p: np.where(y > 1, 0, p).sum()),
-    (lambda y, p: y.sum() / len(y), "len", "Use mean()", lambda y, p: y.mean()),
-    (lambda y, p: y.sum() / y.size, ".size", "0 * y_true + 1", lambda y, p: y.sum() / (0 * y + 1).sum()),
-    (lambda y, p: ((y - y.mean()) ** 2).mean(), "y - y.mean()", "var()", lambda y, p: y.var()),
-    (lambda y, p: sum(y), "Python's sum", "whole arrays", lambda y, p: y.sum()),
-    (lambda y, p: float(y.sum()), "float()", "Leave it out", lambda y, p: y.sum()),
-    (lambda y, p: math.sqrt(y.sum()), "math module", "NumPy's", lambda y, p: np.sqrt(y.sum())),
-    (lambda y, p: np.asarray(y).sum(), "np.asarray", "Leave it out", lambda y, p: y.sum()),
-    (lambda y, p: np.mean([y.sum(), 1]), "np.array", "arithmetic", lambda y, p: (y.sum() + 1) / 2),
-    (lambda y, p: y.ravel().sum(), ".ravel", "Leave it out", lambda y, p: y.sum()),
-    (lambda y, p: y.sum(axis=0), "axis=", "all the cells", lambda y, p: y.sum()),
-    (
-        lambda y, p: (p > 1).astype(int).sum(),
-        "astype(int64)",
-        "astype(float)",
-        lambda y, p: (p > 1).astype(float).sum(),
-    ),
-    (lambda y, p: np.count_nonzero(y), "count_nonzero", "(x != 0).sum()", lambda y, p: (y != 0).sum()),
-    (lambda y, p: np.linalg.norm(y), "norm", "np.sqrt(", lambda y, p: np.sqrt((y**2).sum())),
-    (lambda y, p: y @ p, "matmul", "(a * b).sum()", lambda y, p: (y * p).sum()),
-    (lambda y, p: np.log(np.cosh(y - p)).mean(), "np.cosh", "np.log1p(np.exp(-2", log_cosh),
-    (lambda y, p: scipy.special.expit(p).sum(), "expit", "1 / (1 +", lambda y, p: (1 / (1 + np.exp(-p))).sum()),
-    (lambda y, p: np.sort(y).sum(), "np.sort", "orders or moves", None),
-    (lambda y, p: np.median(y), "np.median", "median_absolute_error", None),
-    (lambda y, p: np.abs(np.diff(y)).mean(), "np.diff", "as an option", None),
-    (lambda y, p: np.nanmean(y), "np.nanmean", "x != x", None),
-    (lambda y, p: np.sin(y).sum(), "np.sin", "Use arithmetic", None),
-    (lambda y, p: np.add.reduce(y), "np.add.reduce", "the reductions", None),
-    (lambda y, p: np.divide(y, p, out=y, where=p > 0).sum(), "where=", "np.where(", None),
-    (lambda y, p: np.where(y > 0)[0].sum(), "one argument", "mask", None),
-    (lambda y, p: (y * WEIGHTS).sum(), "ndarray", "sample_weight", None),
-    (lambda y, p: (y > 0 & p).sum(), "on numbers", "parentheses", None),
-    (lambda y, p: y.values.sum(), ".values", "Leave it out", None),
-    (lambda y, p: y - p, "must reduce", "sum, mean", None),
-    (lambda y, p: (y.sum(), p.sum()), "a tuple", "a metric for each", None),
-]
-
-
-@pytest.mark.parametrize(("refused", "operation", "advice", "mended"), REFUSED, ids=[each[1] for each in REFUSED])
-def test_a_refusal_names_the_operation_and_the_way_round_it(refused, operation, advice, mended):
-    message = f"{re.escape(operation)}.*{re.escape(advice)}"
-    with pytest.raises(TypeError, match=message):
-        fm.metric(refused)(TRUE, PREDICTED)
-    with pytest.raises(TypeError, match=message):
-        fm.RegressionEvaluator([fm.metric(refused)])
-    assert mended is None or mended(TRUE, PREDICTED) == close_to(refused(TRUE, PREDICTED.copy()))
-
-
-def test_each_way_round_is_allowed():
-    pairs = {str(index): each for index, each in enumerate(REFUSED) if each[-1]}
-    report = fm.RegressionEvaluator({name: fm.metric(each[-1]) for name, each in pairs.items()}).evaluate(
-        TRUE, PREDICTED
-    )
-    assert report == {name: close_to(each[0](TRUE, PREDICTED.copy())) for name, each in pairs.items()}
-
-
 @pytest.mark.parametrize(
     ("function", "message"),
     [
         ("wape", "takes a function"),
         (lambda y_true: y_true.sum(), "must take y_true and y_pred"),
-        (lambda y_true, y_pred, sample_weight=None: y_true.sum(), "sample_weight.*without it"),
     ],
 )
 def test_what_the_decorator_refuses(function, message):

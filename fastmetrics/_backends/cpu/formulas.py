@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._formulas.expressions import write_steps
+from ..._formulas.expressions import LIBRARY_FUNCTIONS, write_steps
 from ..._formulas.language import Formula, Terms, shared
 from . import intrinsics, maths
 
 _TEMPLATES = {
-    **{name: f"np.{name}({{}})" for name in ("floor", "ceil", "rint", "sqrt", "expm1", "log2", "log10", "tanh")},
+    **{name: f"np.{name}({{}})" for name in ("floor", "ceil", "rint", "sqrt", *LIBRARY_FUNCTIONS)},
     "argument": "arguments[{}]",
     "add": "{} + {}",
     "subtract": "{} - {}",
@@ -34,6 +34,7 @@ _TEMPLATES = {
     "where": "choose({}, {}, {})",
     "power": "{} ** {}",
     "fmod": "np.fmod({}, {})",
+    "hypot": "np.hypot({}, {})",
     "exp": "exp({})",
     "log": "log({})",
     "log1p": "log1p({})",

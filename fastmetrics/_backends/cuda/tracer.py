@@ -29,6 +29,8 @@ _TEMPLATES = {
     "where": "{} ? {} : {}",
     "power": "pow({}, {})",
     "fmod": "fmod({}, {})",
+    "hypot": "hypot({}, {})",
+    "arctan": "atan({})",
     "positive_log": "log({})",
     "positive_log1p": "log1p({})",
     "positive_power": "pow({}, {})",

@@ -1,6 +1,7 @@
 """A user's function of tp, fp, fn and tn as a `CountScore`: its trace where it has one, or else the function itself."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Number
 from types import CellType, FunctionType
@@ -12,8 +13,8 @@ from ..._backends.protocol import Params
 from ..._backends.view import Array
 from ..._formulas.labels import row_score
 from ..._formulas.language import RowFormula
-from ..._formulas.programs import evaluate, program_digest, row_formula
-from ..._formulas.tracing import Program
+from ..._formulas.programs import Program, evaluate, program_digest, row_formula
+from ..._formulas.stand_ins import codes_in
 from ..._formulas.verifying import SOME_COUNTS, are_close
 
 _LACKING = "its formula gives NaN"
@@ -34,11 +35,11 @@ class TracedScore:
 
     def of(self, outcomes: Array) -> Array:
         """See `CountScore`."""
-        return evaluate(self.program, inputs=_columns(outcomes)).reshape(outcomes.shape[:-1])
+        return evaluate(self.program, _columns(outcomes)).reshape(outcomes.shape[:-1])
 
     def of_rows(self) -> tuple[str, RowFormula, Params]:
         """See `CountScore`."""
-        formula, params = row_formula(self.program, len(self.program) - 1, 4, lambda x: ((x,), ()))
+        formula, params = row_formula(self.program, [len(self.program) - 1], 4, lambda x: ((x,), ()))
         return f"formula {program_digest(self.program)}", row_score(formula), params
 
 
@@ -99,13 +100,21 @@ class PlainScore:
         raise NotImplementedError("Only a trace can run inside a kernel.")
 
 
+def closure_of(function: FunctionType) -> dict[str, Any]:
+    """The variables of a function's closure that have a value by now."""
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):
+            values[name] = cell.cell_contents
+    return values
+
+
 def constants_of(function: Callable[..., Any]) -> dict[str, Any]:
     """The numbers and strings that a function reads from its closure and its module, by name."""
     if not isinstance(function, FunctionType):
         return {}
-    code, cells = function.__code__, function.__closure__ or ()
-    values = {name: function.__globals__.get(name) for name in code.co_names}
-    values |= {name: cell.cell_contents for name, cell in zip(code.co_freevars, cells, strict=True)}
+    names = [name for code in codes_in(function.__code__) for name in code.co_names]
+    values = {name: function.__globals__.get(name) for name in names} | closure_of(function)
     return {name: value for name, value in values.items() if isinstance(value, Number | str)}
 
 

@@ -2,9 +2,11 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial, update_wrapper
 from inspect import Parameter
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 from ..._errors import OptionError
 
@@ -18,6 +20,7 @@ _MEANINGS = (
     (1, re.compile(r"scores?|probs?|probas?|probabilit\w+|logits?|outputs?")),
     (-1, re.compile(r"labels?")),
 )
+_POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
@@ -26,8 +29,7 @@ def own_options(function: Any, arrays: int, wording: str, reserved: Collection[s
     if not callable(function):
         raise OptionError(f"This decorator takes a function of {wording}, not {function!r}.")
     parameters = list(inspect.signature(function).parameters.values())
-    positional = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
-    if len(parameters) < arrays or any(each.kind not in positional for each in parameters[:arrays]):
+    if len(parameters) < arrays or any(each.kind not in _POSITIONAL for each in parameters[:arrays]):
         raise OptionError(f"The function must take {wording} as its first arguments.")
     options = [each for each in parameters[arrays:] if each.kind is not Parameter.VAR_POSITIONAL]
     for name in [each.name for each in options if each.name in reserved]:
@@ -35,9 +37,15 @@ def own_options(function: Any, arrays: int, wording: str, reserved: Collection[s
             f"The function must not have an argument named {name}: the metric takes that one and applies it. Write the "
             f"formula without it."
         )
-    return [
-        each if each.kind is Parameter.VAR_KEYWORD else each.replace(kind=Parameter.KEYWORD_ONLY) for each in options
-    ]
+    return list(map(_as_keyword, options))
+
+
+def name_after(function: Callable[..., Any], call: Any, signature: inspect.Signature) -> None:
+    """Give a metric the name and the docstring of the user's function, and a signature of its own."""
+    named = partial(function).func
+    update_wrapper(call, named if hasattr(named, "__name__") else type(named), updated=())
+    del call.__wrapped__
+    call.__signature__ = signature
 
 
 def with_defaults(options: list[Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,10 +63,14 @@ def _meaning(name: str) -> int:
     return next((meaning for meaning, pattern in _MEANINGS if any(map(pattern.fullmatch, words))), 0)
 
 
-def takes_prediction_first(function: Callable[..., Any]) -> bool:
-    """Whether the names of a function's two arrays say so, as ``(preds, target)`` and ``(y_hat, y)`` do."""
-    first, second = array_names(function, 2)
+def _is_turned(first: str, second: str) -> bool:
+    """Whether two names say that the prediction comes first, as ``(preds, target)`` and ``(y_hat, y)`` do."""
     return (first, second) == ("p", "y") or _meaning(first) > _meaning(second)
+
+
+def takes_prediction_first(function: Callable[..., Any]) -> bool:
+    """Whether the names of a function's two arrays say so."""
+    return _is_turned(*array_names(function, 2))
 
 
 def order_of_counts(function: Callable[..., Any]) -> list[int]:
@@ -74,3 +86,51 @@ def order_of_counts(function: Callable[..., Any]) -> list[int]:
             )
     unnamed = (name for name in ("tp", "fp", "fn", "tn") if name not in names)
     return [OUTCOMES.index(name if name in OUTCOMES else next(unnamed)) for name in names]
+
+
+class RowParameters(NamedTuple):
+    """The parameters of a user's function of rows."""
+
+    names: list[str]  #: of its two arrays
+    is_turned: bool  #: whether the prediction comes first
+    columns: tuple[str, ...]
+    takes_weights: bool
+    options: list[Parameter]
+    signature: inspect.Signature  #: of its metric
+
+    def in_order(self, first: Any, second: Any) -> tuple[Any, Any]:
+        """The target and the prediction in the function's order, or the other way round."""
+        return (second, first) if self.is_turned else (first, second)
+
+
+def _as_keyword(parameter: Parameter) -> Parameter:
+    return parameter if parameter.kind is Parameter.VAR_KEYWORD else parameter.replace(kind=Parameter.KEYWORD_ONLY)
+
+
+def row_parameters(function: Any, columns: Sequence[str]) -> RowParameters:
+    """Sort a function's parameters. Columns and weights that directly follow its arrays may be given by position."""
+    if not callable(function):
+        raise OptionError(f"This decorator takes a function of y_true and y_pred, not {function!r}.")
+    parameters = list(inspect.signature(function).parameters.values())
+    names = [each.name for each in parameters[:2] if each.kind in _POSITIONAL]
+    rest = [each for each in parameters[len(names) :] if each.kind is not Parameter.VAR_POSITIONAL]
+    if len(names) + len(rest) < len(parameters):
+        names += ["y_true", "y_pred"][len(names) :]
+    if len(set(names)) < 2:
+        raise OptionError("The function must take y_true and y_pred as its first arguments.")
+    own = {each.name for each in rest if each.kind is not Parameter.VAR_KEYWORD}
+    if isinstance(columns, str) or len(set(columns)) < len(columns) or not set(columns) <= own - {"sample_weight"}:
+        raise OptionError(
+            f"columns must be a list of the function's further parameters, but for sample_weight, not {columns!r}."
+        )
+    of_rows = {name: Parameter(name, Parameter.KEYWORD_ONLY) for name in columns}
+    of_rows["sample_weight"] = Parameter("sample_weight", Parameter.KEYWORD_ONLY, default=None)
+    options, shown = [_as_keyword(each) for each in rest if each.name not in of_rows], list(names)
+    for each in takewhile(lambda each: each.name in of_rows and each.kind in _POSITIONAL, rest):
+        shown += [each.name] if "sample_weight" not in shown else []
+    by_position = [
+        of_rows.pop(name, Parameter(name, Parameter.KEYWORD_ONLY)).replace(kind=Parameter.POSITIONAL_OR_KEYWORD)
+        for name in shown
+    ]
+    signature = inspect.Signature([*by_position, *of_rows.values(), *options])
+    return RowParameters(names, _is_turned(*names), tuple(columns), "sample_weight" in own, options, signature)

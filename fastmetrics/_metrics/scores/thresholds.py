@@ -43,6 +43,8 @@ def metric_of_counts(function: Callable[..., Any]) -> Metric | None:
     known = published(bound.func)
     if known is None or "binary" not in known.declaration.tasks or bound.args or "sample_weight" in bound.keywords:
         return None
+    if hasattr(known.function, "route"):  # a user's function of the rows
+        return None
     task = _TWO_CLASSES if "multiclass" in known.declaration.tasks else needs.TaskInfo("binary")
     metric = None if known.declaration.labels_are_columns else known.metric(task, bound.keywords)
     return metric if metric and are_of_counts(metric.needs) else None

@@ -1,7 +1,8 @@
 """Real-valued predictions, of one output or several."""
 
 from collections.abc import Mapping
-from math import prod
+from functools import partial
+from math import nan, prod
 
 import numpy as np
 
@@ -9,15 +10,16 @@ from ..._aggregations import needs
 from ..._aggregations.rows import Column
 from ..._aggregations.sums.params import resolved
 from ..._aggregations.sums.passes import unguarded_sums
-from ..._aggregations.sums.summaries import Sums, check_totals, sum_cells
+from ..._aggregations.sums.summaries import Sums, are_finite, check_totals, sum_cells
 from ..._aggregations.vocabulary import Form
 from ..._backends.view import View
 from ..._formulas import regression
 from ..._inputs.arrays import ArrayLike, any_view, moved
-from ..._inputs.checks import require_same_shape
-from ..._inputs.shapes import require_alike, reshaped, weight_view, without_ones
+from ..._inputs.checks import EXACT_INTEGERS, require, require_same_shape
+from ..._inputs.shapes import Shape, for_each_position, require_alike, reshaped, weight_view, without_ones
 from ..._inputs.values import as_numbers, as_weight, numbers_of, require_distinct_as_floats
 from ..batches import NO_COLUMNS
+from ..reading import with_missing
 from .rows import CallRows, plain_vectors
 from .scores import refuse_negative
 
@@ -28,6 +30,7 @@ class Values(CallRows):
     """Targets and predictions of one shape, with optional weights."""
 
     columns: Mapping[str, View] = NO_COLUMNS  #: further ones, by name, which are laid out as the weights are
+    takes_nan: bool = False  #: whether only the weights must be finite
 
     @classmethod
     def read(cls, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> "Values":
@@ -51,23 +54,41 @@ class Values(CallRows):
         return rows
 
     @classmethod
-    def read_cells(cls, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> "Values":
-        """Read arrays of any shape, whose cells all count alike. There is a weight for each row, or for each cell."""
-        predicted = numbers_of(any_view(y_pred, "y_pred"))
-        true = moved(numbers_of(any_view(y_true, "y_true")), predicted.backend)
+    def read_cells(
+        cls,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        columns: Mapping[str, ArrayLike] = NO_COLUMNS,
+        takes_nan: bool = False,
+    ) -> "Values":
+        """Read arrays of any shape, whose cells all count alike. The others have a value for each row or cell."""
+        view = partial(with_missing, missing=nan) if takes_nan else any_view
+        predicted = numbers_of(view(y_pred, "y_pred"))
+        true = moved(numbers_of(view(y_true, "y_true")), predicted.backend)
         require_alike(true, predicted)
         rows, cells = true.shape[0], prod(true.shape)
         if not cells:
             raise ValueError(f"y_true is empty: its shape is {true.shape}.")
         weight = None if sample_weight is None else weight_view(sample_weight, true, true.backend)
-        if weight is not None and prod(weight.shape) < cells:
-            return cls(reshaped(true, (rows, cells // rows)), reshaped(predicted, (rows, cells // rows)), weight)
-        is_contiguous = all(
-            isinstance(view.data, np.ndarray) and view.data.flags.c_contiguous for view in (true, predicted)
-        )
-        is_matrix = weight is None and len(without_ones(true.shape)) == 2 and not is_contiguous
-        shape = without_ones(true.shape) if is_matrix else (cells,)  # flattening a strided matrix would copy it
-        return cls(reshaped(true, shape), reshaped(predicted, shape), weight and reshaped(weight, shape))
+        named = {name: weight_view(view(data, name), true, true.backend) for name, data in columns.items()}
+        shape: Shape = (cells,)
+        if weight is None or prod(weight.shape) < cells:
+            is_contiguous = all(
+                isinstance(each.data, np.ndarray) and each.data.flags.c_contiguous for each in (true, predicted)
+            )
+            is_strided = len(without_ones(true.shape)) == 2 and not is_contiguous  # flattening it would copy it
+            has_rows = any(each and prod(each.shape) < cells for each in (weight, *named.values()))
+            shape = (rows, cells // rows) if is_strided or has_rows else shape
+
+        def laid_out(each: View) -> View:
+            if len(shape) == 1:
+                return for_each_position(each, true.shape)
+            return reshaped(each, shape) if prod(each.shape) == cells else each
+
+        values = cls(laid_out(true), laid_out(predicted), weight and laid_out(weight))
+        values.columns, values.takes_nan = {name: laid_out(each) for name, each in named.items()}, takes_nan
+        return values
 
     @property
     def task(self) -> needs.TaskInfo:  # type: ignore[override]
@@ -94,9 +115,12 @@ class Values(CallRows):
         if len(wanted) == 1 and first.validates and not (first.centres or first.columns):
             # A lone formula needs no joining, which small inputs would notice.
             return [sum_cells(first.formula, inputs, self.weight, resolved(first.params, self.predicted), first.domain)]
-        checks = () if all(need.validates for need in wanted) else (_CHECK,)
+        checks = () if self.takes_nan or all(need.validates for need in wanted) else (_CHECK,)
         totals, sums = unguarded_sums(wanted + checks, (*inputs, self.weight), self.columns)
-        check_totals(totals, inputs, self.weight, *[need.domain for need in wanted])
+        if self.takes_nan and not are_finite(totals):
+            require(EXACT_INTEGERS, *inputs)
+        finite = () if self.takes_nan else (*inputs, *self.columns.values())
+        check_totals(totals, finite, self.weight, *[need.domain for need in wanted])
         return sums[: len(wanted)]
 
 

@@ -20,7 +20,8 @@ extern Index gridDim;
 extern "C" {
 double fabs(double), floor(double), log(double), log1p(double), exp(double), fmax(double, double),
     pow(double, double), sqrt(double), ceil(double), rint(double), expm1(double), log2(double), log10(double),
-    tanh(double), fmod(double, double), fma(double, double, double);
+    tanh(double), sinh(double), cosh(double), sin(double), cos(double), atan(double), hypot(double, double),
+    fmod(double, double), fma(double, double, double);
 void __syncthreads();
 unsigned long long exchange_in_warp(unsigned mask, unsigned long long bits, unsigned source_lane);
 int run_grid(void (*kernel)(void**), void** arguments, unsigned blocks, unsigned threads, int reversed);
