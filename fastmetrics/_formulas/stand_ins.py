@@ -71,8 +71,18 @@ def _as_python(dtype: type, value: Traced) -> Traced:
     return Traced(replace(term_of(functions.astype(value, dtype)), is_python=True))
 
 
+def _by_type(ask: Callable[[Any], Any], value: Any) -> Any:
+    """The answer to a question about a value's type, unless that depends on the dtypes of the inputs."""
+    if not isinstance(value, Traced):
+        return ask(value)
+    answer = ask(example_of(value))
+    if term_of(value).sides and answer != ask(example_of(Traced(replace(term_of(value), kind="f")))):
+        refuse("the type of a number")
+    return answer
+
+
 def _isinstance(value: Any, kinds: Any) -> bool:
-    return isinstance(example_of(value) if isinstance(value, Traced) else value, kinds)
+    return _by_type(lambda example: isinstance(example, kinds), value)
 
 
 def _len(value: Any) -> Any:
@@ -172,7 +182,7 @@ _STAND_INS: dict[Any, Any] = {
     print: _unconditional(print),
     float: _type(float, partial(_as_python, float)),
     int: _type(int, partial(_as_python, int)),
-    type: _type(type, lambda value: type(example_of(value)) if isinstance(value, Traced) else tuple),
+    type: _type(type, lambda value: _by_type(type, value) if isinstance(value, Traced) else tuple),
     isinstance: _isinstance,
     len: _len,
     sum: _for_traced(sum, partial(_along_rows, functions.total)),

@@ -1,6 +1,7 @@
 """`metric`, which makes a metric of any function of two arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from inspect import Parameter
@@ -267,6 +268,7 @@ class OwnMetric(Protocol):
 
 def _metric(function: Any, columns: Sequence[str], higher_is_better: bool | None, fused: bool) -> OwnMetric:
     parameters = row_parameters(function, columns)
+    known_route: dict[str, str] = {}  # it stays empty while the function uses a name that is not yet defined
 
     def call(*arguments: Any, **given: Any) -> Any:
         try:
@@ -280,11 +282,15 @@ def _metric(function: Any, columns: Sequence[str], higher_is_better: bool | None
         pair = parameters.in_order(*map(arrays.pop, parameters.names))
         if arrays[WEIGHT] is None:
             del arrays[WEIGHT]
+        if not known_route:
+            with suppress(Exception):  # the call raises it again
+                explain()
         return beside_predictions(*pair, arrays, with_defaults(parameters.options, given))
 
     def explain(**options: Any) -> str:
         route, explanation = own.explain(**options)
-        vars(call).update({} if options else {"route": route})
+        if not options:
+            known_route["route"] = vars(call)["route"] = route
         return explanation
 
     name_after(function, call, parameters.signature)

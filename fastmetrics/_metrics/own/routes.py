@@ -124,8 +124,6 @@ class Routes:
         except FailedRun as failure:
             self._raise_own_error(failure, options)
             raise
-        if not any(step[0] in OF_ALL_ROWS for step in found.program):
-            raise NotTraceable("Its result does not depend on its arrays.")
         if not engine_weighs:
             self._verified.once(found.program, partial(self._verify, found.program, options, weights is not None))
         return found
@@ -179,7 +177,10 @@ class Routes:
             same = self._only_weighs(options, weights, found[0].program)
             found.append(same or self._trace(options, weights))
             weighted = None if same else found[1].program
-        if weighted and any(step[0] == "metric" for each in found for step in each.program):
+        operations = {step[0] for each in found for step in each.program}
+        if operations.isdisjoint(OF_ALL_ROWS):
+            raise NotTraceable("Its result does not depend on its arrays.")
+        if weighted and "metric" in operations:
             raise NotTraceable("It calls a built-in metric, and applies its weights in another way too.")
         errors = {text: error for each in found for text, error in each.errors.items()}
         for_vectors = next(filter(None, (each.for_vectors for each in found)), None)
