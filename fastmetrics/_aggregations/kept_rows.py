@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._backends.protocol import Backend, Groups
 from .._backends.view import Array, View, moved_array
 from .._inputs.keys import Keys
@@ -28,7 +30,9 @@ class Kept(NamedTuple):
 
     def group_codes(self) -> Array:
         """Each row's group."""
-        return self.codes if self.numbers is None else self.rows.backend.from_host(self.numbers)[self.codes]
+        if self.numbers is None or np.array_equal(self.numbers, np.arange(len(self.numbers))):
+            return self.codes
+        return self.rows.backend.from_host(self.numbers)[self.codes]
 
 
 def _as_one(parts: Sequence[Kept]) -> Kept:
@@ -36,8 +40,7 @@ def _as_one(parts: Sequence[Kept]) -> Kept:
     first, *others = parts
     if not others:
         return first
-    xp = first.rows.backend.xp
-    codes = None if first.codes is None else xp.concatenate([part.group_codes() for part in parts])
+    codes = None if first.codes is None else first.rows.backend.concatenate([part.group_codes() for part in parts])
     return Kept(first.rows.joined([part.rows for part in others]), codes)
 
 

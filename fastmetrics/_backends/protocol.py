@@ -177,6 +177,9 @@ class Backend(Reductions, Protocol):
         the total weight, then the formula's terms. With `groups` it has such rows for each group in turn.
         """
 
+    def concatenate(self, arrays: Sequence[Array]) -> Array:
+        """A copy of some arrays end to end, which may be large."""
+
     def sum_rows(
         self,
         formula: RowFormula,

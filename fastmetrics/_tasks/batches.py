@@ -161,7 +161,7 @@ def _by_position(array: Array) -> Array:
 def _joined(views: Sequence[Any]) -> View:
     """A copy of some arrays end to end."""
     arrays = [_by_position(view.values()) for view in views]
-    return View(views[0].backend.xp.concatenate(arrays), views[0].name, views[0].backend)
+    return View(views[0].backend.concatenate(arrays), views[0].name, views[0].backend)
 
 
 def _joined_beside(target: View, views: Sequence[View]) -> View:

@@ -27,7 +27,7 @@ def no_moments(groups: int) -> Array:
 def _counted_midranks(values: View) -> View:
     """With every row as both a positive and a negative, its placement among the other class is its midrank."""
     backend, rows = values.backend, values.shape[0]
-    twice = values.holding(backend.xp.concatenate([values.whole()] * 2))
+    twice = values.holding(backend.concatenate([values.whole()] * 2))
     labels = BinaryLabels(View(leading_ones(rows, 2 * rows, backend), "the copies", backend), 1, 0)
     return View(unchanged(backend.rank_rows(labels, twice))[:rows], "the ranks", backend)
 
@@ -72,4 +72,4 @@ def rank_moments(column: Column, groups: Groups | None) -> Sums:
     """The `Moments` of the midranks of one output's target and prediction."""
     if groups is None:
         return Moments(_moments_of(Bundle(range(1), column, None)), LAYOUT)
-    return Moments(np.concatenate(column[0].backend.in_bundles(_moments_of, column, groups)), LAYOUT)
+    return Moments(CPU.concatenate(column[0].backend.in_bundles(_moments_of, column, groups)), LAYOUT)

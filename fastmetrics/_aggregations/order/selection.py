@@ -84,18 +84,6 @@ def _ordered(values: Array, weights: Array | None) -> tuple[Array, Array]:
     return values[order], weights[order]
 
 
-def _ordered_near(values: Array, rank: float) -> tuple[Array, Array]:
-    """Like `_ordered` for unweighted values, but each side of the few that are near a rank becomes one heavy value."""
-    start, stop = max(int(rank) - 2, 1), min(int(rank) + 3, len(values) - 1)
-    if start >= stop:
-        return _ordered(values, None)
-    # NumPy selects one rank with vectors, but not several.
-    values.partition(start)
-    values[start:].partition(stop - start)
-    near = np.concatenate([[values[:start].max()], np.sort(values[start:stop]), [values[stop]]])
-    return near, np.array([start, *[1] * (stop - start), len(values) - stop], np.float64)
-
-
 def _summable(weights: Array) -> Array:
     """Weights in the same proportions, whose total cannot overflow."""
     return weights * SHRINK if abs(weights).max(initial=0.0) > LARGEST_SAFE else weights
@@ -158,10 +146,12 @@ def quantile(reduce: Reduce, rows: int, q: float, of_error: bool) -> float:
         if (has_negative or has_overflowed) and (low, high) != (-inf, inf):
             continue  # the running weight is not monotonic or not known, so no bracket can be trusted
         values, weights = select(regression.values_between, low, high)
-        if weights is None:
-            values, weights = _ordered_near(values, q * rows - below - at_low)
-        else:
-            values, weights = _ordered(values, weights)
+        goal = q * rows - below - at_low
+        if weights is None and 1 < goal < len(values) - 1:
+            found = np.empty(1)
+            select_in_rows(values[None], None, float(goal), TIE_TOLERANCE * min(q, 1 - q) * rows, None, found)
+            return found.item()
+        values, weights = _ordered(values, weights)
         # The rows outside stand in as NaN, so that an answer which needs them shows as a miss.
         values = np.concatenate([[np.nan, low], values, [high, np.nan]])
         answer = pick(values, np.concatenate([[below, at_low], weights, [at_high, above]]), q)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._backends.cpu.backend import CPU
+from ..._backends.cpu.copying import by_slab
 from ..._backends.protocol import BAD_PREDICTION, BAD_TARGET, BAD_WEIGHT, COUNTED, WEIGHT, Backend
 from ..._backends.view import Array, on_host
 from ..._inputs.checks import Rule
@@ -88,8 +89,10 @@ class Passed(NamedTuple):
 def largest_terms(totals: Array) -> Array:
     """The largest of each term in some host totals, or NaN if it ever is."""
     rows = totals.reshape(-1, totals.shape[-1])
-    if len(rows) == 1:
-        return rows[0]
+    return rows[0] if len(rows) == 1 else reduce(np.maximum, by_slab(_largest_in_rows, rows))
+
+
+def _largest_in_rows(rows: Array) -> Array:
     # NumPy is slow to reduce many short rows, so they are first reduced as fewer, longer ones.
     whole = len(rows) // ROWS_AT_ONCE * ROWS_AT_ONCE
     blocks = rows[:whole].reshape(-1, ROWS_AT_ONCE * rows.shape[1]).max(axis=0, initial=-np.inf)

@@ -1,11 +1,13 @@
 """Runs a reduction, and finds the centres about which its moments are taken."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._backends.cpu.copying import by_slab
 from ..._backends.protocol import Centring, Groups, Params
 from ..._backends.view import Array, View
 from ..._formulas.language import Formula
@@ -50,6 +52,7 @@ def _means(totals: Array, centres: Sequence[Array], layout: Layout, xp: Any) -> 
     return [next_centres(old, totals[..., place], totals[..., layout.weight], xp) for old, place in pairs]
 
 
+@np.errstate(all="ignore")
 def _cancels(totals: Array, layout: Layout) -> Array:
     """Whether each group has a sum of squares that overflowed, or is mostly due to an ill-chosen centre."""
     found = False
@@ -118,9 +121,8 @@ def _moments_on_device(reduction: Reduction, layout: Layout, may_wait: bool, may
     for _ in range(MAX_RECENTRINGS if may_cancel else 0):
         if may_wait:
             fetched = backend.to_host(totals)[None]
-            with np.errstate(all="ignore"):
-                if not _cancels(fetched, layout)[0]:
-                    return fetched
+            if not _cancels(fetched, layout)[0]:
+                return fetched
         totals = backend.sum_moments(*reduction[:4], centring, totals)
     return totals[None]
 
@@ -140,7 +142,7 @@ def _with_centres(totals: Array, centres: list[Array], xp: Any) -> Array:
 
 def _recentred_on_host(reduction: Reduction, layout: Layout, totals: Array, centres: list[Array], rounds: int) -> Array:
     for _ in range(rounds):
-        unsettled = _cancels(totals, layout)
+        unsettled = np.concatenate(by_slab(partial(_cancels, layout=layout), totals))
         if not np.count_nonzero(unsettled):
             break
         if reduction.groups:

@@ -11,6 +11,7 @@ from . import (
     buffering,
     bundles,
     classifying,
+    copying,
     counts,
     ids,
     labels,
@@ -52,6 +53,7 @@ class _CpuBackend:
     rank_left_out = staticmethod(left_out.rank_left_out)
     in_bundles = staticmethod(bundles.in_bundles)
     sum_segments = staticmethod(segment_sums.sum_segments)
+    concatenate = staticmethod(copying.concatenate)
     rank_steps = staticmethod(within_groups.rank_steps)
     midranks = staticmethod(within_groups.midranks)
     rank_queries = staticmethod(queries.rank_queries)

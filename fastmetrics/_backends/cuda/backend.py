@@ -67,6 +67,9 @@ class _CudaBackend(Gpu):
     def stage(self, views: Sequence[View | None], rows: int, batches: int) -> staging.Stage:
         return staging.Stage(self, views, rows, batches)
 
+    def concatenate(self, arrays: Sequence[Array]) -> Array:
+        return self.xp.concatenate(arrays)
+
     def to_host(self, array: Array) -> Array:
         return download(array)
 

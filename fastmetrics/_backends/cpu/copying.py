@@ -1,0 +1,36 @@
+"""NumPy's own work on large arrays, shared among the threads. It releases the GIL."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import TypeVar
+
+import numpy as np
+
+from ..view import Array
+from .pieces import TASK_CELLS, even_split
+from .threads import run_tasks
+
+Result = TypeVar("Result")
+
+SLAB_CELLS = 1 << 17  # so that each step of NumPy's finds the last one's result in the cache
+
+
+def concatenate(arrays: Sequence[Array]) -> Array:
+    """See `Backend.concatenate`."""
+    if sum([array.size for array in arrays]) < 2 * TASK_CELLS:
+        return np.concatenate(arrays)
+    starts = list(accumulate(map(len, arrays), initial=0))
+    joined = np.empty((starts[-1], *arrays[0].shape[1:]), np.result_type(*{array.dtype for array in arrays}))
+    copies = [
+        (joined[start + first : start + stop], array[first:stop])
+        for start, array in zip(starts, arrays, strict=False)
+        for first, stop in even_split(len(array), 1 + array.size // TASK_CELLS)
+    ]
+    run_tasks(lambda copy: np.copyto(*copy), copies)
+    return joined
+
+
+def by_slab(work: Callable[[Array], Result], array: Array) -> list[Result]:
+    """The results of some work on each slab of an array's rows."""
+    ranges = even_split(len(array), 1 + array.size // SLAB_CELLS)
+    return run_tasks(lambda rows: work(array[slice(*rows)]), ranges)
