@@ -60,10 +60,16 @@ class _Output(NamedTuple):
         return backend.to_host(backend.compare_pairs(self.true, self.predicted, weight, self.event, groups))
 
 
+@dataclass(frozen=True)
 class _Events(Accumulator[bool]):
     """Whether the batches have events. It refuses a mixture, and on the host an event that is neither 0 nor 1."""
 
+    of_others: frozenset[str]  #: the columns that other aggregations ask for
+
     def summarize(self, rows: Any) -> bool:
+        unused = sorted(rows.columns.keys() - self.of_others)
+        if unused and EVENT not in rows.columns:  # every row would count as observed
+            raise ValueError(f"No metric takes the columns {unused}. For censoring, the name must be {EVENT!r}.")
         if not rows.backend.is_async:
             _outputs(rows, censored=True)
         return EVENT in rows.columns
@@ -81,9 +87,6 @@ class _Events(Accumulator[bool]):
 
     def loaded(self, saved: Mapping[str, Any], setting: Setting, groups: int) -> bool:
         return EVENT in saved[KEPT_ROWS.name]["columns"]
-
-
-_EVENTS = _Events()
 
 
 def _outputs(rows: Any, censored: bool) -> list[_Output]:
@@ -118,7 +121,8 @@ class PairCounts(OfAllRows):
     def accumulators(self, setting: Setting) -> Sequence[Accumulator[Any]]:
         """See `Aggregation`."""
         kept = super().accumulators(setting)
-        return [_EVENTS, *kept] if self.censored and kept else kept
+        columns = frozenset(name for each in setting.aggregations for name in getattr(each, "columns", ()))
+        return [_Events(columns), *kept] if self.censored else kept
 
     def of(self, rows: Any) -> Pairs:
         """See `Aggregation`."""

@@ -346,9 +346,10 @@ class Backend(Reductions, Protocol):
         """
 
     def match_ids(self, relevant: IdLists, retrieved: IdLists, ignored: int | None, depth: int | None) -> Matched:
-        """Rows that rank as each query's retrieved ids do, down to at least `depth`. Some list has an id.
+        """Rows that rank as each query's retrieved ids do, for any measure down to `depth`. There may be none.
 
-        A repeated id is relevant only at its first rank, and an `ignored` id is neither relevant nor retrieved.
+        Some list has an id, and each relevant id has a row. A repeated id is relevant only at its first rank, and an
+        `ignored` id is neither relevant nor retrieved.
         """
 
     def compare_pairs(

@@ -4,8 +4,10 @@ import struct
 import sys
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
-from itertools import chain
+from functools import reduce
+from itertools import chain, takewhile
 from math import prod
+from operator import iadd, itemgetter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ from .keys import read_keys, union
 from .values import is_missing
 
 Id = int | str
+
+LISTS_AT_ONCE = 256
 
 
 class GivenIds(NamedTuple):
@@ -41,11 +45,26 @@ def _not_ids(name: str, found: str) -> ValueError:
     return ValueError(f"{name} must hold ids that are all 64-bit integers or all strings, but it has {found}.")
 
 
-def _python_ids(ids: Sequence[Any], name: str) -> View:
-    """Unlike NumPy, `struct` would neither round a float nor parse a string."""
+def _packed(ids: list[Any]) -> bytes | None:
+    """Integers in 64 bits each. Unlike NumPy, `struct` would neither round a float nor parse a string."""
     for code in "qQ":
         with suppress(struct.error, TypeError):
-            return View(np.frombuffer(struct.Struct(f"{len(ids)}{code}").pack(*ids), np.int64), name, CPU)
+            return struct.Struct(f"{len(ids)}{code}").pack(*ids)
+    return None
+
+
+def _python_ids(lists: Sequence[Any], name: str, depth: int | None = None) -> View:
+    """The first ids of some lists, end to end. A few lists are taken at a time, so that their objects stay cached."""
+
+    def joined(some: Sequence[Any]) -> list[Any]:
+        return reduce(iadd, some if depth is None else map(itemgetter(slice(depth)), some), [])
+
+    chunks = range(0, len(lists), LISTS_AT_ONCE)
+    packed = (_packed(joined(lists[start : start + LISTS_AT_ONCE])) for start in chunks)
+    integers = list(takewhile(lambda chunk: chunk is not None, packed))
+    if len(integers) == len(chunks):
+        return View(np.frombuffer(b"".join(filter(None, integers)), np.int64), name, CPU)
+    ids = joined(lists)
     kinds = set(map(type, ids))
     if not all(issubclass(kind, str) for kind in kinds):
         raise _not_ids(name, " and ".join(sorted(kind.__name__ for kind in kinds)))
@@ -58,7 +77,7 @@ def _column_of_ids(column: ArrayLike, name: str) -> View:
     if not view.shape[0]:
         return View(np.empty(0, np.int64), name, CPU)
     if view.kind == "O":
-        return _python_ids(view.whole().tolist(), name)
+        return _python_ids([view.whole().tolist()], name)
     if view.kind not in "iuUST" or len(view.shape) > 1:
         raise _not_ids(name, "floats, such as scores" if view.kind == "f" else f"values of {view.data.dtype}")
     return view
@@ -99,20 +118,19 @@ def _is_one_id(item: Any) -> bool:
 
 def _of_python(lists: Sequence[Any], name: str, is_ranked: bool, depth: int | None) -> GivenIds:
     if len(lists) and _is_one_id(lists[0]) and not is_missing(lists[0]):
-        return GivenIds(_python_ids(lists, name), np.arange(len(lists) + 1), "vector")
+        return GivenIds(_python_ids([lists], name), np.arange(len(lists) + 1), "vector")
     kinds = set(map(type, lists))
     if not kinds <= {list, tuple, set, frozenset, dict}:
         lists = [_as_list(item, name, depth) for item in lists]
         kinds = set(map(type, lists))
     if is_ranked and any(issubclass(kind, Set | Mapping) for kind in kinds):
         raise ValueError(f"{name} must list each query's ids from the best down, which a set or a dict does not.")
-    if depth is not None:
-        lists = [ids[:depth] for ids in lists]
-    edges, grades = _edges(np.fromiter(map(len, lists), np.int64, len(lists))), None
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    edges, grades = _edges(lengths if depth is None else np.minimum(lengths, depth)), None
     if any(issubclass(kind, Mapping) for kind in kinds):
         of_lists = (ids.values() if isinstance(ids, Mapping) else [1.0] * len(ids) for ids in lists)
         grades = np.fromiter(chain.from_iterable(of_lists), np.float64, edges[-1])
-    return GivenIds(_python_ids(tuple(chain.from_iterable(lists)), name), edges, grades=grades)
+    return GivenIds(_python_ids(lists, name, depth), edges, grades=grades)
 
 
 def _of_array(view: View, name: str, is_ranked: bool, depth: int | None) -> GivenIds:

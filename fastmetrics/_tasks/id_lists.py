@@ -33,7 +33,7 @@ def _grades(relevant: GivenIds, ids: View, ignored: Id | None) -> Array | None:
 
 
 def _nothing_matched(backend: Backend) -> Matched:
-    """One row that is neither relevant nor retrieved, for lists that are all empty."""
+    """One row that is neither relevant nor retrieved, since a batch cannot be empty."""
     return Matched(backend.xp.zeros(1), backend.xp.full(1, -inf), backend.xp.zeros(1, np.int32))
 
 
@@ -52,9 +52,10 @@ def rows_of_ids(
     sides, padding = as_integers([relevant.ids, retrieved.ids], ignored)
     true, predicted = (moved(side.holding(side.whole()), backend) for side in sides)
     judged = IdLists(true.data, relevant.edges, _grades(relevant, true, ignored))
+    matched = None
     if true.shape[0] or predicted.shape[0]:
         matched = backend.match_ids(judged, IdLists(predicted.data, retrieved.edges), padding, depth)
-    else:
+    if matched is None or not len(matched.queries):
         matched = _nothing_matched(backend)
     owners = Groups(View(matched.queries, "the queries", backend), relevant.size)
     rows = QueryRows(View(matched.relevance, "y_true", backend), View(matched.scores, "y_pred", backend), owners=owners)

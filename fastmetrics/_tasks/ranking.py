@@ -42,9 +42,9 @@ IGNORED_ID = (
 _WIDE = "matrices are queries"  # what a batch of several columns settles
 
 
-def _read_weights(data: ArrayLike, rows: QueryRows) -> View:
+def _read_weights(view: View, rows: QueryRows) -> View:
     """A float64 for each row, or for each cell of a matrix. They are not yet checked."""
-    given = moved(numbers_of(any_view(data, "sample_weight")), rows.backend)
+    given = moved(numbers_of(view), rows.backend)
     is_for_cells = rows.layout == MATRICES and without_ones(given.shape) == rows.scores.shape
     if not is_for_cells and without_ones(given.shape) != (rows.n_rows,):
         raise ValueError(
@@ -63,30 +63,15 @@ def _unless_absent(weights: View, rows: QueryRows) -> View:
     return weights.holding(xp.where(is_absent, 0.0, weights.data))
 
 
-def _require_good(weights: View) -> None:
-    require_where_it_lies(FINITE._replace(holds=lambda x: abs(x) < inf), weights)
-    require_where_it_lies(NOT_NEGATIVE, weights)
-
-
-def _whole_queries(rows: QueryRows, weights: View | None) -> QueryRows:
-    """Matrices or id lists with their weights, which a device checks later."""
-    if weights is None:
-        return rows
-    if not rows.backend.is_async:
-        _require_good(weights)
+def _weighted(rows: QueryRows, given: View) -> QueryRows:
+    """Rows with their weights. A device checks those of whole queries later."""
+    weights, are_whole = _unless_absent(_read_weights(given, rows), rows), rows.layout in WHOLE_QUERIES
+    if not (are_whole and rows.backend.is_async):
+        require_where_it_lies(FINITE._replace(holds=lambda x: abs(x) < inf), weights)
+        require_where_it_lies(NOT_NEGATIVE, weights)
+    if not are_whole:
+        return rows.weighted_by_row(weights)
     return rows.changed(cell_weights=weights) if len(weights.shape) == 2 else rows.changed(weights=weights.data)
-
-
-def _vectors(rows: QueryRows, weights: View | None) -> QueryRows | None:
-    """Vectors with their weights. Ignored rows are left out, so that they are not kept and give no query a weight."""
-    if weights is not None:
-        _require_good(weights)
-    if rows.absent is not None:
-        kept = rows.backend.xp.flatnonzero(~rows.absent.data)
-        if not len(kept):
-            return None
-        rows, weights = rows.changed(absent=None).only(kept), weights and weights.holding(weights.data[kept])
-    return rows if weights is None else rows.weighted_by_row(weights)
 
 
 def _read_keys(data: ArrayLike | None, name: str, rows: QueryRows, context: Context) -> Keyed | None:
@@ -156,10 +141,9 @@ class Ranking(EvaluatorTask):
         rows.queries = _read_keys(given.get("queries"), "queries", rows, context)
         if groups := _read_keys(given.get("groups"), "groups", rows, context):
             rows.groups, rows.keys = groups.on(rows.backend), groups.keys
-        weights = None
-        if "sample_weight" in given:
-            weights = _unless_absent(_read_weights(self._view(given["sample_weight"], "sample_weight"), rows), rows)
-        return _whole_queries(rows, weights) if rows.layout in WHOLE_QUERIES else _vectors(rows, weights)
+        if "sample_weight" not in given:
+            return rows
+        return _weighted(rows, self._view(given["sample_weight"], "sample_weight"))
 
     def _view(self, data: ArrayLike, name: str) -> View:
         """View an argument that need have no value where the target is ignored."""
@@ -197,7 +181,7 @@ class Ranking(EvaluatorTask):
 
     def admit(self, rows: QueryRows, summarize: Callable[[Any], Result]) -> tuple[QueryRows, Result]:
         """See `Task`."""
-        rows = rows if rows.owners else self.screened(rows)  # no id is a bad prediction
+        rows = self.screened(rows)
         return rows, summarize(rows)
 
     def bad_predictions(self, rows: QueryRows) -> Array:
@@ -206,9 +190,8 @@ class Ranking(EvaluatorTask):
 
     def without(self, rows: QueryRows, is_bad: Array) -> QueryRows:
         """See `EvaluatorTask`."""
-        if not (rows.backend.is_async and rows.layout in WHOLE_QUERIES) and not int(
-            rows.backend.xp.count_nonzero(is_bad)
-        ):
+        may_wait = not (rows.backend.is_async and rows.layout == MATRICES)
+        if self.takes_ids or (may_wait and not int(rows.backend.xp.count_nonzero(is_bad))):  # no id is a bad one
             return rows
         return rows.without(is_bad).changed(dropped=View(is_bad, "y_pred", rows.backend))
 

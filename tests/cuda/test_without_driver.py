@@ -53,6 +53,7 @@ VIEWS = ("__getitem__", "view", "reshape", "transpose")
 
 #: What reaches CuPy's own functions, beside the calls that launch our kernels.
 MORE_CALLS = [
+    lambda put: fm.kendall_corrcoef(put(WEIGHTS[:99]), put(SCORES[:99])),
     lambda put: fm.max_error(Foreign(stand_in.asarray(BINARY)), put(SCORES)),
     lambda put: fm.spearman_corrcoef(put(WEIGHTS), put(SCORES), sample_weight=put(WEIGHTS)),
     lambda put: fm.adjusted_rand_score(put(np.arange(len(CLASSES))), put(np.arange(len(CLASSES)) // 2)),

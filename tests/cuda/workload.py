@@ -77,6 +77,8 @@ WORKLOAD = {
     "top classes": lambda put: fm.expected_calibration_error(put(np.arange(45) % 37), put(PROBABILITIES)),
     "queries": lambda put: fm.ndcg_at_k(put(CLASSES[:700]), put(SCORES[:700]), k=10, queries=put(QUERIES)),
     "query matrices": lambda put: fm.average_precision_at_k(put(MARKS[:, :9]), put(MATRIX[:, :9]), k=3),
+    "id lists": lambda put: _streamed(fm.RankingEvaluator(inputs="ids"), put(MARKS[:, :3]), put(MARKS[::-1, :9])),
+    "ordered pairs": lambda put: fm.concordance_index(put(CLASSES[:700]), put(SCORES[:700]), event=put(BINARY[:700])),
     "binary batches": lambda put: _streamed(fm.BinaryEvaluator(), put(BINARY[:700]), put(SCORES[:700])),
     "class batches": lambda put: _streamed(_classifier(), put(np.arange(45) % 37), put(MATRIX)),
     "pixel batches": lambda put: _streamed(_classifier(), put(MARKS[:2, :3]), put(MATRIX[:6].reshape(2, 37, 3))),

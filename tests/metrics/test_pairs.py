@@ -118,4 +118,6 @@ def test_bad_events_are_refused_and_lose_no_state(fm):
         evaluator.update([3, 4], [0, 0], columns={"event": [1, np.nan]})
     with pytest.raises(ValueError, match="every batch"):
         evaluator.update([3, 4], [0, 0])
+    with pytest.raises(ValueError, match="the name must be 'event'"):
+        evaluator.evaluate([3, 4], [0, 0], columns={"observed": [1, 0]})
     assert list(evaluator.compute().values()) == [1, 1]

@@ -44,7 +44,6 @@ def test_padded_vectors(device, padding):
     padded = LOG._replace(
         relevance=np.where(is_padding, padding, LOG.relevance),
         scores=np.where(is_padding, np.float32("nan"), LOG.scores),
-        groups=np.where(is_padding, "no", LOG.groups),
         weights=np.where(is_padding, -1, LOG.weights),
     )
     evaluator = fm.RankingEvaluator(METRICS, ignore_index=padding)
@@ -131,3 +130,15 @@ def test_weighted_group_auc_finishes_on_the_device():
         return record.bytes_to_host
 
     assert bytes_to_host(200) == bytes_to_host(800)
+
+
+def test_compare_takes_padding_and_id_lists():
+    is_padding = np.arange(len(LOG.scores)) % 3 == 0
+    table = LOG._replace(relevance=np.where(is_padding, -1, LOG.relevance))._asdict()
+    result = fm.RankingEvaluator(METRICS, ignore_index=-1).compare(
+        table, target="relevance", predictions=["scores"], queries="queries", sample_weight="weights"
+    )
+    assert dict(zip(result["metric"], result["estimate"], strict=True)) == close(report_of(LOG.take(~is_padding), True))
+    lists = pytest.importorskip("polars").DataFrame({"bought": [[1], [], [2, 3]] * 9, "top": [[1, 2], [4], [3]] * 9})
+    result = fm.RankingEvaluator([fm.recall_at_k], inputs="ids").compare(lists, target="bought", predictions=["top"])
+    assert result["low"][0] < result["estimate"][0] == 0.5 < result["high"][0]

@@ -36,7 +36,11 @@ class Ledger(NamedTuple):
         runs, is_in_doubt = list(self.runs), False
         for rows in batches:
             hashes = rows.queries.keys.hashes() if rows.queries else np.zeros(1, np.uint64)
-            run = _sorted_run(hashes, rows.query_weights())
+            weights = rows.query_weights()
+            is_given = ~np.isnan(weights)
+            if not is_given.any():
+                continue
+            run = _sorted_run(hashes[is_given], weights[is_given])
             is_in_doubt = is_in_doubt or any(_contradicts(known, run) for known in runs)
             while runs and len(runs[-1].hashes) <= 2 * len(run.hashes):
                 run = _sorted_run(*map(np.concatenate, zip(runs.pop(), run, strict=True)))

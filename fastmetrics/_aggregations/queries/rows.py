@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from math import inf
+from math import inf, nan
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -76,7 +76,7 @@ class QueryRows(Rows):
     relevance: View
     scores: View
     queries: Keyed | None = None
-    #: A float64 for each query. They are on the host, unless the layout has whole queries.
+    #: A float64 for each query. Those of vectors are on the host, and are NaN for a query whose rows are all absent.
     weights: Array | None = None
     #: Whether each cell is no part of its query. It is then neither relevant nor retrieved, and a query that has no
     #: other cell does not count.
@@ -133,7 +133,9 @@ class QueryRows(Rows):
                 f"{self.cell_weights.shape}. {_ONLY_AREAS}"
             )
         if self.cell_weights is not None:
-            return weight_of_each_query(self.cell_weights.data, *self._query_of_each_row(), self.backend)
+            weights = self.cell_weights.data
+            weights = weights if self.absent is None else self.backend.xp.where(self.absent.data, nan, weights)
+            return weight_of_each_query(weights, *self._query_of_each_row(), self.backend)
         xp = self.backend.xp if self.layout in WHOLE_QUERIES else np
         return xp.full(self.query_count, 1.0) if self.weights is None else self.weights
 
@@ -148,7 +150,7 @@ class QueryRows(Rows):
     def _row_weights(self) -> View:
         if self.cell_weights is not None:
             return self.cell_weights
-        weights = self.backend.from_host(self.query_weights())[self._query_of_each_row()[0]]
+        weights = self.backend.from_host(np.nan_to_num(self.query_weights()))[self._query_of_each_row()[0]]
         return View(weights, "sample_weight", self.backend)
 
     def _unchecked_weights(self) -> View | None:
@@ -197,14 +199,6 @@ class QueryRows(Rows):
             weights = weights[places]
         groups = groups and groups._replace(codes=groups.codes.holding(groups.codes.data[places]))
         return self.changed(**arrays, queries=queries, weights=weights, groups=groups, keys=None, dropped=None)
-
-    def only(self, places: Array) -> Self:
-        """Like `take`, with only the groups that occur among them too."""
-        rows = self.take(places)
-        if self.groups is not None and self.keys is not None:
-            groups, _ = _keyed_at(Keyed(self.groups.codes.data, self.keys), places, self.backend)
-            rows.groups, rows.keys = groups.on(self.backend), groups.keys
-        return rows
 
     def joined(self, others: Sequence["QueryRows"]) -> "QueryRows":
         """See `Rows`. A query's rows may be spread among the batches."""
@@ -263,8 +257,10 @@ def _varying_weight(keys: Keys | None, query: int, first: float, second: float) 
 
 
 def weight_of_each_query(weights: Array, codes: Array, keys: Keys | None, backend: Backend) -> Array:
-    """Each query's weight on the host, from some float64 weights with the codes of their queries."""
-    chosen = backend.xp.empty(1 if keys is None else len(keys), np.float64)
+    """Each query's weight on the host, from some float64 weights with the codes of their queries. NaN says nothing."""
+    chosen, is_given = backend.xp.full(1 if keys is None else len(keys), nan), ~backend.xp.isnan(weights)
+    if int(backend.xp.count_nonzero(is_given)) < len(weights):
+        weights, codes = weights[is_given], codes[is_given]
     chosen[codes] = weights  # each query keeps one of its rows' weights, which all the others must equal
     differs = chosen[codes] != weights
     if int(backend.xp.count_nonzero(differs)):

@@ -4,6 +4,7 @@ The terms are an array on the rows' back end, with a column for each query. Its 
 the query's weight; and then the two fields of each need's `Mean`.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 from math import nan
 from typing import NamedTuple, Protocol
@@ -164,7 +165,7 @@ class Ranked:
         weights = rows.query_weights()
         if rows.layout not in WHOLE_QUERIES:
             weights = rows.backend.from_host(weights if self.lists.queries is None else weights[self.lists.queries])
-        return weights * self.counts
+        return self.xp.where(self.counts > 0, weights, 0.0)
 
     def values(self, measure: Measure, level: float | None) -> tuple[Array, Array]:
         """Each list's value of a measure, and whether it has a relevant row. The value is 0 if it has none."""
@@ -182,9 +183,21 @@ class Ranked:
             areas.positives * weights, areas.negatives * weights, self.xp.where(weights > 0, areas.roc, nan)
         )
 
+    def _each_term(self) -> Iterator[Array]:
+        yield from (self.counts, self.weights)
+        for need in self._needs:
+            yield from need.terms(self)
+
     def terms(self) -> Array:
         """The terms of each list."""
-        return self.xp.stack([self.counts, self.weights, *(own for need in self._needs for own in need.terms(self))])
+        return self.xp.stack(list(self._each_term()))
+
+    def sums(self) -> Array:
+        """The terms summed over the lists, as one column. The host is spared a table of them all."""
+        if self.rows.backend.is_async:
+            return sum_by_group(self.terms(), None)
+        with np.errstate(over="ignore"):
+            return np.array([[term.sum()] for term in self._each_term()])
 
 
 def sum_by_group(terms: Array, groups: Array | None, size: int = 1, backend: Backend = CPU) -> Array:
@@ -202,7 +215,9 @@ def sum_by_group(terms: Array, groups: Array | None, size: int = 1, backend: Bac
 def queued_sums(rows: QueryRows, needs: Needs) -> Array:
     """Like `sums_of`, for a layout of whole queries. On a device the sums stay there, and nothing is checked."""
     ranked = Ranked(rows, needs)
-    return sum_by_group(ranked.terms(), ranked.lists.groups, rows.groups.size if rows.groups else 1, rows.backend)
+    if rows.groups is None:
+        return ranked.sums()
+    return sum_by_group(ranked.terms(), ranked.lists.groups, rows.groups.size, rows.backend)
 
 
 def _checked(rows: QueryRows, needs: Needs) -> Ranked:
@@ -218,7 +233,7 @@ def sums_of(rows: QueryRows, needs: Needs) -> Array:
     """The host sums of the terms in each group, of rows that hold whole queries."""
     backend, ranked = rows.backend, _checked(rows, needs)
     if rows.groups is None:
-        return backend.to_host(sum_by_group(ranked.terms(), None))
+        return backend.to_host(ranked.sums())
     # A device adds by group in no fixed order, and the last bit would then depend on more than the rows.
     return sum_by_group(backend.to_host(ranked.terms()), on_host(ranked.lists.groups, backend), rows.groups.size)
 

@@ -51,7 +51,7 @@ def in_order(keys: Array) -> tuple[Array, Array]:
         items[rows] = (keys[rows] - low) >> lost_bits << place_bits | np.arange(rows.start, rows.stop, dtype=np.uint64)
 
     run_tasks(pack, blocks)
-    order = sort_keys(items, np.empty_like(keys)).view(np.int64)
+    order = sort_keys(items, np.empty_like(keys), place_bits).view(np.int64)
     run_tasks(lambda rows: np.bitwise_and(order[rows], (1 << place_bits) - 1, out=order[rows]), blocks)
     ordered = taken(keys, order)
     if lost_bits:

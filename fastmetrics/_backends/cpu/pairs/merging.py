@@ -11,11 +11,12 @@ import numpy as np
 
 from ...view import Array
 from ..compiling import kernel, step
-from ..intrinsics import choose
+from ..intrinsics import bit_length, choose
 from ..pieces import Rows, even_split
-from ..threads import run_tasks, thread_count
+from ..threads import run_tasks
 
 BLOCK_ROWS = 1 << 16  # one task sorts or merges so many rows, in the cache
+DIGIT_BITS = 11
 ONE = np.uint64(1)
 
 
@@ -189,11 +190,48 @@ def sort_groups(items: Items, spare: Items, edges: Array) -> Array:
     return totals
 
 
-def sort_keys(keys: Array, spare: Array) -> Array:
-    """Some keys in order, in either of two arrays. With nothing to count, NumPy's sort does most of the work."""
-    blocks = -(-len(keys) // BLOCK_ROWS)
-    width = BLOCK_ROWS * -(-blocks // thread_count())
-    run_tasks(lambda start: keys[start : start + width].sort(), range(0, len(keys), width))
+@step
+def _deal(keys: Array, dealt: Array, shift: Any, mask: Any, counts: Array, side: int) -> None:
+    """Stably order some keys by one digit, given how many have each value of it."""
+    place = 0
+    for digit in range(counts.shape[1]):
+        counts[side, digit], place = place, place + counts[side, digit]
+    for row in range(keys.size):
+        digit = keys[row] >> shift & mask
+        dealt[counts[side, digit]] = keys[row]
+        counts[side, digit] += 1
+
+
+@kernel
+def _sort_by_digits(keys: Array, spare: Array, lowest_bit: int, counts: Array) -> None:
+    """A radix sort from the lowest digit up. The digits go in twos, so that the keys end where they began."""
+    varying = np.uint64(0)
+    for row in range(keys.size):
+        varying |= keys[row] ^ keys[0]
+    mask = np.uint64(counts.shape[1] - 1)
+    for shift in range(np.uint64(lowest_bit), np.uint64(bit_length(varying)), np.uint64(2 * DIGIT_BITS)):
+        higher = min(shift + np.uint64(DIGIT_BITS), np.uint64(63))
+        for digit in range(counts.shape[1]):
+            counts[0, digit] = counts[1, digit] = 0
+        for row in range(keys.size):
+            counts[0, keys[row] >> shift & mask] += 1
+            counts[1, keys[row] >> higher & mask] += 1
+        _deal(keys, spare, shift, mask, counts, 0)
+        _deal(spare, keys, higher, mask, counts, 1)
+
+
+def sort_keys(keys: Array, spare: Array, lowest_bit: int = 0) -> Array:
+    """Some keys in order, in either of two arrays. They must be in order already by their bits below `lowest_bit`.
+
+    With nothing to count, the blocks take a radix sort. NumPy's own is several times slower on some processors.
+    """
+
+    def sort_block(start: int) -> None:
+        rows = slice(start, start + BLOCK_ROWS)
+        _sort_by_digits(keys[rows], spare[rows], lowest_bit, np.empty((2, 1 << DIGIT_BITS), np.uint32))
+
+    run_tasks(sort_block, range(0, len(keys), BLOCK_ROWS))
+    width = BLOCK_ROWS
     while width < len(keys):
         _merge_level(Items(keys, None), Items(spare, None), {0: (0, len(keys))}, width, np.zeros(1, np.int64))
         keys, spare, width = spare, keys, 2 * width
