@@ -9,6 +9,7 @@ from scipy import stats
 
 import fastmetrics as fm
 from fastmetrics._backends.cpu import left_out as on_cpu
+from fastmetrics._backends.cpu import ordering
 from fastmetrics._backends.cuda import left_out as in_cuda
 from fastmetrics._evaluators import student
 
@@ -73,6 +74,7 @@ def test_every_metric(task, weighted, device):
 def test_areas_over_many_stretches(kind, device, monkeypatch):
     for module in (on_cpu, in_cuda):
         monkeypatch.setattr(module, "STRETCH_ROWS", 100)
+    monkeypatch.setattr(ordering, "MIN_RADIX_ROWS", 100)
     log, rng = make_log(1500), np.random.default_rng(1)
     rows = {"y_true": log.clicked.to_numpy(), "y_pred": log.new.to_numpy().round(1 if kind == "ties" else 3)}
     if kind == "float64":

@@ -63,13 +63,15 @@ def _sorted_words(
     """The rows' words in order, and their weights. Where a word can hold all of a row, no row has to be looked up."""
     keys, is_positive = _keys(scores), (labels.view.values() == labels.positive).view(np.uint8)
     if keys.dtype == np.uint32 and weight is None:
-        return sort_in_place(_words(keys, is_positive, codes, places)), None
+        words = _words(keys, is_positive, codes, places)
+        del keys, is_positive  # the sort needs room of its own
+        return sort_in_place(words, MARK_BITS), None
     order = order_of(keys)
     keys, ranks = keys[order], np.zeros(len(keys), np.uint32)
     np.cumsum(keys[1:] != keys[:-1], out=ranks[1:])
     words = _words(ranks, is_positive[order], codes[order], places)
     if weight is None:
-        return sort_in_place(words), None
+        return sort_in_place(words, MARK_BITS), None
     segments = (words >> SEGMENT_SHIFT).astype(np.min_scalar_type(places.max() >> BUCKET_BITS))
     by_segment = np.argsort(segments, kind="stable")  # NumPy takes a radix sort for such narrow integers
     return words[by_segment], weight.values()[order[by_segment]].astype(np.float64, copy=False)
