@@ -14,7 +14,7 @@ import fastmetrics as fm
 
 SEGMENTS, USERS_FOR_TRUTH, RESULTS = 2000, 2_000_000, 5
 #: The users in a segment, and the mean logit of a click.
-SETTINGS = {"300 users": (300, -1), "30 users": (30, -1), "300 users, 6% positives": (300, -4)}
+SETTINGS = {"300 users": (300, -1), "30 users": (30, -1), "300 users, rare positives": (300, -4)}
 BINARY = {
     "AUC": fm.roc_auc_score,
     "AP": fm.average_precision_score,

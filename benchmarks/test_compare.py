@@ -81,7 +81,7 @@ def test_from_parquet(record, files, library, has_areas):
     run = subprocess.run(
         [sys.executable, "-c", code, *files], capture_output=True, check=True, cwd=Path(__file__).parent
     )
-    rows, seconds, kilobytes = map(float, run.stdout.split())
+    rows, seconds, kilobytes = map(float, run.stdout.split()[-3:])  # DuckDB's progress comes before them
     assert rows == FILES * data.ROWS
     kind = "the eight defaults" if has_areas else "sums and counts"
     title = f"`compare`, {kind}, {rows / 1e6:.0f} million rows of Parquet through {library}"

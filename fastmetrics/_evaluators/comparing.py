@@ -163,7 +163,11 @@ class Comparer(NamedTuple):
 
     def _errors(self, model: Jackknifed, baseline: Jackknifed | None = None) -> tuple[Array, Array]:
         errors, degrees = standard_errors(model, baseline)
-        return np.where([each.known.declaration.is_maximum for each in self.bound.values()], nan, errors), degrees
+        is_maximum = np.array([each.known.declaration.is_maximum for each in self.bound.values()])
+        # A user's function does not say whether it is a maximum, so that is told from its replicates.
+        is_own = np.array([each.metric.identity is not None for each in self.bound.values()])
+        is_maximum = is_maximum | (is_own & (model.rests_on_one_bucket | (baseline or model).rests_on_one_bucket))
+        return np.where(is_maximum, nan, errors), degrees
 
     @np.errstate(invalid="ignore", over="ignore")
     def _of_model(self, model: Jackknifed, baseline: Jackknifed | None) -> dict[str, Array]:

@@ -123,6 +123,15 @@ def surest(columns: Columns, layout: Layout, rows: Array, most: int) -> Array:
     return sure[np.sort(np.argsort(turns, kind="stable")[:most])]
 
 
+def _spread_over_segments(columns: Columns, layout: Layout, sure: Array) -> Array:
+    """Each segment gets a line for each model before any gets a second, since its metrics mostly tell one story."""
+    _, firsts, owners = np.unique(sure // len(layout.directions), return_index=True, return_inverse=True)
+    leading = surest(columns, layout, sure[firsts], MAX_SEGMENT_ROWS)
+    others = surest(columns, layout, np.delete(sure, firsts), MAX_SEGMENT_ROWS - len(leading))
+    shown = np.flatnonzero(np.isin(sure, [*leading, *others]))
+    return sure[shown[np.argsort(firsts[owners[shown]], kind="stable")]]
+
+
 def _of_segments(columns: Columns, layout: Layout) -> _Section:
     rows = layout.rows()[1:, layout.challengers or [0]]
     count = f"{len(rows):,} segment{'s' * (len(rows) > 1)}"
@@ -131,9 +140,7 @@ def _of_segments(columns: Columns, layout: Layout) -> _Section:
         title = count if len(shown) == rows.size else f"{count}: the first {len(shown)} of {rows.size:,} rows"
     else:
         sure = surest(columns, layout, rows.reshape(-1), rows.size)
-        # Each segment gets a line for each model before any gets a second, since its metrics mostly tell one story.
-        _, firsts = np.unique(sure // len(layout.directions), return_index=True)
-        shown = surest(columns, layout, sure if len(sure) <= MAX_SEGMENT_ROWS else sure[firsts], MAX_SEGMENT_ROWS)
+        shown = _spread_over_segments(columns, layout, sure)
         differing = len(np.unique(sure // rows.shape[2] // len(layout.models)))
         title = f"{differing:,} of {count} differ{'s' * (differing == 1)} (q <= {1 - layout.confidence_level:.3g})"
         title += f". The surest {len(shown)} of {len(sure):,} differences" if len(shown) < len(sure) else ""
@@ -162,7 +169,11 @@ def _aligned(lines: list[dict[str, str]]) -> list[str]:
 
 def as_text(columns: Columns, layout: Layout) -> str:
     """The short table, for a terminal."""
-    return "\n".join(line for title, lines in _sections(columns, layout) for line in (title, *_aligned(lines)))
+    return "\n".join(
+        line
+        for title, lines in _sections(columns, layout)
+        for line in (title, *(f"  {own}" for own in _aligned(lines)))
+    )
 
 
 def _cell(tag: str, heading: str, text: str) -> str:

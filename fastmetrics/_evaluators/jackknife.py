@@ -29,6 +29,11 @@ class Jackknifed(NamedTuple):
     replicates: Array  #: of shape (segments, metrics, `BUCKETS`): the value without each bucket
     is_occupied: Array  #: of shape (segments, `BUCKETS`)
 
+    @property
+    def rests_on_one_bucket(self) -> Array:
+        """Whether each estimate changes without just one of its buckets, as a maximum does."""
+        return np.sum(self.replicates != self.estimates[..., None], axis=2, where=self.is_occupied[:, None]) == 1
+
 
 def _values(metrics: Mapping[str, Metric], source: Summaries) -> Array:
     """An array of shape (groups, metrics)."""

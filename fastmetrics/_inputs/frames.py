@@ -100,7 +100,8 @@ def _of_duckdb(relation: Any, choose: Chooser) -> Iterator[Table]:
 
 def _of_dataset(dataset: Any, choose: Chooser) -> Iterator[Table]:
     fields = {name: import_module("pyarrow.dataset").field(name) for name in choose(dataset.schema.names)}
-    return _gathered(dataset.to_batches(columns=fields))
+    # By default Arrow reads several files ahead, which takes gigabytes.
+    return _gathered(dataset.to_batches(columns=fields, fragment_readahead=1, batch_readahead=4))
 
 
 def _of_stream(stream: Any, choose: Chooser) -> Iterator[Table]:

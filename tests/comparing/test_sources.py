@@ -21,7 +21,7 @@ from fastmetrics._engines.dask import engine
 from fastmetrics._inputs import frames
 
 from ..clusters import local_client
-from .logs import OPTIONS, assert_same, buckets, make_log
+from .logs import OPTIONS, assert_same, buckets, make_log, reach
 
 LOG = make_log()
 SUMS = fm.BinaryEvaluator([fm.f1_score, fm.log_loss, fm.expected_calibration_error])
@@ -225,6 +225,34 @@ def test_events_are_read_if_they_are_there(source):
         result = evaluator.compare(data, target="old", predictions=["new"], cluster="user")
         assert result["estimate"] == pytest.approx([fm.concordance_index(log.old, log.new, event=event)])
         assert result["low"] < result["estimate"]
+
+
+def test_a_plain_function_gets_its_rows_in_order_of_arrival():
+    @fm.metric(columns=["day"], higher_is_better=False)
+    def drift(y_true, y_pred, day):
+        return np.abs(np.diff(np.sort(y_pred)[np.argsort(np.argsort(y_pred))] + day - y_true)).mean()
+
+    log, evaluator = LOG.assign(user=LOG.user % 7), fm.RegressionEvaluator([drift])
+    result = evaluator.compare(pieces(log), **OPTIONS | {"by": "device"})
+    values = [
+        drift(own.clicked, own.new, day=own.day)
+        for own in (log[buckets(log.user) != b] for b in set(buckets(log.user)))
+    ]
+    assert drift.route == "plain" and result["high"][1] - result["estimate"][1] == pytest.approx(reach(values)[0])
+    with pytest.raises(ValueError, match="drift does not take Dask"):
+        evaluator.compare(dd.from_pandas(log, npartitions=2), **OPTIONS)
+
+
+@over("polars", "dict", "lazy frame", "duckdb", "dask")
+def test_lists_of_ids(source):
+    rng, evaluator = np.random.default_rng(0), fm.RankingEvaluator({"ndcg": partial(fm.ndcg_at_k, k=3)}, inputs="ids")
+    lists = {
+        name: [list(rng.permutation(9)[: rng.integers(1, 6)]) for _ in LOG.index] for name in ("clicked", "old", "new")
+    }
+    log = LOG.assign(**{name: pd.Series(own, dtype=pd.ArrowDtype(pa.list_(pa.int64()))) for name, own in lists.items()})
+    result = evaluator.compare(source(LOG.assign(**lists)), **OPTIONS)
+    assert result["estimate"][1] == pytest.approx(evaluator.evaluate(lists["clicked"], lists["new"])["ndcg"])
+    assert_same(result, evaluator.compare(log, **OPTIONS))
 
 
 def test_the_pixels_of_an_image_stay_together():

@@ -1,5 +1,6 @@
 """The intervals of `compare` are those of leaving out each bucket, for every metric, and they mean what they say."""
 
+import runpy
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastmetrics._backends.cuda import left_out as in_cuda
 from fastmetrics._evaluators import student
 
 from .. import matrix
+from ..examples import ROOT
 from ..metrics.compare import quietly
 from .logs import OPTIONS, assert_same, buckets, make_log, reach, without_each_bucket
 
@@ -36,17 +38,25 @@ def assert_brute_force(result, evaluator, rows, old, segments, clusters):
         bound, own = evaluator._bound[metric], new[metric][segment].to_numpy()
         least, most = bound.metric.bounds or bound.known.declaration.bounds
         assert [ours.n, ours.estimate] == pytest.approx([whole.n[segment], whole[metric][segment]], nan_ok=True), metric
-        for values, middle, ends, limits in (
-            (own, ours.estimate, [ours.low, ours.high], (least, most)),
+        of_both = own, baseline[metric][segment].to_numpy()
+        are_maxima = [
+            bound.metric.identity is not None and np.unique(each, return_counts=True)[1].max() == len(each) - 1
+            for each in of_both
+        ]
+        for is_maximum, values, middle, ends, limits in (
+            (are_maxima[0], own, ours.estimate, [ours.low, ours.high], (least, most)),
             (
-                own - baseline[metric][segment].to_numpy(),
+                any(are_maxima),
+                own - of_both[1],
                 ours.difference,
                 [ours.difference_low, ours.difference_high],
                 (least - most, most - least),
             ),
         ):
             has_none = bound.known.declaration.is_maximum or np.ptp(values) < 1e-13 * abs(own).max() or not values.any()
-            expected = np.clip(middle + np.array([-1, 1]) * (np.nan if has_none else reach(values)[0]), *limits)
+            expected = np.clip(
+                middle + np.array([-1, 1]) * (np.nan if has_none or is_maximum else reach(values)[0]), *limits
+            )
             assert ends == pytest.approx(expected, rel=1e-8, abs=1e-10, nan_ok=True), (metric, segment)
     assert table.low.notna().mean() > 0.5
 
@@ -156,7 +166,8 @@ def test_where_there_is_no_interval():
     table = pd.DataFrame(evaluator.compare(log, **options, sample_weight="w")).query("model == 'b'")
     assert table.dropna(subset="low").segment.tolist() == ["overall", "five"]
     assert table.estimate.notna().all() and (table.difference == 0).all() and table.pvalue.isna().all()
-    assert np.isnan(fm.RegressionEvaluator([fm.max_error]).compare(log, **options)["low"]).all()
+    maxima = {"ours": fm.max_error, "own": fm.metric(lambda y_true, y_pred: np.sort(abs(y_true - y_pred))[-1])}
+    assert np.isnan(fm.RegressionEvaluator(maxima).compare(log, **options)["low"]).all()
     log["y"] = user == users[0]  # without this user there is no positive
     undefined = fm.BinaryEvaluator([fm.roc_auc_score]).compare(log, **options).by()
     assert np.isfinite(undefined["estimate"]).all() and np.isnan(undefined["low"]).all()
@@ -186,3 +197,11 @@ def test_queries_are_the_clusters_by_default_and_may_not_be_cut():
     for wrong in ({"queries": "search"}, {"queries": None}, {"queries": None, "cluster": None}):
         with pytest.raises(ValueError, match="whole queries"):
             evaluator.compare(log, **options | wrong)
+
+
+@pytest.mark.thorough
+def test_the_coverage_that_the_docs_give():
+    found = runpy.run_path(ROOT / "benchmarks/intervals.py")["shares"](users=300, rate=-1)
+    values, differences, false_alarms = np.transpose(list(found.values()))
+    assert all(0.93 <= share <= 0.97 for share in [*values, *differences])
+    assert false_alarms == pytest.approx([0.05] * len(found), abs=0.02)
