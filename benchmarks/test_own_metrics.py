@@ -1,10 +1,11 @@
-"""Users' formulas beside the bare read and plain NumPy, and their first call in a new process."""
+"""Users' functions beside the bare read, plain NumPy and pandas, and their first call in a new process."""
 
 import inspect
 from functools import partial
 
 import data
 import numpy as np
+import pandas as pd
 import pytest
 from floor import bare_read
 from test_footprint import run
@@ -33,7 +34,47 @@ def huber(y_true, y_pred, delta=1.0):
     return np.where(error <= delta, 0.5 * error**2, delta * (error - 0.5 * delta)).mean()
 
 
-@pytest.mark.parametrize("function", [wape, huber])
+def shortfall(y_true, y_pred):
+    return np.maximum(y_true - y_pred, 0).sum() / y_true.sum()
+
+
+def masked_mape(y_true, y_pred):
+    counts = y_true > 0.5
+    return np.mean(np.abs(y_true[counts] - y_pred[counts]) / y_true[counts])
+
+
+def skill(y_true, y_pred):
+    return 1 - np.sum((y_true - y_pred) ** 2) / np.sum((y_true - y_true.mean()) ** 2)
+
+
+def masked_nse(observed, simulated):
+    wet = observed > 0.5
+    return 1 - np.sum((observed[wet] - simulated[wet]) ** 2) / np.sum((observed[wet] - observed[wet].mean()) ** 2)
+
+
+def durbin_watson(y_true, y_pred):
+    errors = y_true - y_pred
+    return np.sum(np.diff(errors) ** 2) / np.sum(errors**2)
+
+
+def test_a_plain_function_by_group(benchmark, record):
+    true, predicted = data.made(data.values)
+    groups = np.random.default_rng(0).integers(1000, size=len(true))
+    evaluator = fm.RegressionEvaluator([fm.metric(durbin_watson)])
+    frame = pd.DataFrame({"true": true, "predicted": predicted, "group": groups})
+
+    def by_pandas():
+        grouped = frame.groupby("group")[["true", "predicted"]]
+        return grouped.apply(lambda rows: durbin_watson(rows["true"].to_numpy(), rows["predicted"].to_numpy()))
+
+    ours = partial(evaluator.evaluate_by, true, predicted, groups=groups)
+    assert np.allclose(ours()["durbin_watson"], by_pandas(), TOLERANCE)
+    seconds = race(benchmark, ours, {"pandas": by_pandas}, {}, ROUNDS)
+    pair = {"ours": seconds["ours"], "other": seconds["pandas"]}
+    record("evaluators", {"title": "a plain function by 1,000 groups", "beside": "groupby.apply", "seconds": pair})
+
+
+@pytest.mark.parametrize("function", [wape, huber, shortfall, masked_mape, skill, masked_nse])
 def test_beside_the_read(benchmark, record, function):
     arrays = data.made(data.values)
     ours = partial(fm.metric(function), *arrays)

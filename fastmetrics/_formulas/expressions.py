@@ -6,7 +6,7 @@ expression in place of a number. Each back end writes its source code from the `
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from hashlib import blake2b
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -75,14 +75,35 @@ class Expression(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("A formula must branch through `where`, and join conditions with & and |.")
 
 
-class Leaf(Expression):
-    """An expression without operands in the trace of a user's function. It holds its own `step` of the program."""
+class Node(Expression):
+    """An expression in the trace of a user's function. That is made for every call, so its key waits until needed."""
+
+    __slots__ = ("_key",)
+
+    def __init__(self, operation: str, *operands: Value) -> None:
+        self.operation, self.operands, self._key = operation, operands, ""
+
+    def _text(self) -> list[str]:
+        return [self.operation, *(each._key for each in self.operands)]
+
+    @property
+    def key(self) -> str:  # type: ignore[override]
+        """See `key_of`."""
+        for step in () if self._key else cast(list[Node], steps([self], key=id)):
+            step._key = step._key or digest_of(*step._text())
+        return self._key
+
+
+class Leaf(Node):
+    """A node without operands, which holds its own `step` of the program."""
 
     __slots__ = ("step",)
 
     def __init__(self, *step: Any) -> None:
-        self.operation, self.operands, self.step = step[0], (), step
-        self.key = digest_of(repr(step))
+        self.operation, self.operands, self._key, self.step = step[0], (), "", step
+
+    def _text(self) -> list[str]:
+        return [repr(self.step)]
 
 
 def arguments(count: int) -> tuple[Expression, ...]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .expressions import Expression
+from .expressions import Expression, Node
 from .options import as_option, is_option
 from .recording import assume_vectors, fail, recording, refuse
 from .traced import (
@@ -113,8 +113,7 @@ def _reshape(x: Traced, shape: Any) -> Traced:
 
 @_named("squeeze", "atleast_1d")
 def _squeeze(x: Traced) -> Traced:
-    """Axes of length 1 are dropped from the inputs anyway."""
-    return Traced(replace(term_of(x), cells=cells_of(x)), x)
+    return Traced(replace(term_of(x), cells=replace(cells_of(x), is_squeezed=True)), x)
 
 
 @_named("item")
@@ -153,7 +152,7 @@ def _reduced(reduction: str, *values: Expression) -> Expression:
     _require_all_rows()
     if recording.get().weights is not None:
         refuse("a reduction that sample_weight does not weigh")
-    return Expression(reduction, *values)
+    return Node(reduction, *values)
 
 
 def _padded(x: Traced, filling: float) -> Expression:
@@ -161,7 +160,7 @@ def _padded(x: Traced, filling: float) -> Expression:
     term, cells = term_of(x), cells_of(x)
     if cells.of_columns:
         assume_vectors("a reduction of a named column alone")
-    return term.value if cells.mask is None else Expression("where", cells.mask, term.value, term_of(filling).value)
+    return term.value if cells.mask is None else Node("where", cells.mask, term.value, term_of(filling).value)
 
 
 @_named("size")
@@ -180,7 +179,9 @@ def length(x: Traced) -> Any:
     cells = cells_of(x)
     if cells.is_flat:
         return size(x)
-    return Traced(Term(Expression("divide", _reduced("sum", ONE), WIDTH), "i", is_python=True))
+    if cells.is_squeezed:
+        assume_vectors("the length of a squeezed array")
+    return Traced(Term(Node("divide", _reduced("sum", ONE), WIDTH), "i", is_python=True))
 
 
 @_named("ndim")
@@ -337,7 +338,7 @@ def _average(a: Traced, axis: Any = None, weights: Any = None) -> Any:
     _along(axis, a, "average")
     if term_of(weights).value is recording.get().weights and cells_of(a).mask is None:
         _as_vector(a, "weights for each row")
-        return Traced(Term(Expression("mean", _padded(a, 0.0)), "f"))
+        return Traced(Term(Node("mean", _padded(a, 0.0)), "f"))
     weight = total(weights)
     if weight == 0:
         fail(ZeroDivisionError("The weights of np.average add up to zero."))

@@ -66,7 +66,7 @@ def reduction_name(program: Program, place: int, is_typed: bool = False) -> str:
 def require_program(program: Any) -> None:
     """Refuse stored steps that name anything but a known operation."""
     for operation, *_ in program:
-        if operation not in ROW_OPERATIONS and operation not in (*LEAVES, *REDUCTIONS, "branch"):
+        if operation not in ROW_OPERATIONS and operation not in (*LEAVES, *REDUCTIONS, *_BY_NUMPY):
             raise ValueError(f"This state is damaged: its formula has an unknown operation, {operation!r}.")
 
 
@@ -223,7 +223,13 @@ def _quantile(values: Any, q: Any) -> Any:
     return np.quantile(present, q.flat[0]) if len(present) else nan
 
 
-_BY_NUMPY: dict[str, Callable[..., Any]] = {"branch": np.where, "cov": _covariance, "quantile": _quantile}
+#: The operations that NumPy has under no such name.
+_BY_NUMPY: dict[str, Callable[..., Any]] = {
+    "branch": np.where,
+    "cov": _covariance,
+    "quantile": _quantile,
+    "python_round": np.vectorize(lambda number, digits: round(float(number), int(digits))),
+}
 
 
 def values_of(program: Program, place: int, known: Mapping[int, Any], inputs: Sequence[Any] = ()) -> dict[int, Any]:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
 from operator import is_
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -247,6 +247,24 @@ class _Attributes:
         return self.__stand_in(getattr(self.__real, name))
 
 
+def _is_random(value: Any) -> bool:
+    """Whether something is a module of random numbers, or one of their generators or its methods."""
+    if isinstance(value, ModuleType):
+        return value.__name__ in ("random", "numpy.random")
+    owner = value.__self__ if isinstance(value, MethodType | BuiltinMethodType) else value
+    module = type(owner).__module__
+    return module == "random" or module.startswith("numpy.random")
+
+
+class _Random:
+    """A trace would freeze its numbers, and would use up some of the user's."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        refuse("random numbers")
+
+    __getattr__ = __call__
+
+
 class StandIns:
     """The stand-ins of one run of a function. `of_metric` gives that of one of this package's metrics, or None."""
 
@@ -294,6 +312,8 @@ class StandIns:
             return _BY_IDENTITY[id(value)]
         if value is logging or isinstance(value, logging.Logger):
             return _Attributes(value, lambda member: _unconditional(member) if callable(member) else member)
+        if _is_random(value):
+            return _Random()
         if isinstance(value, ModuleType):
             return _Attributes(value, self._stand_in)
         if type(value) in (list, dict, set) and len(value) <= MAX_WATCHED_ITEMS:

@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from .expressions import Expression, Leaf
+from .expressions import Expression, Leaf, Node
 from .numpy_operations import ROW_OPERATIONS, TRUTH_OPERATIONS
 from .options import is_option
 from .recording import assume_vectors, fail, recording, refuse
@@ -28,14 +28,14 @@ _ALIASES = {
     "float_power": "power",
 }
 _FOR_TRUTHS = {"add": "logical_or", "maximum": "logical_or", "multiply": "logical_and", "minimum": "logical_and"}
-_KEEP_INTEGERS = (
+_KEEP_INTEGERS = {
     "add", "subtract", "multiply", "negative", "absolute", "where", "positive", "square", "sign", "minimum", "maximum",
     "fmin", "fmax", "floor_divide", "remainder", "fmod", "power", "floor", "ceil", "trunc",
-)  # fmt: skip
+}  # fmt: skip
 
 ONE, WIDTH = Leaf("constant", 1.0), Leaf("width")
-COUNT = Expression("sum", ONE)  #: of all the cells
-ROWS = Expression("divide", COUNT, WIDTH)
+COUNT = Node("sum", ONE)  #: of all the cells
+ROWS = Node("divide", COUNT, WIDTH)
 
 Kind = Literal["b", "i", "f"]
 
@@ -46,6 +46,7 @@ class Cells:
 
     mask: Expression | None = None
     is_flat: bool = False  #: whether it is a vector even if the inputs are not
+    is_squeezed: bool = False  #: whether it has lost the axis of the rows, if there is just one of those
     of_columns: bool = False  #: whether it is made of named columns alone, which may have one value for a whole row
 
     @property
@@ -54,9 +55,12 @@ class Cells:
         return "all" if self.mask is None else self.mask.key
 
 
-@dataclass(frozen=True, eq=False)
+ALL_CELLS = Cells()
+
+
+@dataclass(slots=True, eq=False)
 class Term:
-    """An expression, with what NumPy would know of its value."""
+    """An expression, with what NumPy would know of its value. It is never changed."""
 
     value: Expression
     kind: Kind
@@ -129,10 +133,12 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __round__(self, ndigits: int | None = None) -> Any:
         if is_rows(self):
             refuse("Python's round on an array")
+        if ndigits is not None and self._term.is_python:  # which rounds the exact value, and not its product with 10
+            return Traced(replace(self._term, value=Node("python_round", self._term.value, term_of(ndigits).value)))
         rounded = term_of(call("round", self, ndigits or 0))
         if ndigits is None:
             return Traced(replace(rounded, kind="i", sides=frozenset(), is_python=True))
-        return Traced(replace(rounded, is_python=self._term.is_python))
+        return Traced(rounded)
 
     def __deepcopy__(self, memo: Any = None) -> "Traced":
         return Traced(term_of(self))
@@ -200,6 +206,8 @@ def term_of(value: Any) -> Term:
         if value._writes_seen != value._writes[0]:
             refuse("an array whose memory may have been changed through another")
         return value._term
+    if type(value) in (float, int):
+        return Term(Leaf("constant", float(value)), "f" if type(value) is float else "i", is_python=True)
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
     if not isinstance(value, Real | np.bool_):
@@ -213,13 +221,14 @@ def term_of(value: Any) -> Term:
 
 def _common_cells(terms: Sequence[Term]) -> Cells | None:
     arrays = [term.cells for term in terms if term.cells is not None]
-    if len(arrays) < 2:
-        return next(iter(arrays), None)
+    if not arrays or arrays.count(arrays[0]) == len(arrays):
+        return arrays[0] if arrays else None
     if len({cells.key for cells in arrays}) > 1:
         refuse("arrays of different rows together")
     if len({cells.is_flat for cells in arrays}) > 1:
         assume_vectors("a flattened array beside one that is not")
-    return replace(arrays[0], of_columns=all(cells.of_columns for cells in arrays))
+    is_squeezed, of_columns = any(each.is_squeezed for each in arrays), all(each.of_columns for each in arrays)
+    return replace(arrays[0], is_squeezed=is_squeezed, of_columns=of_columns)
 
 
 def apply(operation: str, *operands: Any) -> Traced:
@@ -230,15 +239,16 @@ def apply(operation: str, *operands: Any) -> Traced:
     cells, typed = _common_cells(terms), terms[operation == "where" :]
     if cells is not None and operation in ("isnan", "isfinite"):
         recording.get().looks_for_nan = True
-    are_truths = all(term.kind == "b" for term in typed)
+    kinds = {term.kind for term in typed}
+    are_truths = kinds == {"b"}
     if are_truths and operation in ("subtract", "negative"):
         refuse("- on truth values")
     operation = _FOR_TRUTHS.get(operation, operation) if are_truths else operation
-    value = Expression(operation, *(term.value for term in terms))
+    value = Node(operation, *[term.value for term in terms])
     if operation in TRUTH_OPERATIONS or (are_truths and operation in ("where", "absolute")):
         return Traced(Term(value, "b", cells))
-    if operation in _KEEP_INTEGERS and all(term.kind != "f" for term in typed):
-        return Traced(Term(value, "i", cells, frozenset().union(*(term.sides for term in typed))))
+    if operation in _KEEP_INTEGERS and "f" not in kinds:
+        return Traced(Term(value, "i", cells, typed[0].sides | typed[-1].sides))
     return Traced(Term(value, "f", cells))
 
 
@@ -271,7 +281,7 @@ def _selected(array: Traced, index: Any) -> Cells:
     if any(term.cells and term.cells.of_columns for term in sides):
         assume_vectors("a mask with a named column")
     chosen = term_of(mask).value
-    return Cells(chosen if cells.mask is None else Expression("logical_and", cells.mask, chosen), is_flat=True)
+    return Cells(chosen if cells.mask is None else Node("logical_and", cells.mask, chosen), is_flat=True)
 
 
 def _stored(value: Traced, array: Term) -> Any:
@@ -300,6 +310,7 @@ def stored_in(array: Traced, value: Any) -> Traced:
 # Python's own numbers differ from NumPy's: they raise when divided by zero, and its truth values are integers.
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_UFUNCS = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide"}
 _SIDED = (*_ARITHMETIC, "and", "or", "xor")
 
 
@@ -332,7 +343,7 @@ def _in_python(name: str, is_reflected: bool, *operands: Any) -> Any:
 
 
 def _as_number(value: Expression) -> Expression:
-    return Expression("positive", value) if value.operation in TRUTH_OPERATIONS else value
+    return Node("positive", value) if value.operation in TRUTH_OPERATIONS else value
 
 
 def _may_be_zero(value: Expression) -> bool:
@@ -345,9 +356,14 @@ def _operator(name: str, form: str) -> Callable[..., Any]:
     """NumPy's operator, unless the operands are Python's numbers. A single number is never changed in place."""
     for_arrays = getattr(np.lib.mixins.NDArrayOperatorsMixin, f"__{form}{name}__")
     for_numbers = getattr(np.lib.mixins.NDArrayOperatorsMixin, f"__{form.strip('i')}{name}__")
+    ufunc = _UFUNCS.get(name)
 
     def operator(self: Traced, *others: Any) -> Any:
-        if is_rows(self):
+        if self._term.cells is not None:
+            if ufunc and form != "i" and all(type(other) in (Traced, float, int) for other in others):
+                return (
+                    apply(ufunc, *others, self) if form else apply(ufunc, self, *others)
+                )  # as NumPy would, but sooner
             return for_arrays(self, *others)
         if _is_python(self) and all(map(_is_python, others)):
             return _in_python(name, form == "r", self, *others)

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import numpy_functions  # noqa: F401  (registers NumPy's functions)
-from .expressions import Expression, Leaf, steps
+from .expressions import Expression, Leaf, Node, steps
 from .programs import Program
 from .recording import OF_USER, NotTraceable, Recording, located, recording
-from .traced import Cells, Term, Traced, is_rows, term_of
+from .traced import ALL_CELLS, Cells, Term, Traced, is_rows, term_of
 
 MAX_RUNS = 64
 
@@ -53,7 +53,7 @@ def not_one_result(result: Any) -> NotOneResult:
 
 def input_array(side: int) -> Traced:
     """The target (0) or the predictions (1), whose dtype is not known."""
-    return Traced(Term(Leaf("input", side), "i", Cells(), frozenset([side])))
+    return Traced(Term(Leaf("input", side), "i", ALL_CELLS, frozenset([side])))
 
 
 def column_array(leaf: Leaf) -> Traced:
@@ -63,7 +63,7 @@ def column_array(leaf: Leaf) -> Traced:
 
 def count_array(place: int) -> Traced:
     """One of the float64 arrays of a count metric."""
-    return Traced(Term(Leaf("input", place), "f", Cells()))
+    return Traced(Term(Leaf("input", place), "f", ALL_CELLS))
 
 
 def _program_of(result: Expression) -> Program:
@@ -71,7 +71,7 @@ def _program_of(result: Expression) -> Program:
     ordered = steps([result], key=id)
     places = {id(step): place for place, step in enumerate(ordered)}
     return [
-        list(step.step) if isinstance(step, Leaf) else [step.operation, *(places[id(each)] for each in step.operands)]
+        list(step.step) if isinstance(step, Leaf) else [step.operation, *map(places.get, map(id, step.operands))]
         for step in ordered
     ]
 
@@ -137,7 +137,7 @@ class _Tracing:
         conditions = [condition for condition, _ in run.decisions.values()]
         for number in reversed(range(len(script), len(conditions))):
             otherwise = self.explored([*script, *[True] * (number - len(script)), False])
-            result = Expression("branch", conditions[number], result, otherwise)
+            result = Node("branch", conditions[number], result, otherwise)
         return result
 
 

@@ -53,9 +53,12 @@ class Verified:
 
     def __init__(self) -> None:
         self._numbers: dict[str, set[tuple[float, ...]]] = {}
+        self._last: Program = []
 
     def once(self, program: Program, verify: Callable[[], None]) -> None:
         """Verify a program, unless that has been done."""
+        if program == self._last:
+            return
         steps = repr(["number" if step[0] in NUMBERS else step for step in program])
         numbers = tuple(step[1] for step in program if step[0] in NUMBERS)
         verified = self._numbers.setdefault(steps, set())
@@ -63,3 +66,4 @@ class Verified:
             with np.errstate(all="ignore"):
                 verify()
             verified.add(numbers)
+        self._last = program

@@ -11,6 +11,8 @@ EACH_OPERATION = [
     *((name, "y_true") for name in expressions.UNARY),
     *((name, "y_true", "y_pred") for name in expressions.BINARY if name != "floordiv"),
     ("floordiv", "y_pred", "y_true"),
+    *((name, "y_true") for name in expressions.MORE_UNARY),
+    *((name, "y_true", "y_pred") for name in expressions.MORE_BINARY),
 ]
 
 

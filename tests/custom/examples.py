@@ -17,6 +17,12 @@ def spread_over_range(y_true, y_pred):
     return error.std(ddof=1) / (error.max() - error.min())
 
 
+def efficiency_above_a_floor(y_true, y_pred):
+    counts = np.asarray(y_pred) > 0.1
+    errors, offsets = (y_true - y_pred)[counts], y_true[counts] - y_true.mean()
+    return float(1 - np.sum(errors**2) / (np.sum(offsets**2) + y_true.size))
+
+
 def profit(tp, fp, fn, tn, *, gain=5.0, cost=1.0):
     return gain * tp - cost * fp
 
@@ -25,5 +31,5 @@ def lift(tp, fp, fn, tn):
     return tp / (tp + fp) / ((tp + fn) / (tp + fp + fn + tn))
 
 
-OF_ROWS = {function.__name__: function for function in (wape, huber, spread_over_range)}
+OF_ROWS = {function.__name__: function for function in (wape, huber, spread_over_range, efficiency_above_a_floor)}
 OF_COUNTS = {function.__name__: function for function in (profit, lift)}

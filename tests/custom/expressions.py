@@ -32,11 +32,21 @@ BINARY = {
     "minimum": lambda a, b: np.minimum(a, b) + 0.0,
     "maximum": lambda a, b: np.maximum(a, b) + 0.0,
 }
+#: Further operations, which the random trees do not draw.
+MORE_UNARY = {
+    **{name: getattr(np, name) for name in ("sin", "cos", "sinh", "cosh", "arctan", "trunc", "nan_to_num")},
+    **{name: lambda x, name=name: getattr(np, name)(x) + 0.0 for name in ("isnan", "isinf", "isfinite")},
+}
+MORE_BINARY = {
+    **{name: getattr(np, name) for name in ("hypot", "logaddexp")},
+    **{name: lambda a, b, name=name: getattr(np, name)(a, b) + 0.0 for name in ("fmin", "fmax", "isclose")},
+}
 COMPARISONS = {name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
 LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": lambda a, b: ~a & b}
 CHOICES = {"where": np.where, "astype": lambda truth: truth.astype(float), "masked": operator.mul}
 REDUCTIONS = {name: getattr(np, name) for name in ("sum", "mean", "var", "std", "max", "min")}
-OPERATIONS = UNARY | BINARY | COMPARISONS | LOGIC | CHOICES | {f"reduce {k}": v for k, v in REDUCTIONS.items()}
+OPERATIONS = UNARY | BINARY | MORE_UNARY | MORE_BINARY | COMPARISONS | LOGIC | CHOICES
+OPERATIONS |= {f"reduce {k}": v for k, v in REDUCTIONS.items()}
 
 NUMBERS = (0.0, -0.0, 1.0, -1.0, 2.0, 0.5, -2.5, 3.0, 1e300, np.inf, -np.inf, np.nan)
 VALUES = (0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -3.0, 2.5, 0.3, -17.25, 750.0, -750.0, 1e-310, 1e200, -1e308)

@@ -114,6 +114,15 @@ def test_a_matrix_with_holes_is_refused():
         evaluator.update([[1, 2], [0, -1]], np.zeros((2, 2)))
 
 
+@pytest.mark.parametrize(("nan_policy", "expected"), [("omit", 7), ("propagate", np.nan)])
+def test_a_row_with_a_bad_prediction_is_dropped_whole(nan_policy, expected, device):
+    metric = fm.metric(lambda y, p: np.sort(y, axis=0)[0].sum())
+    evaluator = fm.RegressionEvaluator({"own": metric}, ignore_index=-1, nan_policy=nan_policy)
+    with pytest.warns(fm.UndefinedMetricWarning), fm.config_context(fallback="allow"):
+        evaluator.update(device.put(np.array([[1.0, 2], [3, 4]])), device.put(np.array([[0, np.nan], [0, 0]])))
+        assert evaluator.compute()["own"] == close_to(expected)
+
+
 def test_a_binary_evaluator_gives_0_or_1_and_probabilities():
     true, scores = make_data("binary_scores")
     evaluator = fm.BinaryEvaluator([fm.metric(sklearn.metrics.brier_score_loss)], pos_label="yes", from_logits=True)

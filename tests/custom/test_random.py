@@ -32,12 +32,16 @@ def test_of_reduced_values(seed, device):
     assert len(expressions.check_reductions(trees, device.put, seed)) > 3 * len(trees)
 
 
-@pytest.mark.parametrize("operations", [expressions.UNARY, expressions.BINARY], ids=["unary", "binary"])
-def test_each_operation_on_nan_infinities_and_zeros(operations, device):
+@pytest.mark.parametrize(
+    ("operations", "arity"),
+    [(expressions.UNARY | expressions.MORE_UNARY, 1), (expressions.BINARY | expressions.MORE_BINARY, 2)],
+    ids=["unary", "binary"],
+)
+def test_each_operation_on_nan_infinities_and_zeros(operations, arity, device):
     # These are the values themselves, except that three of them become NaN and the infinities.
     def with_odd_values(name):
         infinite = "where", ("eq", ("abs", name), 750.0), ("mul", name, np.inf), name
         return "where", ("eq", name, 0.3), np.nan, infinite
 
-    operands = [with_odd_values("y_true"), with_odd_values("y_pred")][: 1 + (operations is expressions.BINARY)]
+    operands = [with_odd_values("y_true"), with_odd_values("y_pred")][:arity]
     assert has_every_kind(expressions.check_rows([(name, *operands) for name in operations], device.put, device.get))

@@ -183,6 +183,25 @@ def test_a_function_with_side_effects_is_called_once_and_leaves_no_stand_in(monk
     assert (HISTORY, CALLS) == ([3], 1)
 
 
+@pytest.mark.parametrize("kind", ["module", "generator", "method"])
+def test_a_trace_draws_no_random_number(kind):
+    generator = np.random.default_rng(0)
+    draw = generator.random
+    function = {
+        "module": lambda y, p: y.sum() + np.random.default_rng(0).random(),
+        "generator": lambda y, p: y.sum() + generator.random(),
+        "method": lambda y, p: y.sum() + draw(),
+    }[kind]
+    metric = fm.metric(function)
+    assert "random numbers" in metric.explain() and metric([1], [1]) == 1 + np.random.default_rng(0).random()
+
+
+def test_pythons_round_and_a_squeezed_row():
+    assert fm.metric(lambda y, p: round(float(y.sum()), 2), fused=True)([0.645], [0]) == round(0.645, 2) == 0.65
+    assert fm.metric(lambda y, p: round(y.sum(), 2), fused=True)([0.645], [0]) == round(np.float64(0.645), 2) == 0.64
+    assert fm.metric(lambda y, p: y.sum() / len(y.squeeze()))([[1, 2, 3]], [[0, 0, 0]]) == 2
+
+
 def test_other_threads_see_nothing_change():
     seen = queue.SimpleQueue()
 

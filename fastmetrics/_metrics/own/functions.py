@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from inspect import Parameter
 from math import nan, prod
-from typing import Any, Literal, Protocol, cast, get_args, overload
+from typing import Any, Literal, Protocol, Self, cast, get_args, overload
 
 import numpy as np
 
@@ -207,13 +207,29 @@ class _Function:
             ["option", inner_value(step, y_true, y_pred, weight)] if step[0] == "metric" else step for step in program
         ]
         read = partial(_read, list(named), traces.takes_nan)
-        fused = Fused(_VECTORS, program, None, list(named), traces.takes_nan, cells_in_row=prod(shapes[1]))
+        fused = _of_call(_Text(program), tuple(named), traces.takes_nan, prod(shapes[1]))
         if not any(step[0] in REDUCTIONS for step in program):
             return fused.without_rows(traces.errors)
         if is_dask(y_pred):
             columns = {f"columns[{name!r}]": data for name, data in named.items()}
             return float(fused.metric(traces.errors).of(spread_rows(read, y_true, y_pred, weight, **columns)))
         return float(fused.metric(traces.errors).of(read(y_true, y_pred, weight, *named.values())))
+
+
+class _Text(str):
+    """A program as the key of a cache. Unlike lists, its text tells 0.0 from -0.0 and 1.0 from True."""
+
+    program: Program
+
+    def __new__(cls, program: Program) -> Self:
+        text = super().__new__(cls, repr(program))
+        text.program = program
+        return text
+
+
+@lru_cache(maxsize=256)
+def _of_call(text: _Text, columns: tuple[str, ...], takes_nan: bool, cells_in_row: int) -> Fused:
+    return Fused(_VECTORS, text.program, None, columns, takes_nan, cells_in_row=cells_in_row)
 
 
 def _has_numbers(view: Any) -> bool:
@@ -270,13 +286,16 @@ def _metric(function: Any, columns: Sequence[str], higher_is_better: bool | None
     parameters = row_parameters(function, columns)
     known_route: dict[str, str] = {}  # it stays empty while the function uses a name that is not yet defined
 
-    def call(*arguments: Any, **given: Any) -> Any:
+    def by_name(arguments: tuple[Any, ...], given: dict[str, Any]) -> dict[str, Any]:
         try:
             bound = parameters.signature.bind(*arguments, **given)
         except TypeError as error:
             names = " and ".join([*parameters.names, *parameters.columns])
             raise TypeError(f"{own.name} takes {names}, and then options by keyword: {error}.") from None
-        given |= dict(zip(parameters.signature.parameters, bound.args, strict=False))
+        return given | dict(zip(parameters.signature.parameters, bound.args, strict=False))
+
+    def call(*arguments: Any, **given: Any) -> Any:
+        given = by_name(arguments, given)
         arrays = {name: given.pop(name, None) for name in (*parameters.names, *parameters.columns, WEIGHT)}
         require_paired(**arrays)
         pair = parameters.in_order(*map(arrays.pop, parameters.names))

@@ -17,7 +17,8 @@ from ..._aggregations.interface import Accumulator, Aggregation, Setting, Source
 from ..._aggregations.kept_rows import KEPT_ROWS
 from ..._aggregations.sums.passes import named_column
 from ..._backends.cpu.backend import CPU
-from ..._backends.protocol import Backend
+from ..._backends.cpu.buckets import in_buckets
+from ..._backends.protocol import Backend, Groups
 from ..._backends.view import Array, View
 from ..._config import get_config
 from ..._errors import OptionError
@@ -164,11 +165,34 @@ def _labels(rows: BatchRows, codes: Array, counts: Array | None) -> Array:
     return np.array(rows.task.classes)[(places if counts is None else np.where(counts, places, 0)).astype(np.intp)]
 
 
+def _counted(rows: BatchRows) -> Array | None:
+    """Whether each position has no cell that is ignored."""
+    if not rows.reader.may_ignore:
+        return None
+    return rows.reader.counts_in(rows.batch.target.float64()).reshape(rows.n_rows, -1).all(axis=1)
+
+
 class _Arranged(NamedTuple):
     """The rows that count, in their order of arrival within each group."""
 
     arrays: Arrays
     edges: list[int]
+
+
+def _in_groups(array: Array, groups: Groups) -> tuple[Array, Array]:
+    """An array in order of group, and the edges between the groups. Moving rows is far quicker than sorting them."""
+    if array.ndim > 1 or array.dtype.kind not in "fiu" or array.itemsize not in (4, 8):
+        order, edges = _in_groups(np.arange(len(array)), groups)
+        return array[order], edges
+    bits = View(array.view(f"i{array.itemsize}"), "the rows", CPU)
+    (((_, moved_bits), edges),) = in_buckets(groups, (bits,), 0, len(array))
+    return moved_bits.view(array.dtype), edges
+
+
+def _by_group(arrays: Arrays, groups: Groups) -> _Arranged:
+    true, edges = _in_groups(arrays.true, groups)
+    named = {name: _in_groups(array, groups)[0] for name, array in arrays.named.items()}
+    return _Arranged(Arrays(true, _in_groups(arrays.predicted, groups)[0], named), edges.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,31 +212,32 @@ class Called(Aggregation, Accumulator[None]):
             raise self.plain.not_on_dask()
         return [self, KEPT_ROWS] if setting.access == "stream" else [self]
 
-    def _counted(self, rows: BatchRows) -> Array | None:
-        """Whether each position is not ignored."""
-        counts = rows.reader.counts_in(rows.batch.target.float64()) if rows.reader.may_ignore else None
-        if counts is None or counts.ndim == 1:
-            return counts
-        if (counts.any(axis=1) != counts.all(axis=1)).any():
+    def _require_whole_rows(self, rows: BatchRows) -> None:
+        """A matrix cannot have holes. A row that has lost a cell to `nan_policy` is dropped whole."""
+        if rows.width == 1 or rows.reader.ignore_index is None:
+            return
+        counts = rows.reader.counts_in(rows.batch.target.float64())
+        counts = counts if rows.dropped is None else counts | rows.dropped.data
+        if int(rows.backend.xp.count_nonzero(rows.backend.xp.count_nonzero(counts, axis=1) % rows.width)):
             raise ValueError(
-                f"{self.plain.name} is given whole rows, but only some cells of a row are ignored or dropped. "
+                f"{self.plain.name} is given whole rows, but only some cells of a row are ignored. "
                 f"{self.plain.explanation} Flatten the arrays, so that each cell is a row."
             )
-        return counts[:, 0]
 
-    def summarize(self, rows: BatchRows) -> None:
-        """See `Accumulator`. A device keeps its rows until the end, unless the settings forbid the copy then."""
+    def _require_fit(self, rows: BatchRows, counts: Array | None) -> None:
+        """Refuse weights that the function cannot take, and columns that are absent or, on the host, not finite."""
         columns = [named_column(rows.columns, name) for name in self.columns]
         if self.plain.no_weights and (rows.drawn[1] if rows.drawn else rows.batch.weight):
             raise ValueError(self.plain.no_weights)
+        for view in () if self.plain.takes_nan or rows.backend.is_async else columns:
+            require(FINITE, view if counts is None else View(np.where(counts, view.values().T, 0).T, view.name, CPU))
+
+    def summarize(self, rows: BatchRows) -> None:
+        """See `Accumulator`. A device keeps its rows until the end, unless the settings forbid the copy then."""
         if get_config()["fallback"] == "raise":
             self.plain.require_on_host(rows.backend)
-        if not (rows.backend.is_async or rows.drawn):
-            counts = self._counted(rows)
-            for view in () if self.plain.takes_nan else columns:
-                require(
-                    FINITE, view if counts is None else View(np.where(counts, view.values().T, 0).T, view.name, CPU)
-                )
+        self._require_fit(rows, None if rows.backend.is_async else _counted(rows))
+        self._require_whole_rows(rows)
 
     def merge(self, states: Sequence[None], numbers: Sequence[Array] | None, backend: Backend) -> None:
         """See `Accumulator`."""
@@ -228,8 +253,10 @@ class Called(Aggregation, Accumulator[None]):
         assert source.engine is not None
         rows = source.engine.whole
         self.plain.require_on_host(rows.backend)
-        self.summarize(rows)  # they may have come from a device, or from another evaluator's state
-        given, counts = given_in(rows), self._counted(rows)
+        given, counts = given_in(rows), _counted(rows)
+        self._require_fit(rows, counts)  # the rows may have come from a device, or from another evaluator's state
+        if not rows.reader.screens:
+            self._require_whole_rows(rows)
         true = _labels(rows, given.true.values(), counts) if rows.task.kind == "multiclass" else given.true.values()
         named = {name: given.columns[name].values() for name in self.columns}
         named |= {WEIGHT: given.weight.values()} if given.weight else {}
@@ -237,13 +264,11 @@ class Called(Aggregation, Accumulator[None]):
         if counts is not None or given.draws is not None:
             times = (1 if counts is None else counts) * (1 if given.draws is None else given.draws)
             places = np.repeat(np.arange(rows.n_rows), times)
-        if rows.groups is None:
+        if rows.groups is None or (places is not None and not len(places)):
             arrays = arrays if places is None else arrays.take(places)
-            return _Arranged(arrays, [0, len(arrays.true)])
-        codes = rows.groups.codes.data if places is None else rows.groups.codes.data[places]
-        order = np.argsort(codes.astype(np.min_scalar_type(rows.groups.size)), kind="stable")  # narrow ones by radix
-        edges = np.cumsum([0, *np.bincount(codes, minlength=rows.groups.size)])
-        return _Arranged(arrays.take(order if places is None else places[order]), edges.tolist())
+            return _Arranged(arrays, [0] * len(source.groups) + [len(arrays.true)])
+        codes = rows.groups.codes if places is None else rows.groups.codes.holding(rows.groups.codes.data[places])
+        return _by_group(arrays if places is None else arrays.take(places), Groups(codes, rows.groups.size))
 
     def over(self, source: Source) -> Array:
         """See `Aggregation`. The function is not called for a group in which no row has weight."""
@@ -251,7 +276,10 @@ class Called(Aggregation, Accumulator[None]):
         parts = (arrays.take(slice(*ends)) for ends in pairwise(edges[source.groups.start : source.groups.stop + 1]))
         has_weight = source.shared_pass.sizes(source).weights.any(axis=1)
         return np.array(
-            [self.plain.value(part) if counts else nan for part, counts in zip(parts, has_weight, strict=True)]
+            [
+                self.plain.value(part) if counts and len(part.true) else nan
+                for part, counts in zip(parts, has_weight, strict=True)
+            ]
         )
 
 
