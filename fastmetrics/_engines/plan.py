@@ -34,7 +34,8 @@ class Plan:
     def columns(self, are_optional: bool = False) -> tuple[str, ...]:
         """The names of the further columns that the aggregations need, or of those that they read if they are there."""
         listed = (getattr(each, "optional_columns" if are_optional else "columns", None) for each in self.aggregations)
-        return tuple(dict.fromkeys(name for own in listed for name in own or () if isinstance(name, str)))
+        names = (name for own in listed for name in own or () if isinstance(name, str))
+        return tuple(dict.fromkeys(name for name in names if not name.startswith("\0")))  # a task supplies those
 
     def resolved(self, need: Aggregation) -> Aggregation:
         """What answers a need. One that a second pass asks for answers itself."""

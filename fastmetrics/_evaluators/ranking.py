@@ -70,8 +70,10 @@ class RankingEvaluator(Evaluator):
         self._set_up(Ranking(nan_policy, inputs, ignore_index), metrics)
 
     def _read(self, arguments: Arguments, backend: Backend | None, context: Context) -> Rows | None:
-        depth = depth_of([need for metric in self._metrics.values() for need in metric.needs])
-        return super()._read(arguments, backend, context._replace(depth=depth))
+        if self._task.options["inputs"] == "ids":
+            needs = [need for metric in self._metrics.values() for need in metric.needs]
+            context = context._replace(depth=depth_of(needs))
+        return super()._read(arguments, backend, context)
 
     @outside_compiled_graphs
     def update(  # type: ignore[override]

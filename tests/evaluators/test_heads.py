@@ -90,9 +90,14 @@ def test_a_threshold_and_a_name_for_each_label(device, from_logits):
     metrics["report"] = partial(fm.classification_report, output_dict=True, zero_division=0)
     evaluator = fm.MultilabelEvaluator(metrics, n_labels=3, threshold=cuts, from_logits=from_logits, names=list("xyz"))
     given = np.log(scores / (1 - scores)) if from_logits else scores
-    found, predicted = streamed(evaluator, device.put, true, given).compute().flatten(), scores >= np.float32(cuts)
+    found, predicted = (
+        streamed(evaluator._blank(), device.put, true, given).compute().flatten(),
+        scores >= np.float32(cuts),
+    )
     f1 = sklearn.metrics.f1_score(true, predicted, average=None)
     assert [found["f1/z"], found["f1/x"], found["report/y/f1-score"]] == close(f1[[2, 0, 1]])
+    table = {"true": true, "model": device.put(given)}
+    assert evaluator.compare(table, target="true", predictions=["model"])["estimate"][0] == close(found["exact"])
     assert found["exact"] == close(sklearn.metrics.accuracy_score(true, predicted))
 
 

@@ -3,8 +3,13 @@
 from dataclasses import astuple, dataclass
 from typing import Any, cast
 
+import numpy as np
+
 from ..._backends.queries import Measure
+from ..._backends.view import View
+from ..._formulas.language import Terms, Value, formula, where
 from ..interface import Term
+from ..sums.summaries import sum_vectors
 from .areas import ListAreas
 from .terms import LEADING_TERMS, Mean, QueryMean, Ranked, require_sound, sums_of
 
@@ -45,6 +50,16 @@ class MeanMeasure(_OverQueries):
         return Mean(values * weights, weights * has_relevant if self.no_relevant == "skip" else weights)
 
 
+@formula(sums=2)
+def _counted_terms(
+    positives: Value, negatives: Value, discordance: Value, per_positive: Value, per_negative: Value, per_query: Value
+) -> Terms:
+    """`MeanArea.of_areas` for one query's row of `Backend.rank_groups`, without weights."""
+    pairs = 2.0 * positives * negatives
+    weight = where(pairs > 0.0, per_positive * positives + per_negative * negatives + per_query, 0.0)
+    return where(pairs > 0.0, weight * ((pairs - discordance) / pairs), 0.0), weight
+
+
 @dataclass(frozen=True)
 class MeanArea(_OverQueries):
     """The mean ROC AUC of the queries that hold both classes. The fields say what a query weighs."""
@@ -70,3 +85,8 @@ class MeanArea(_OverQueries):
         is_defined = areas.roc >= 0.0
         weights = self.per_positive * areas.positives + self.per_negative * areas.negatives + self.per_query
         return Mean(xp.where(is_defined, weights * areas.roc, 0.0), xp.where(is_defined, weights, 0.0))
+
+    def of_counts(self, columns: tuple[View, ...]) -> Mean:
+        """The sums of the terms in one pass, from each query's unweighted positives, negatives and discordance."""
+        total, weight = sum_vectors(_counted_terms, columns, None, tuple(map(float, astuple(self))))
+        return Mean(np.array([total]), np.array([weight]))

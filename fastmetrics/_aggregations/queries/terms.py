@@ -23,6 +23,7 @@ from .areas import ListAreas, areas_of_retrieved
 from .rows import WHOLE_QUERIES, QueryRows
 
 COUNT, WEIGHT, LEADING_TERMS = range(3)
+FEW_LISTS = 1 << 12  # whose terms are summed sooner as one table than one by one
 
 
 class Mean(NamedTuple):
@@ -190,11 +191,11 @@ class Ranked:
 
     def terms(self) -> Array:
         """The terms of each list."""
-        return self.xp.stack(list(self._each_term()))
+        return self.xp.concatenate(list(self._each_term())).reshape(-1, self.lists.size)
 
     def sums(self) -> Array:
-        """The terms summed over the lists, as one column. The host is spared a table of them all."""
-        if self.rows.backend.is_async:
+        """The terms summed over the lists, as one column. The host is spared a large table of them all."""
+        if self.rows.backend.is_async or self.lists.size <= FEW_LISTS:
             return sum_by_group(self.terms(), None)
         with np.errstate(over="ignore"):
             return np.array([[term.sum()] for term in self._each_term()])

@@ -14,7 +14,7 @@ from ..._aggregations.sums.summaries import sum_vectors
 from ..._aggregations.vocabulary import Label, TaskInfo
 from ..._backends.cpu.backend import CPU
 from ..._backends.protocol import Backend, Groups
-from ..._backends.view import Array
+from ..._backends.view import Array, View
 from ..._errors import Unfit
 from ..._formulas.labels import EXACT_LIMIT, extent
 from ..._inputs.arrays import ArrayLike, device_view, is_dask, moved, plain_view
@@ -51,6 +51,10 @@ def _numbered_groups(groups: ArrayLike) -> Groups | None:
     return None if has_negative or largest >= view.shape[0] else Groups(view, int(largest) + 1)
 
 
+def _is_on_device(scores: ArrayLike) -> bool:
+    return isinstance(scores, View) and scores.backend.is_async
+
+
 def _mean_of(need: MeanArea, areas: ListAreas, backend: Backend) -> Mean:
     terms = backend.xp.stack([own.reshape(-1) for own in need.of_areas(areas, backend.xp)])
     return Mean(*backend.to_host(terms.sum(axis=1, keepdims=True)))
@@ -62,10 +66,11 @@ def _mean_in_place(rows: Any, positive: TargetRule, groups: Groups, need: MeanAr
     backend = rows.scores.backend
     require_same_length(rows.true, groups.codes)
     groups = groups._replace(codes=moved(groups.codes, backend))
-    weight, units = None, 1.0
-    if rows.weight is not None:
-        groups = groups._replace(codes=groups.codes.holding(groups.codes.values().astype(np.int32)))
-        weight, units = relative_weights(rows.weight, groups)
+    if rows.weight is None:
+        _, table = source.attempt(ONLY_COLUMN, lambda problem: backend.rank_groups(*problem, *groups))
+        return need.of_counts(tuple(View(table[:, column], "the groups' totals", backend) for column in range(3)))
+    groups = groups._replace(codes=groups.codes.holding(groups.codes.values().astype(np.int32)))
+    weight, units = relative_weights(rows.weight, groups)
     _, table = source.attempt(ONLY_COLUMN, lambda problem: backend.rank_groups(*problem[:2], weight, *groups))
     mean = _mean_of(need, list_areas(table, units, backend), backend)
     if not mean.weight[0]:
@@ -128,9 +133,11 @@ def group_roc_auc_score(
         raise TypeError("groups must be an array or a list, not None.")
     need = WEIGHTINGS[weighting]
     positive = named_positive(pos_label)
-    numbered = None if is_dask(y_score) else _numbered_groups(groups)
+    # On the host, weights are scaled only if they must be, which takes a look at the table of the groups.
+    stays_in_place = not is_dask(y_score) and (sample_weight is None or _is_on_device(y_score))
+    numbered = _numbered_groups(groups) if stays_in_place else None
     rows: Any = read_scores(y_true, y_score, sample_weight, groups=None if numbered else groups, negative_weights=False)
-    if not is_dask(y_score):
+    if stays_in_place:
         mean = _mean_in_place(rows, positive, numbered or Groups(rows.groups.codes, len(rows.groups.keys)), need)
     else:
         (areas,) = binary(rows, positive).summarize([needs.Areas()])
