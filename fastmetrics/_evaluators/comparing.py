@@ -74,7 +74,7 @@ class Comparer(NamedTuple):
         tables = lazy_tables(data, self.columns.names, self.columns.optional)
         first = next(tables, None)
         unread = [tables if first is None else chain([first], tables)]
-        result = run_where(None if first is None else first[name], repr(name), partial(self._of_stream, unread))
+        result = run_where(None if first is None else first[name], repr(name), partial(self._of_stream, data, unread))
         return result
 
     def _require_sound_options(self) -> None:
@@ -103,10 +103,15 @@ class Comparer(NamedTuple):
         batches = list(self._batches([table], _backend_of(placed)))
         return self._finished(cells.of_table(self.plan, batches[0] if batches else None))
 
-    def _of_stream(self, unread: list[Iterator[Table]], placed: Any) -> ModelComparison:
-        if not unread:  # a device has failed part of the way through, and this is the second attempt, on the host
-            raise RuntimeError("The device could not finish, and data cannot be read again. Pass batches on the CPU.")
-        return self._finished(cells.of_stream(self.plan, self._batches(unread.pop(), _backend_of(placed))))
+    def _of_stream(self, data: Any, unread: list[Iterator[Table]], placed: Any) -> ModelComparison:
+        """If a device fails part of the way through, this is called again for the host, and nothing is `unread`."""
+        if not unread and isinstance(data, Iterator):
+            raise RuntimeError(
+                "The device could not finish, and an iterator cannot be read again for the CPU. Pass a list of the "
+                "batches, or move them to the CPU."
+            )
+        tables = unread.pop() if unread else lazy_tables(data, self.columns.names, self.columns.optional)
+        return self._finished(cells.of_stream(self.plan, self._batches(tables, _backend_of(placed))))
 
     def _of_dask(self, frame: Any) -> list[list[Summaries]]:
         from .._engines.dask.frames import engine_of_frame  # which imports Dask

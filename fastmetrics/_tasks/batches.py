@@ -125,15 +125,6 @@ class BatchRows(Rows):
         columns = {name: _joined_beside(target, [part.columns[name] for part in parts]) for name in self.columns}
         return self._with_arrays((target, predictions, weight), columns)
 
-    def take(self, places: Array) -> "BatchRows":
-        """See `Rows`."""
-
-        def part(view: View) -> View:
-            return view.holding(_by_position(view.whole())[places])
-
-        arrays = [view and part(view) for view in self.batch[:3]]
-        return self._with_arrays(arrays, {name: part(view) for name, view in self.columns.items()})
-
     def moved(self, backend: Backend) -> "BatchRows":
         """See `Rows`."""
         arrays = [view and moved(view, backend) for view in self.batch[:3]]

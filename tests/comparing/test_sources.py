@@ -170,6 +170,11 @@ def test_batches_on_a_device(gpu):
     ]
     options = OPTIONS | {"by": "day"}
     assert_same(RANKS.compare(batches, **options), RANKS.compare(log, **options))
+    plain = fm.RegressionEvaluator([fm.metric(lambda y_true, y_pred: np.sort(y_pred)[1:].mean())])
+    with fm.config_context(fallback="allow"):
+        assert_same(plain.compare(batches, **options), plain.compare(log, **options))
+        with pytest.raises(RuntimeError, match="cannot be read again"):
+            plain.compare(iter(batches), **options)
     batches[2]["old"] = gpu.put(np.full(100, np.nan, np.float32))
     with pytest.raises(ValueError, match=r"The column 'old' must be finite.* position 500"):
         RANKS.compare(batches, **options)
