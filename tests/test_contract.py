@@ -251,7 +251,8 @@ def scaled(case, scale):
     """A case with one group's values at another scale, or else its weights."""
     factors = np.where(GROUPS == 10, 1.0, scale)
     if case.task.kind != "regression":
-        return case._replace(rows=case.rows | {"sample_weight": case.rows["sample_weight"] * scale})
+        exact = 2.0 ** round(np.log2(scale))  # or rounding would decide which points of a curve lie in line
+        return case._replace(rows=case.rows | {"sample_weight": case.rows["sample_weight"] * exact})
     values = {name: (case.rows[name].T * factors).T for name in ("y_true", "y_pred")}
     built_in = [name for name in case.names if not name.startswith("own")]
     return Case(case.task, built_in, case.rows | values)

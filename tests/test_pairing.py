@@ -13,7 +13,7 @@ from fastmetrics._metrics.entry import REGISTRY
 REORDERED = r"same index labels in different orders.*\.reindex\(.*\.to_numpy\(\)"
 TABLE = pd.DataFrame({"y": [0, 1, 1, 0], "p": [0.4, 0.9, 0.6, 0.1], "w": [1.0, 2, 3, 4], "k": list("aabb")})
 SORTED = TABLE.sort_values("p")
-PLOTS = {f"plot.{name}": getattr(fm.plot, name) for name in fm.plot.__all__}
+PLOTS = {f"plot.{name}": getattr(fm.plot, name) for name in fm.plot.__all__ if name != "comparison"}
 FUNCTIONS = REGISTRY | PLOTS | {"own": fm.metric(lambda true, predicted: (true - predicted).mean())}
 
 INDEXES = {

@@ -48,6 +48,9 @@ class Aggregation:
     is_term: ClassVar[bool] = False
     #: Whether it depends on the order of the predictions, which must then not be rounded.
     orders_values: ClassVar[bool] = False
+    #: Whether `over` goes back to the rows for each slab of groups. The others work once for all the groups, and then
+    #: only cut that summary, so several threads may take their slabs at once.
+    works_slab_by_slab: ClassVar[bool] = False
 
     @property
     def parts(self) -> Sequence["Aggregation"]:

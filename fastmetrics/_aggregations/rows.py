@@ -63,10 +63,6 @@ class Rows:
         """A copy of these rows and some others as one batch, without their groups."""
         raise NotImplementedError
 
-    def take(self, places: Array) -> Self:
-        """A copy of the rows at some places, which are on their back end. The caller sees to their groups."""
-        raise NotImplementedError
-
     def moved(self, backend: Backend) -> Self:
         """Rows without groups on a given back end."""
         raise NotImplementedError

@@ -1,9 +1,10 @@
 """Runs a plan on an engine, and answers the needs from what it has collected."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from functools import partial
 from operator import methodcaller
+from threading import RLock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -39,6 +40,7 @@ class Summaries:
         self.groups = range(1 if self.keys is None else len(self.keys))
         self._parent: Summaries | None = None
         self._cache: dict[Hashable, Any] = {}
+        self._lock = RLock()  # threads that finalize slabs share the cache of all the groups
         if engine is None and KEPT_ROWS in self._states:
             engine = in_memory(partial(KEPT_ROWS.rows, self._states[KEPT_ROWS], self.keys))
         self.engine = engine
@@ -54,8 +56,9 @@ class Summaries:
 
     def cached(self, key: Hashable, compute: Callable[[Source], Result]) -> Result:
         """See `Source`."""
-        if key not in self._cache:
-            self._cache[key] = compute(self)
+        with self._lock:
+            if key not in self._cache:
+                self._cache[key] = compute(self)
         result: Result = self._cache[key]
         return result
 
@@ -76,13 +79,14 @@ class Summaries:
     def part(self, groups: range) -> "Summaries":
         """The same source for some of its groups."""
         part = copy(self)
-        part.groups, part._parent, part._cache = groups, self.all_groups, {}
+        part.groups, part._parent = groups, self.all_groups
+        part._cache, part._lock = {}, RLock()
         return part
 
-    def slabs(self) -> Iterator["Summaries"]:
+    def slabs(self) -> list[range]:
         """The groups a few at a time, so that the arithmetic stays in the cache and no dense table is large."""
         size = max(1, SLAB_CELLS // self.shared_pass.cells_per_group(self))
-        return (self.part(self.groups[start : start + size]) for start in range(0, len(self.groups), size))
+        return [self.groups[start : start + size] for start in range(0, len(self.groups), size)]
 
 
 def _summarized(plan: Plan, access: Access, rows: Rows) -> tuple[Rows, State]:

@@ -236,7 +236,7 @@ class Evaluator:
         columns : dict of arrays, optional
             Any further columns that the metrics ask for by name, each with a value for each row or like the target.
         """
-        if groups is None and columns is None and self._stream.take(y_true, y_pred, sample_weight):
+        if columns is None and self._stream.take(y_true, y_pred, sample_weight, groups):
             return
         self._update(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight, groups=groups, columns=columns)
 

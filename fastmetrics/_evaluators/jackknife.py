@@ -13,7 +13,7 @@ from .._engines.replicates import NeedsRows, Replicates, without_each_bucket
 from .._engines.source import Summaries
 from .._inputs.keys import Keys
 from .._metrics.spec import Metric
-from .tables import columns_of
+from .tables import columns_by_slab
 from .values import Finishing
 
 MIN_BUCKETS = 5
@@ -37,8 +37,8 @@ class Jackknifed(NamedTuple):
 
 def _values(metrics: Mapping[str, Metric], source: Summaries) -> Array:
     """An array of shape (groups, metrics)."""
-    slabs = [columns_of(metrics, slab) for slab in source.slabs()]
-    return np.concatenate([np.stack([columns[name] for name in metrics], axis=1) for columns in slabs])
+    columns = columns_by_slab(metrics, source)
+    return np.stack([columns[name] for name in metrics], axis=1)
 
 
 def _cells_of_slicing(root: Summaries, names: Sequence[str]) -> Summaries:

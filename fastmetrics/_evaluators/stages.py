@@ -17,8 +17,10 @@ from .._inputs.arrays import ArrayLike, moved, plain_view
 from .._inputs.checks import may_break
 from .._inputs.devices import is_tensor
 from .._inputs.raw_arrays import Queue, RawArray, raw_array
+from .._inputs.shapes import reshaped
 from .._tasks.batch_task import BatchTask
 from .._tasks.batches import BatchRows
+from .._tasks.reading import read_groups
 from .._tasks.task import Arguments
 
 DEVICE_BYTES = 16 << 20
@@ -33,18 +35,24 @@ class HostStage:
     def __init__(self, room: staging.Stage) -> None:
         self._room = room
 
-    def take(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> bool:
+    def take(
+        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> bool:
         """Copy a batch, if it belongs here and fits."""
-        if sample_weight is not None:
+        keys = None if groups is None else plain_view(groups, "groups")
+        if sample_weight is not None or (keys is None and groups is not None):
             return False
         true, predicted = plain_view(y_true, "y_true"), plain_view(y_pred, "y_pred")
-        return true is not None and predicted is not None and self._room.take(true, predicted)
+        return true is not None and predicted is not None and self._room.take(true, predicted, keys)
 
     def added_to(self, state: State, plan: Plan, backend: Backend) -> State:
         """A state with these batches, on a given back end."""
         if self._room.size:
             labels, scores = self._room.rows()
-            state = state.added(plan, cast(BatchTask, plan.task).rows_of(labels, scores, None, CPU))
+            rows = cast(BatchTask, plan.task).rows_of(labels, scores, None, CPU)
+            if (keys := self._room.keys()) is not None:
+                rows.groups, rows.keys = read_groups(keys, keys.shape, labels, may_wait_often=False)
+            state = state.added(plan, rows)
         return state.moved(plan, backend)
 
 
@@ -58,10 +66,12 @@ class GpuStage:
         self._queue = Queue(backend.xp.cuda, of_torch)
         self._settings = batch[3:6]
 
-    def take(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> bool:
+    def take(
+        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> bool:
         """Copy a batch, if it belongs here and fits."""
         raws = _raw_arrays(y_true, y_pred, sample_weight)
-        if raws is None or [raw.form for raw in raws] != self._forms:
+        if raws is None or groups is not None or [raw.form for raw in raws] != self._forms:
             return False
         addresses = raws[0].address, raws[1].address, raws[-1].address  # the last is unused without weights
         return self._queue.run(self._room.copy, addresses, raws[0].rows)
@@ -118,13 +128,23 @@ def _gpu_stage(arguments: tuple[Any, Any, Any], batch: Batch, state: State) -> G
     return GpuStage(raws, batch, min(limits), of_torch=libraries.pop()) if len(libraries) == 1 else None
 
 
-def stage_after(arguments: Arguments, rows: Rows, state: State, plan: Plan) -> Stage | None:
-    """Room for more batches like the one that a state has just gained, if that is worth having."""
-    if not isinstance(rows, BatchRows) or rows.groups is not None or rows.columns:
+def _host_stage(groups: ArrayLike | None, rows: BatchRows, state: State, plan: Plan) -> HostStage | None:
+    (target, scores, weight), keys = rows.batch[:3], None if groups is None else plain_view(groups, "groups")
+    if weight is not None or not rows.came_as_vector or (keys is None and groups is not None):
         return None
-    if state.backend.is_async:
-        return _gpu_stage((arguments["y_true"], arguments["y_pred"], arguments["sample_weight"]), rows.batch, state)
     shared_pass, passed = cast(CheckingPass, plan.shared_pass), state.parts[0][-1]
     has_demands = any(may_break(rule, rows.batch[:2][side]) for side, rule in shared_pass.checks.demands)
-    room = rows.reader.stage_after(rows, passed.negative, has_demands)
+    accepted = rows.reader.certainly_good(rows, passed.negative, has_demands)
+    room = accepted and staging.stage_for(target, reshaped(scores, scores.shape[:2]), accepted, keys)
     return None if room is None else HostStage(room)
+
+
+def stage_after(arguments: Arguments, rows: Rows, state: State, plan: Plan) -> Stage | None:
+    """Room for more batches like the one that a state has just gained, if that is worth having."""
+    if not isinstance(rows, BatchRows) or rows.columns:
+        return None
+    if not state.backend.is_async:
+        return _host_stage(arguments.get("groups"), rows, state, plan)
+    if rows.groups is not None:
+        return None
+    return _gpu_stage((arguments["y_true"], arguments["y_pred"], arguments["sample_weight"]), rows.batch, state)

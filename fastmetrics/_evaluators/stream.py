@@ -28,10 +28,12 @@ class Stream:
         self.device: Any = None  #: see `devices`
         self._stage: Stage | None = None
 
-    def take(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> bool:
+    def take(
+        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> bool:
         """Copy a batch to the stage, if it is like the last one and fits."""
         with self._lock:
-            return self._stage is not None and self._stage.take(y_true, y_pred, sample_weight)
+            return self._stage is not None and self._stage.take(y_true, y_pred, sample_weight, groups)
 
     def add(self, arguments: Arguments, read: Callable[[Arguments, Backend, State], Rows | None]) -> None:
         """Add a batch, which a function reads on the state's back end. If that fails, nothing changes."""

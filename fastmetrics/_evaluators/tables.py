@@ -1,13 +1,18 @@
 """Makes the table of each group's metrics."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import copy_context
+from itertools import chain
 from math import nan, prod
 from typing import Any
 
 import numpy as np
 
 from .._aggregations.counts.counting import require_table_fits
+from .._backends.cpu.backend import CPU
+from .._backends.cpu.threads import run_tasks
 from .._backends.view import Array
+from .._config import config_context, get_config
 from .._engines.source import Summaries
 from .._errors import OptionError, UndefinedMetricWarning, undefined_as_nan, warn
 from .._metrics.spec import Metric
@@ -50,6 +55,35 @@ def _require_table_fits(metrics: Mapping[str, Metric], groups: int) -> None:
     require_table_fits(groups, columns, "groups by values")
 
 
+def _each_slab(work: Callable[[range], Any], slabs: list[range], source: Summaries) -> list[Any]:
+    """A function of each slab. The first does what all of them share, and threads then take the rest if they can."""
+    is_on_this_host = source.backend is CPU and source.setting.access != "spread"
+    if not is_on_this_host or any(each.works_slab_by_slab for each in source.setting.aggregations):
+        return list(map(work, slabs))
+    context, config = copy_context(), get_config()
+
+    def as_in_this_thread(slab: range) -> Any:
+        with config_context(**config):
+            return context.copy().run(work, slab)
+
+    return [work(slabs[0]), *run_tasks(as_in_this_thread, slabs[1:])]
+
+
+def columns_by_slab(metrics: Mapping[str, Metric], source: Summaries) -> dict[str, Array]:
+    """`columns_of`, for any number of groups."""
+    slabs = source.slabs()
+    if len(slabs) == 1:
+        return {name: column.copy() for name, column in columns_of(metrics, source).items()}
+    found = _each_slab(lambda slab: columns_of(metrics, source.part(slab)), slabs, source)
+
+    def joined(name: str) -> Array:
+        parts = zip(found, slabs, strict=True)
+        return np.concatenate([own[name] if name in own else np.full(len(slab), nan) for own, slab in parts])
+
+    names = list(dict.fromkeys(chain(*found)))
+    return dict(zip(names, run_tasks(joined, names), strict=True))
+
+
 def table_by_group(finishing: Finishing, source: Summaries) -> dict[str, Any]:
     """See `Evaluator.evaluate_by`."""
     assert source.keys is not None
@@ -61,16 +95,11 @@ def table_by_group(finishing: Finishing, source: Summaries) -> dict[str, Any]:
     if "n" in keys:
         raise OptionError("The table has a column named 'n' already. Give that key another name.")
     with undefined_as_nan() as advice:
-        slabs = [(len(slab.groups), columns_of(metrics, slab)) for slab in source.slabs()]
-    names = dict.fromkeys(name for _, columns in slabs for name in columns)
-    for name in names.keys() & {*keys, "n"}:
+        values = columns_by_slab(metrics, source)
+    for name in values.keys() & {*keys, "n"}:
         raise OptionError(f"The table has a column named {name!r} already. Give that metric another name.")
     if advice:
         warn(f"In some groups: {advice[0]}", UndefinedMetricWarning)
-    values = {
-        name: np.concatenate([own[name] if name in own else np.full(size, nan) for size, own in slabs])
-        for name in names
-    }
     for column in values.values() if is_spoiled.any() else ():
         column[is_spoiled] = nan
     return keys | {"n": source.sizes.rows.max(axis=1).astype(np.int64)} | values

@@ -13,7 +13,7 @@ from .._aggregations.sums.checking import BadBatch, Checks, Demand
 from .._aggregations.sums.passes import Frame
 from .._aggregations.vocabulary import Form, Label, TaskInfo
 from .._backends.cpu.backend import CPU
-from .._backends.cpu.staging import Stage
+from .._backends.cpu.staging import Accepted
 from .._backends.protocol import LEADING_MAXIMA, LEADING_SUMS, WEIGHT, Backend, Batch
 from .._backends.view import Array, View
 from .._inputs.arrays import ArrayLike, any_view
@@ -171,8 +171,8 @@ class BatchTask(EvaluatorTask):
         """See `EvaluatorTask`."""
         return batch_resampler(rows)
 
-    def stage_after(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Stage | None:
-        """Room for more batches like a good one on the host, if this task gains by collecting them."""
+    def certainly_good(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Accepted | None:
+        """The rows that may join a good host vector of them unread, if this task gains by collecting batches."""
         return None
 
     # Dropping bad predictions.

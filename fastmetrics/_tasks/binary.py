@@ -23,7 +23,7 @@ from .._aggregations.sums.passes import CellPass
 from .._aggregations.sums.totals import Layout
 from .._aggregations.vocabulary import Label
 from .._backends.cpu.cuts import logit_of
-from .._backends.cpu.staging import Accepted, Stage, stage_for
+from .._backends.cpu.staging import Accepted
 from .._backends.protocol import LEADING_SUMS, Backend, Batch
 from .._backends.view import Array, View
 from .._errors import Unfit
@@ -268,13 +268,12 @@ class Binary(_Thresholded):
         table = np.array([codes.get(label, 0) for label in python_values(labels.categories)], np.int8)
         return labels.backend.look_up(labels, table), next(iter(negatives), None)
 
-    def stage_after(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Stage | None:
+    def certainly_good(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Accepted | None:
         """See `BatchTask`. Any metric takes a probability, and one that makes no demand takes any finite score."""
-        labels, scores, weight = rows.batch[:3]
-        if weight or not rows.came_as_vector or not isinstance(negative, int) or self.class_axis is not None:
+        if not isinstance(negative, int) or self.class_axis is not None:
             return None
         low, high = (0.0, 1.0) if has_demands else (-float_info.max, float_info.max)
-        return stage_for(labels, scores, Accepted(self.first_label, self.first_label, negative, low, high))
+        return Accepted(self.first_label, self.first_label, negative, low, high)
 
     def negative_label(self, terms: list[float], negative: Label | None) -> Label | None:
         """See `BatchTask`."""

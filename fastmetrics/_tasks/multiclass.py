@@ -19,7 +19,7 @@ from .._aggregations.sums.params import resolved
 from .._aggregations.sums.passes import selection
 from .._aggregations.sums.totals import Layout
 from .._aggregations.vocabulary import Label
-from .._backends.cpu.staging import Accepted, Stage, stage_for
+from .._backends.cpu.staging import Accepted
 from .._backends.protocol import Backend, Batch, Groups
 from .._backends.view import Array, View
 from .._errors import Unfit
@@ -223,14 +223,13 @@ class Multiclass(BatchTask):
         codes = self._recoded(labels, backend, is_target=True)
         return self._rows(self.batch_of(codes, coded, weight), Given(shape, labels, predicted))
 
-    def stage_after(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Stage | None:
+    def certainly_good(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Accepted | None:
         """See `BatchTask`. Only rows of scores are collected, beside integer labels that are their own codes."""
-        labels, scores, weight = rows.batch[:3]
-        has_rows_of_scores = rows.came_as_vector and len(scores.shape) > 1 and self.class_axis in (None, 1, -1)
-        if weight is not None or has_demands or not (has_rows_of_scores and self.is_direct and labels.kind in "iu"):
+        labels, scores = rows.batch[:2]
+        has_rows_of_scores = len(scores.shape) > 1 and self.class_axis in (None, 1, -1)
+        if has_demands or not (has_rows_of_scores and self.is_direct and labels.kind in "iu"):
             return None
-        accepted = Accepted(self.first, self.first + self.columns - 1, self.ignored)
-        return stage_for(labels, reshaped(scores, scores.shape[:2]), accepted)
+        return Accepted(self.first, self.first + self.columns - 1, self.ignored)
 
     def counts(self, paired: bool) -> Aggregation:
         """See `Task`."""

@@ -11,7 +11,7 @@ from .._aggregations.interface import Source, Term
 from .._aggregations.sums.checking import CheckingPass
 from .._aggregations.sums.passes import CellPass
 from .._aggregations.vocabulary import Form
-from .._backends.cpu.staging import SAFE_SIZE, Accepted, Stage, stage_for
+from .._backends.cpu.staging import SAFE_SIZE, Accepted
 from .._backends.protocol import Backend, Batch
 from .._backends.view import Array, View
 from .._formulas.guards import guarded_values
@@ -89,12 +89,9 @@ class Regression(BatchTask):
             return for_each_position(column, target.shape)
         return reshaped(column, without_ones(column.shape))
 
-    def stage_after(self, rows: BatchRows, negative: needs.Label | None, has_demands: bool) -> Stage | None:
+    def certainly_good(self, rows: BatchRows, negative: needs.Label | None, has_demands: bool) -> Accepted | None:
         """See `BatchTask`. Metrics that make no demand take any values of a moderate size."""
-        true, predicted, weight = rows.batch[:3]
-        if weight is not None or not rows.came_as_vector or has_demands:
-            return None
-        return stage_for(true, predicted, Accepted(-SAFE_SIZE, SAFE_SIZE, self.ignored))
+        return None if has_demands else Accepted(-SAFE_SIZE, SAFE_SIZE, self.ignored)
 
     def shared_pass(self, terms: Sequence[Any]) -> CheckingPass:
         """See `Task`."""

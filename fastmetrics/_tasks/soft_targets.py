@@ -5,7 +5,7 @@ from typing import Any
 
 from .._aggregations.soft_loss import by_position
 from .._aggregations.vocabulary import Label
-from .._backends.cpu.staging import Stage
+from .._backends.cpu.staging import Accepted
 from .._backends.protocol import Backend, Batch
 from .._backends.view import Array, View
 from .._inputs.arrays import moved
@@ -67,7 +67,7 @@ class SoftMulticlass(Multiclass):
     def _recoded(self, labels: View, backend: Backend, is_target: bool) -> View:
         return labels
 
-    def stage_after(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Stage | None:
+    def certainly_good(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Accepted | None:
         """See `BatchTask`. A stage holds labels, not shares."""
         return None
 

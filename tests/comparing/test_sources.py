@@ -1,6 +1,7 @@
 """`compare` gives one result from every kind of source, and says what is wrong with a bad one."""
 
 import _thread
+import signal
 import uuid
 from functools import partial
 
@@ -314,7 +315,15 @@ def test_too_many_segments_are_refused_without_reading_on(segments_per_batch, mo
         SUMS.compare(endless(segments_per_batch), **OPTIONS | {"by": "day"})
 
 
-def test_ctrl_c_stops_it_and_the_state_is_left_alone():
+@pytest.fixture
+def interruptible():
+    """A process that a shell has started in the background ignores Ctrl-C."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, handler)
+
+
+def test_ctrl_c_stops_it_and_the_state_is_left_alone(interruptible):
     evaluator = fm.BinaryEvaluator([fm.f1_score])
     evaluator.update(LOG.clicked, LOG.new)
     before = evaluator.state_dict()

@@ -52,7 +52,8 @@ def _resampled(*data):
 
 
 def _compared(**columns):
-    return fm.BinaryEvaluator([fm.roc_auc_score]).compare(columns, target="y", predictions=["p"], by=["by"])["low"]
+    result = fm.BinaryEvaluator([fm.roc_auc_score]).compare(columns, target="y", predictions=["p"], by=["by"])
+    return tuple(result["low"].tolist())  # this table is always on the host
 
 
 #: To add a call, give it a name and hand each array through `put`. It returns a number, an array or a tuple of them.

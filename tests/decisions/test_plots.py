@@ -189,9 +189,9 @@ def test_bad_input_opens_no_figure(fm, name, arguments, options, message):
     assert pyplot.get_fignums() == figures
 
 
-def test_only_the_five_plots_are_public():
+def test_only_the_plots_are_public():
     public = [name for name in dir(fastmetrics.plot) if not name.startswith("_")]
-    assert public == ["calibration", "confusion_matrix", "precision_recall", "residuals", "roc"]
+    assert public == ["calibration", "comparison", "confusion_matrix", "gains", "precision_recall", "residuals", "roc"]
 
 
 def test_matplotlib_is_imported_on_use():

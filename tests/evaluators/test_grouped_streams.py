@@ -13,6 +13,8 @@ import pytest
 import sklearn.metrics
 
 import fastmetrics as fm
+from fastmetrics._backends.cpu import staging
+from fastmetrics._engines import source
 
 from .grouped import assert_like_group_by, assert_same_table, clicks, on_host
 from .setups import SETUPS, weights_for
@@ -149,3 +151,47 @@ def test_ranks_that_see_different_keys(tmp_path):
         for table in outcomes.values():
             assert next(iter(table.values())).tolist() == ["de", "fr", "it"]
             assert_like_group_by(table, frame)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("room", [1 << 10, 1 << 21])
+def test_small_batches_with_integer_keys_are_gathered(task, room, monkeypatch):
+    """Among them are batches that cannot join the others: bad ones, and ones whose keys have another type."""
+    monkeypatch.setattr(staging, "GROUPED_CELLS", room)
+    setup = SETUPS[task]
+    evaluator, (true, predicted) = setup.build(**setup.options), setup.data(3000)
+    keys = (np.arange(3000) // 70 * 7 % 23 - 5).astype(np.int16)
+    for number, rows in enumerate(np.split(np.arange(3000), 150)):
+        batch = true[rows], predicted[rows], keys[rows]
+        evaluator.update(*batch[:2], groups=batch[2].tolist() if number == 70 else batch[2])
+        batch[2][:] = 99
+        if number % 40 == 3:
+            with pytest.raises(ValueError, match="groups"):
+                evaluator.update(*batch[:2])
+            with pytest.raises(ValueError, match="one key for each"):
+                evaluator.update(*batch[:2], groups=batch[2][:-1])
+            with pytest.raises(ValueError, match="y_pred"):
+                evaluator.update(batch[0], batch[1] * np.nan, groups=batch[2])
+    assert evaluator._stream._stage is not None
+    assert_same_table(evaluator.compute_by(), evaluator.evaluate_by(true, predicted, groups=keys.astype(np.int64)))
+
+
+def test_groups_cannot_join_gathered_batches_without_them():
+    evaluator, values = fm.RegressionEvaluator(), np.arange(8.0)
+    evaluator.update(values, values)
+    with pytest.raises(ValueError, match="groups"):
+        evaluator.update(values, values, groups=np.arange(8))
+
+
+@pytest.mark.filterwarnings("ignore:In some groups")
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_threads_finalize_slabs_of_groups_as_one_thread_does(task, monkeypatch):
+    """Groups of three rows have undefined values, and a late one has errors that need a second, rescaled look."""
+    setup, keys = SETUPS[task], np.arange(900) // 3
+    evaluator, (true, predicted) = setup.build(**setup.options), setup.data(900)
+    if task == "regression":
+        true, predicted = (np.where(keys == 250, 1e-200, 1.0) * values for values in (true, predicted))
+    expected = evaluator.evaluate_by(true, predicted, groups=keys)
+    monkeypatch.setattr(source, "SLAB_CELLS", 64)
+    with fm.config_context(num_threads=7):
+        np.testing.assert_equal(evaluator.evaluate_by(true, predicted, groups=keys), expected)

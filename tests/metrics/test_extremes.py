@@ -173,8 +173,10 @@ def test_an_ignored_class_leaves_the_averages(device):
 
 def test_an_output_without_weight_is_named(device):
     values, weights = device.put(np.array([[1.0, 2], [3, 5]])), device.put(np.array([[1.0, 0], [1, 0]]))
-    with pytest.raises(ValueError, match=r"[Oo]utput 1"):
-        fastmetrics.RegressionEvaluator().evaluate(values, values, sample_weight=weights)
+    evaluator = fastmetrics.RegressionEvaluator([partial(fastmetrics.mean_absolute_error, multioutput="raw_values")])
+    with pytest.warns(fastmetrics.UndefinedMetricWarning, match="output 1"):
+        (errors,) = evaluator.evaluate(values, values, sample_weight=weights).values()
+    np.testing.assert_array_equal(device.get(errors), [0, np.nan])
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ LABELLED_KINDS = ("binary", "multiclass", "binary_scores", "class_scores", "clus
 
 
 def test_the_catalogue_covers_every_metric_and_option():
-    tested_elsewhere = {"sample_weight", "y_pred", "sparse", "contingency", "zero_division", "ignore_ties"}
+    tested_elsewhere = {"sample_weight", "y_pred", "sparse", "contingency", "zero_division", "ignore_ties", "event"}
     assert {case.name for case in CASES} == set(CATALOGUED)
     for name, metric in CATALOGUED.items():
         options = set(list(inspect.signature(metric).parameters)[2:]) - tested_elsewhere
@@ -37,7 +37,8 @@ def test_signature(name):
     def describe(function):
         return [(each.name, each.kind, repr(each.default)) for each in inspect.signature(function).parameters.values()]
 
-    model = sklearn.metrics.recall_score if name in RATES.split() else reference(name)
+    like = dict.fromkeys(RATES.split(), "recall_score") | {"normalized_entropy": "d2_log_loss_score"}
+    model = reference(like.get(name, name))
     assert describe(getattr(fastmetrics, name)) == describe(model)
 
 

@@ -89,6 +89,8 @@ class Areas(_OfRanking):
 class Curves(_OfRanking):
     """The `Curves` of some binary problems."""
 
+    works_slab_by_slab = True
+
     def of(self, rows: Any) -> problems.Curves:
         """See `Aggregation`."""
         return problems.Curves(rows, problems_of(rows.task, self.scope))

@@ -188,7 +188,7 @@ class QueryRows(Rows):
         )
 
     def take(self, places: Array) -> Self:
-        """See `Rows`. They have only the queries that occur among them, and may not be id lists."""
+        """A copy of the rows at some places, with only the queries that occur among them. It is not for id lists."""
         backend, queries, weights, groups = self.backend, self.queries, self.weights, self.groups
         arrays = {name: getattr(self, name) for name in ("relevance", "scores", "absent", "cell_weights")}
         arrays = {name: view and View(view.values()[places], view.name, backend) for name, view in arrays.items()}

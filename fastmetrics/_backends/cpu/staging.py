@@ -11,7 +11,8 @@ from .elements import widen
 from .pieces import is_direct, readable
 
 CELLS = 1 << 16  # of predictions: few enough to stay in the L2 cache
-MAX_BATCH_CELLS = CELLS // 4
+GROUPED_CELLS = 1 << 21  # enough to share among threads, and to make up for the totals of many groups
+MIN_BATCHES = 4  # that must fit
 SAFE_SIZE = 1e70  # no built-in formula overflows on values up to this
 
 
@@ -45,12 +46,12 @@ def _copy_and_check(
 
 
 class Stage:
-    """Room for rows like some first ones, which have a target each and one score or a row of them."""
+    """Room for rows like some first ones, which have a target each, one score or a row of them, and perhaps a key."""
 
-    def __init__(self, targets: View, scores: View, accepted: Accepted) -> None:
+    def __init__(self, targets: View, scores: View, keys: View | None, accepted: Accepted) -> None:
         self._accepted, self._dtypes = tuple(map(float, accepted)), (targets.data.dtype, scores.data.dtype)
         self._row_shape = scores.shape[1:]
-        self._capacity = CELLS // prod(self._row_shape)
+        self._capacity = _cells(keys) // prod(self._row_shape)
         has_small_labels = targets.kind in "iu" and all(abs(label) <= 127 for label in accepted[:3])
         target_dtype = np.int8 if has_small_labels and not self._row_shape else targets.data.dtype
         self._views = [
@@ -58,20 +59,26 @@ class Stage:
             scores.holding(np.empty((self._capacity, *self._row_shape), scores.data.dtype)),
         ]
         self._room = [view.data.view(readable(view, view.data).dtype).ravel() for view in self._views]
+        self._keys = None if keys is None else np.empty(self._capacity, keys.data.dtype)
         self.size = 0
 
-    def take(self, targets: View, scores: View) -> bool:
+    def _takes_keys(self, keys: View | None, shape: tuple[int, ...]) -> bool:
+        if keys is None or self._keys is None:
+            return keys is None and self._keys is None
+        return bool(keys.data.dtype == self._keys.dtype and keys.data.shape == shape)
+
+    def take(self, targets: View, scores: View, keys: View | None) -> bool:
         """Copy a batch, if it is certainly good, is like the first and fits."""
-        shape = targets.data.shape
-        is_alike = (
-            targets.data.dtype,
-            scores.data.dtype,
-        ) == self._dtypes and shape + self._row_shape == scores.data.shape
-        if not (is_alike and len(shape) == 1 and shape[0] <= self._capacity - self.size):
+        shape, dtypes = targets.data.shape, (targets.data.dtype, scores.data.dtype)
+        is_alike = dtypes == self._dtypes and shape + self._row_shape == scores.data.shape
+        fits = len(shape) == 1 and shape[0] <= self._capacity - self.size
+        if not (is_alike and fits and self._takes_keys(keys, shape)):
             return False
         arrays = readable(targets, targets.data), readable(scores, scores.data).ravel()
         if not _copy_and_check(*arrays, self._accepted, self.size, *self._room):
             return False
+        if keys is not None and self._keys is not None:
+            self._keys[self.size : self.size + shape[0]] = keys.data
         self.size += shape[0]
         return True
 
@@ -79,9 +86,18 @@ class Stage:
         """The targets and the scores so far."""
         return [view.holding(view.data[: self.size]) for view in self._views]
 
+    def keys(self) -> Array | None:
+        """The keys so far, if the rows have any."""
+        return None if self._keys is None else self._keys[: self.size]
 
-def stage_for(targets: View, scores: View, accepted: Accepted) -> Stage | None:
-    """Room for more batches like this one, if it is small and lies in plain memory."""
+
+def _cells(keys: View | None) -> int:
+    return CELLS if keys is None else GROUPED_CELLS
+
+
+def stage_for(targets: View, scores: View, accepted: Accepted, keys: View | None) -> Stage | None:
+    """Room for more batches like this one, if it is small and lies in plain memory. Any keys must be integers."""
     is_plain_memory = all(is_direct(view) and not view.bfloat16 for view in (targets, scores))
-    is_small = len(targets.shape) == 1 and prod(scores.shape) <= MAX_BATCH_CELLS
-    return Stage(targets, scores, accepted) if is_plain_memory and is_small else None
+    is_small = len(targets.shape) == 1 and MIN_BATCHES * prod(scores.shape) <= _cells(keys)
+    has_plain_keys = keys is None or (keys.kind in "iu" and keys.shape == targets.shape)
+    return Stage(targets, scores, keys, accepted) if is_plain_memory and is_small and has_plain_keys else None

@@ -201,6 +201,8 @@ class Called(Aggregation, Accumulator[None]):
 
     plain: Plain
 
+    works_slab_by_slab = True
+
     @property
     def columns(self) -> tuple[str, ...]:
         """The named columns that it reads."""
@@ -291,6 +293,8 @@ class ByOutputs(Aggregation):
     finalize: Callable[..., Array]
     called: Called
     must_fuse: bool
+
+    works_slab_by_slab = True
 
     @property
     def parts(self) -> Sequence[Aggregation]:
