@@ -58,7 +58,7 @@ def sums():
 
 
 def groups():
-    scores, values, rng = data.made(data.scores), data.made(data.values), np.random.default_rng(0)
+    scores, values, rng = data.made(data.scores), data.made(data.values), np.random.default_rng(data.KEY_SEED)
     few, many = rng.integers(1000, size=data.ROWS), rng.integers(data.ROWS // 10, size=data.ROWS)
     by_few = partial(fm.RegressionEvaluator([fm.mean_squared_error]).evaluate_by, *values, groups=few)
     show("MSE by 1,000 groups", by_few, "plain MSE", partial(fm.mean_squared_error, *values))
@@ -73,7 +73,10 @@ def groups():
 
 
 def curves_by_group():
-    scores, groups = data.made(data.scores), np.random.default_rng(0).integers(data.ROWS // 100, size=data.ROWS)
+    scores, groups = (
+        data.made(data.scores),
+        np.random.default_rng(data.KEY_SEED).integers(data.ROWS // 100, size=data.ROWS),
+    )
 
     def by_group(metric):
         return partial(fm.BinaryEvaluator({"value": metric}).evaluate_by, *scores, groups=groups, expand=True)
@@ -91,7 +94,7 @@ def curves_by_group():
 
 
 def updates():
-    groups = np.random.default_rng(0).integers(1000, size=data.ROWS)
+    groups = np.random.default_rng(data.KEY_SEED).integers(1000, size=data.ROWS)
     for make, inputs in ((fm.BinaryEvaluator, data.scores), (fm.RegressionEvaluator, data.values)):
         arrays = data.made(inputs)
         title = f"{make.__name__}: updates of {BATCH:,} rows by 1,000 groups"

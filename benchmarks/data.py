@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 ROWS = 10_000_000
+KEY_SEED = 2  # for the keys of groups, which must not follow the labels or the weights
 
 
 def sigmoid(z):

@@ -85,7 +85,7 @@ def estimated_seconds(call, cores):
 
 
 def keys(rows, count):
-    return np.random.default_rng(2).integers(count, size=rows)
+    return np.random.default_rng(data.KEY_SEED).integers(count, size=rows)
 
 
 def by_group(evaluator, arrays, count):

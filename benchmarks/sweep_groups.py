@@ -47,7 +47,7 @@ CASES = {
 
 def keys(count, is_skewed):
     """Skewed keys have about as many rows in each decade, as in Zipf's law."""
-    uniform = np.random.default_rng(0).random(data.ROWS)
+    uniform = np.random.default_rng(data.KEY_SEED).random(data.ROWS)
     return ((count + 1) ** uniform - 1 if is_skewed else count * uniform).astype(np.int64)
 
 

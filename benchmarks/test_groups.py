@@ -15,7 +15,7 @@ ROUNDS = 7
 
 
 def keys(count, rows=data.ROWS):
-    return np.random.default_rng(0).integers(count, size=rows)
+    return np.random.default_rng(data.KEY_SEED).integers(count, size=rows)
 
 
 @pytest.mark.parametrize("count", [10, 1000, 1_000_000])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backends.cpu.copying import by_slab
+from ..._backends.cpu.copying import by_slab, rows_where, side_by_side
 from ..._backends.protocol import Centring, Groups, Params
 from ..._backends.view import Array, View
 from ..._formulas.language import Formula
@@ -69,7 +69,7 @@ def _recentre_groups(reduction: Reduction, layout: Layout, totals: Array, centre
     """Take the moments of some groups again about their means, in place. Only their rows are read."""
     assert reduction.groups is not None
     codes = reduction.groups.codes
-    rows = np.flatnonzero(groups[codes.data])
+    rows = rows_where(groups, codes.data)
     renumbered = (np.cumsum(groups, dtype=np.int32) - 1)[codes.data[rows]]
     means = _means(totals[groups], [each[groups] for each in centres], layout, np)
     totals[groups] = reduction.of_rows(rows, Groups(codes.holding(renumbered), len(means[0]))).run(means)
@@ -137,7 +137,8 @@ def _about_first_row(reduction: Reduction, layout: Layout) -> tuple[Array, list[
 
 
 def _with_centres(totals: Array, centres: list[Array], xp: Any) -> Array:
-    return xp.concatenate([totals, *(each[..., None] for each in centres)], axis=-1)
+    parts = [totals, *(each[..., None] for each in centres)]
+    return side_by_side(parts) if xp is np else xp.concatenate(parts, axis=-1)
 
 
 def _recentred_on_host(reduction: Reduction, layout: Layout, totals: Array, centres: list[Array], rounds: int) -> Array:

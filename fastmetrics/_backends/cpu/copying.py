@@ -30,7 +30,22 @@ def concatenate(arrays: Sequence[Array]) -> Array:
     return joined
 
 
+def _slabs(array: Array) -> list[slice]:
+    return [slice(*rows) for rows in even_split(len(array), 1 + array.size // SLAB_CELLS)]
+
+
 def by_slab(work: Callable[[Array], Result], array: Array) -> list[Result]:
     """The results of some work on each slab of an array's rows."""
-    ranges = even_split(len(array), 1 + array.size // SLAB_CELLS)
-    return run_tasks(lambda rows: work(array[slice(*rows)]), ranges)
+    return run_tasks(lambda rows: work(array[rows]), _slabs(array))
+
+
+def side_by_side(arrays: Sequence[Array]) -> Array:
+    """Float64 arrays joined along their last axis."""
+    joined = np.empty((*arrays[0].shape[:-1], sum([array.shape[-1] for array in arrays])))
+    run_tasks(lambda rows: np.concatenate([array[rows] for array in arrays], -1, joined[rows]), _slabs(joined))
+    return joined
+
+
+def rows_where(is_wanted: Array, codes: Array) -> Array:
+    """The rows whose code is wanted."""
+    return np.concatenate(run_tasks(lambda rows: rows.start + np.flatnonzero(is_wanted[codes[rows]]), _slabs(codes)))

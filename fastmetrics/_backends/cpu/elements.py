@@ -14,6 +14,7 @@ from . import maths  # noqa: F401  (implements the formulas' primitives)
 from .intrinsics import as_float32, choose
 
 FLOAT16, BFLOAT16 = types.uint16, types.int16  # see `pieces`
+MAGNITUDE = 2**63 - 1  # the bits of a float64 without its sign
 
 
 def _from_float16(x: Any) -> Any:
@@ -114,7 +115,7 @@ def store(_: Any, arrays: Any, index: Any, values: Any) -> Any:
         for position, (kind, value_kind) in enumerate(zip(arrays, values, strict=True)):
             address = _address(context, builder, kind, builder.extract_value(arguments[0], position), arguments[1])
             value = builder.extract_value(arguments[2], position)
-            builder.store(context.cast(builder, value, value_kind, types.float64), address)
+            builder.store(to_float(context, builder, value, value_kind), address)
 
     return types.void(arrays, types.int64, values), generate
 
@@ -122,11 +123,7 @@ def store(_: Any, arrays: Any, index: Any, values: Any) -> Any:
 def _maximum(builder: Any, total: Any, term: Any) -> Any:
     """The larger of two values, compared as integers: that vectorises, and puts NaN on top."""
     word = ir.IntType(64)
-    magnitude = word(2**63 - 1)
-    if isinstance(total.type, ir.VectorType):
-        word = ir.VectorType(word, total.type.count)
-        magnitude = word([magnitude] * word.count)
-    old, new = builder.bitcast(total, word), builder.and_(builder.bitcast(term, word), magnitude)
+    old, new = builder.bitcast(total, word), builder.and_(builder.bitcast(term, word), word(MAGNITUDE))
     return builder.bitcast(builder.select(builder.icmp_signed(">", new, old), new, old), total.type)
 
 
@@ -172,13 +169,46 @@ def store_spaced(_: Any, array: Any, index: Any, spacing: Any, values: Any) -> A
 
 
 @intrinsic
-def fold_spaced(
-    _: Any, totals: Any, place: Any, source: Any, index: Any, spacing: Any, weight: Any, sums: Any, terms: Any
-) -> Any:
-    """Fold terms that `store_spaced` wrote into adjacent totals, as a vector of sums and one of maxima."""
+def with_constants(_: Any, values: Any, constants: Any) -> Any:
+    """A tuple of floats, in which a tuple of constants takes the place of each, unless that constant is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        target, first, scratch, start, step, factor = arguments[:6]
+        pairs = zip(*(cgutils.unpack_tuple(builder, each, len(values)) for each in arguments), strict=True)
+        chosen = [builder.select(builder.fcmp_ordered("==", known, known), known, value) for value, known in pairs]
+        return context.make_tuple(builder, values, chosen)
+
+    return values(values, constants), generate
+
+
+@intrinsic
+def bits_of_maxima(_: Any, terms: Any, sums: Any) -> Any:
+    """The bits of all the terms that follow the sums, joined by `or`. They are 0 only if each of those is 0.0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = ir.IntType(64)(0)
+        for index in range(sums.literal_value, len(terms)):
+            term = to_float(context, builder, builder.extract_value(arguments[0], index), terms[index])
+            bits = builder.or_(bits, builder.bitcast(term, bits.type))
+        return bits
+
+    return (types.int64(terms, sums), generate) if isinstance(sums, types.IntegerLiteral) else None
+
+
+def _raised_to(builder: Any, totals: Any, terms: Any) -> Any:
+    """`_maximum` for vectors, by adding any rise. A choice would become a masked store, which is slow on Zen 3."""
+    words = ir.VectorType(ir.IntType(64), totals.type.count)
+    old, new = builder.bitcast(totals, words), builder.bitcast(terms, words)
+    rise = builder.sub(builder.and_(new, words([MAGNITUDE] * words.count)), old)
+    rise = builder.select(builder.icmp_signed(">", rise, words(None)), rise, words(None))
+    return builder.bitcast(builder.add(old, rise), totals.type)
+
+
+@intrinsic
+def fold_adjacent(_: Any, totals: Any, place: Any, terms: Any, weight: Any, sums: Any, count: Any) -> Any:
+    """Fold the first so many float64 terms into adjacent totals, as a vector of sums and one of maxima."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target, first, values, factor = arguments[:4]
 
         def vector_of(values: list[Any]) -> Any:
             vector = ir.Constant(ir.VectorType(ir.DoubleType(), len(values)), None)
@@ -187,8 +217,7 @@ def fold_spaced(
             return vector
 
         def update(numbers: range, combine: Any) -> None:
-            places = [builder.add(start, builder.mul(step, step.type(number))) for number in numbers]
-            new = vector_of([builder.load(_address(context, builder, source, scratch, each)) for each in places])
+            new = vector_of([builder.extract_value(values, number) for number in numbers])
             _address(context, builder, totals, target, builder.add(first, first.type(numbers[-1])))  # checks the bounds
             address = _address(context, builder, totals, target, builder.add(first, first.type(numbers[0])))
             address = builder.bitcast(address, new.type.as_pointer())
@@ -196,10 +225,9 @@ def fold_spaced(
 
         weights = vector_of([factor] * sums.literal_value)
         update(range(sums.literal_value), lambda old, new: builder.fadd(old, builder.fmul(new, weights)))
-        if terms.literal_value > sums.literal_value:
-            update(range(sums.literal_value, terms.literal_value), partial(_maximum, builder))
+        if count.literal_value > sums.literal_value:
+            update(range(sums.literal_value, count.literal_value), partial(_raised_to, builder))
 
-    if isinstance(sums, types.IntegerLiteral) and isinstance(terms, types.IntegerLiteral):
-        integer = types.int64
-        return types.void(totals, integer, source, integer, integer, types.float64, sums, terms), generate
+    if isinstance(sums, types.IntegerLiteral) and isinstance(count, types.IntegerLiteral):
+        return types.void(totals, types.int64, terms, types.float64, sums, count), generate
     return None

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from math import prod
+from math import nan, prod
 
 import numpy as np
 
-from ..._formulas.expressions import steps
+from ..._formulas.expressions import Expression, steps
 from ..._formulas.language import Formula
 from ..protocol import Groups, Params
 from ..view import Array, View
 from .buckets import bucket_tasks, in_buckets
-from .compiling import Kernel, kernel, step
-from .elements import accumulate, fold_spaced, load, store, store_spaced, weight_at
+from .compiling import Kernel, kernel
+from .elements import accumulate, bits_of_maxima, fold_adjacent, load, store, weight_at, with_constants
 from .formulas import compiled
-from .intrinsics import as_int64, fetch_ahead, prefetch
+from .intrinsics import CACHE_LINE, fetch_ahead, prefetch
 from .log_sums import LogTerm, log_term_of, total_neg_log
 from .pieces import PIECE_CELLS, TASK_CELLS, Rows, piece_reader, readable, split_rows, whole
-from .scratch import local_vector
+from .scratch import local_vector, local_vectors
 from .small import SMALL_CELLS, as_float64, float_columns, is_small
 from .threads import run_tasks
 from .wide_sums import fold, room_for_tile, wide_summer
@@ -91,20 +91,11 @@ def _summer(formula: Formula) -> Kernel:
     return kernel(sum_cells, compiled(formula))
 
 
-@step
-def _any_set(scratch: Array, first_term: int, terms: int, size: int) -> bool:
-    """Whether a block has anything but 0.0 in its terms from the given one on."""
-    bits = 0
-    for term in range(first_term, terms):
-        for i in range(size):
-            bits |= as_int64(scratch[np.uint64(term * GROUP_BLOCK + i)])
-    return bits != 0
-
-
 @cache
 def _group_summer(formula: Formula) -> Kernel:
     function, sums, terms = compiled(formula), 1 + formula.sums, 1 + formula.terms
-    scratch_size = terms * GROUP_BLOCK
+    # A term that is the same in every row is not read from the scratch, so the compiler does not write it either.
+    known = (1.0, *(nan if isinstance(result, Expression) else float(result) for result in formula.results))
 
     def sum_groups(
         inputs: tuple[Array, ...],
@@ -116,7 +107,7 @@ def _group_summer(formula: Formula) -> Kernel:
         totals: Array,
     ) -> None:
         """`totals` is flat, and holds the terms of each group and column in turn."""
-        rows, scratch = groups.size, local_vector(scratch_size, np.float64)
+        rows, scratch = groups.size, local_vectors(terms, GROUP_BLOCK)
         prefetches = totals.size > CACHED_TOTALS
         for column in range(columns):
             constants = load(centres, column) + params
@@ -124,10 +115,11 @@ def _group_summer(formula: Formula) -> Kernel:
                 size = min(GROUP_BLOCK, rows - start)
                 fetch_ahead(inputs, column * rows + start + AHEAD, GROUP_BLOCK)
                 fetch_ahead((groups, weights), start + AHEAD, GROUP_BLOCK)
+                maxima = 0  # they mostly flag bad rows, which are rare
                 for i in range(size):
                     values = (1.0,) + function(load(inputs, column * rows + start + i) + constants)
-                    store_spaced(scratch, i, GROUP_BLOCK, values)
-                has_maxima = _any_set(scratch, sums, terms, size)  # they mostly flag bad rows, which are rare
+                    store(scratch, i, values)
+                    maxima |= bits_of_maxima(values, sums)
                 for i in range(size):
                     if prefetches:
                         later_row = np.uint64(min(start + i + GROUPS_AHEAD, rows - 1))
@@ -135,13 +127,20 @@ def _group_summer(formula: Formula) -> Kernel:
                         prefetch(totals, later, 0)
                         prefetch(totals, later + terms - 1, 0)
                     place = (groups[np.uint64(start + i)] * columns + column) * terms
-                    weight = weight_at(weights, start + i)
-                    if has_maxima:
-                        fold_spaced(totals, place, scratch, i, GROUP_BLOCK, weight, sums, terms)
+                    own, weight = with_constants(load(scratch, i), known), weight_at(weights, start + i)
+                    if maxima:
+                        fold_adjacent(totals, place, own, weight, sums, terms)
                     else:
-                        fold_spaced(totals, place, scratch, i, GROUP_BLOCK, weight, sums, sums)
+                        fold_adjacent(totals, place, own, weight, sums, sums)
 
     return kernel(sum_groups, function)
+
+
+def _aligned_zeros(size: int) -> Array:
+    """Zeros that start at a cache line, so that fewer of the vectors that are added to them straddle two."""
+    room = np.zeros(size + CACHE_LINE // 8)
+    start = -room.ctypes.data % CACHE_LINE // 8
+    return room[start : start + size]
 
 
 def _by_column(view: View, data: Array) -> Array:
@@ -167,7 +166,7 @@ def _sum_by_bucket(
 ) -> Array:
     """Reduce vectors by very many groups. The threads share one table, in which each has some groups to itself."""
     summer, terms = _group_summer(formula), 1 + formula.terms
-    totals = np.zeros(groups.size * terms)
+    totals = _aligned_zeros(groups.size * terms)
 
     def work(columns: tuple[Array, ...], edges: Array, buckets: Rows) -> None:
         own = slice(edges[buckets[0]], edges[buckets[1]])
@@ -192,7 +191,7 @@ def _sum_by_group(
     pieces_of = piece_reader((*inputs, weight, groups.codes), convert)
 
     def work(rows: Rows) -> Array:
-        totals = np.zeros(groups.size * columns * terms)
+        totals = _aligned_zeros(groups.size * columns * terms)
         for *arrays, weights, codes in pieces_of(rows):
             summer(tuple(arrays), weights, codes, params, centres, columns, totals)
         return totals.reshape(-1, terms)
