@@ -14,6 +14,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from .._backends.protocol import Backend, Reductions
 from .._backends.view import Array, moved_array, on_host
 from .._errors import NoRows, Unfit, input_changed
@@ -138,7 +140,7 @@ class SharedPass(Aggregation):
 
     def require_weight(self, source: "Source") -> None:
         """Refuse rows of which none counts."""
-        if not self.sizes(source).weights.any():
+        if not np.count_nonzero(self.sizes(source).weights):
             raise NoRows("No row counts: every one is ignored, or has a sample_weight of zero.")
 
 

@@ -12,9 +12,13 @@ class Plan:
     """What must be done with each batch of a task for some needs. It never changes."""
 
     def __init__(self, task: Task, needs: Iterable[Aggregation]) -> None:
-        self.task, self.needs = task, tuple(dict.fromkeys(needs))
+        given = list(needs)
+        self.task, self.needs = task, tuple(dict.fromkeys(given))
         self._resolved: dict[Aggregation, Aggregation] = {}
-        for need in self.needs:
+        # Hashing a need hashes all its parts, which a small call notices. A need that is kept keeps its id.
+        self._by_identity: dict[int, Aggregation] = {}
+        self._kept: list[Aggregation] = []
+        for need in given:
             self._resolve(need)
         self.aggregations = tuple(dict.fromkeys(self._resolved.values()))
         self.shared_pass = task.shared_pass([each for each in self.aggregations if each.is_term])
@@ -30,6 +34,8 @@ class Plan:
             self._resolved[need] = self.task.resolve(need)
             for part in self._resolved[need].parts:
                 self._resolve(part)
+        self._by_identity[id(need)] = self._resolved[need]
+        self._kept.append(need)
 
     def columns(self, are_optional: bool = False) -> tuple[str, ...]:
         """The names of the further columns that the aggregations need, or of those that they read if they are there."""
@@ -39,7 +45,7 @@ class Plan:
 
     def resolved(self, need: Aggregation) -> Aggregation:
         """What answers a need. One that a second pass asks for answers itself."""
-        return self._resolved.get(need, need)
+        return self._by_identity.get(id(need)) or self._resolved.get(need, need)
 
     def setting(self, access: Access, form: Form) -> Setting:
         """The plan as its aggregations see it."""

@@ -21,6 +21,7 @@ from .state import State
 
 Result = TypeVar("Result")
 
+_NOT_YET = object()
 SLAB_CELLS = 1 << 18  # of the state of the groups that are finalized together
 
 
@@ -56,10 +57,10 @@ class Summaries:
 
     def cached(self, key: Hashable, compute: Callable[[Source], Result]) -> Result:
         """See `Source`."""
-        with self._lock:
-            if key not in self._cache:
-                self._cache[key] = compute(self)
-        result: Result = self._cache[key]
+        result: Result = self._cache.get(key, _NOT_YET)
+        if result is _NOT_YET:
+            with self._lock:
+                result = self._cache[key] = self._cache[key] if key in self._cache else compute(self)
         return result
 
     def summarize(self, wanted: Sequence[Aggregation]) -> list[Any]:
@@ -69,7 +70,7 @@ class Summaries:
     @property
     def sizes(self) -> Sizes:
         """The rows that count, and their weight."""
-        return self.shared_pass.sizes(self)
+        return self.cached(Sizes, self.shared_pass.sizes)
 
     def regrouped(self, numbers: Array, keys: Keys | None) -> "Summaries":
         """The same rows once the groups have new numbers, among other keys. Without keys there is one group."""

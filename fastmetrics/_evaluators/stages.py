@@ -13,16 +13,16 @@ from .._backends.protocol import Backend, Batch, Groups
 from .._backends.view import View
 from .._engines.plan import Plan
 from .._engines.state import MAX_GROUP_CELLS, State
-from .._inputs.arrays import ArrayLike, moved, plain_view
+from .._inputs.arrays import ArrayLike, moved, plain_array
 from .._inputs.checks import may_break
 from .._inputs.devices import is_tensor
 from .._inputs.raw_arrays import Queue, RawArray, raw_array
-from .._inputs.shapes import reshaped
 from .._tasks.batch_task import BatchTask
 from .._tasks.batches import BatchRows
 from .._tasks.reading import read_groups
 from .._tasks.task import Arguments
 
+ARGUMENTS = "y_true", "y_pred", "sample_weight", "groups"
 DEVICE_BYTES = 16 << 20
 MIN_BATCHES, MAX_BATCHES = 15, 256  # in a device's stage; fewer would not repay the work of emptying it
 GROWTH = 8  # a stage has room for at most this many batches for each one so far, so a short stream holds little
@@ -39,21 +39,35 @@ class HostStage:
         self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
     ) -> bool:
         """Copy a batch, if it belongs here and fits."""
-        keys = None if groups is None else plain_view(groups, "groups")
-        if sample_weight is not None or (keys is None and groups is not None):
-            return False
-        true, predicted = plain_view(y_true, "y_true"), plain_view(y_pred, "y_pred")
-        return true is not None and predicted is not None and self._room.take(true, predicted, keys)
+        arrays = _plain_arrays(y_true, y_pred, sample_weight, groups)
+        return arrays is not None and self._room.take(*arrays)
 
     def added_to(self, state: State, plan: Plan, backend: Backend) -> State:
         """A state with these batches, on a given back end."""
         if self._room.size:
-            labels, scores = self._room.rows()
-            rows = cast(BatchTask, plan.task).rows_of(labels, scores, None, CPU)
-            if (keys := self._room.keys()) is not None:
-                rows.groups, rows.keys = read_groups(keys, keys.shape, labels, may_wait_often=False)
+            true, predicted, weights, keys = self._room.rows()
+            target, scores = View(true, "y_true", CPU), View(predicted, "y_pred", CPU)
+            weight = None if weights is None else View(weights, "sample_weight", CPU)
+            rows = cast(BatchTask, plan.task).rows_of(target, scores, weight, CPU)
+            if keys is not None:
+                rows.groups, rows.keys = read_groups(keys, keys.shape, target, may_wait_often=False)
             state = state.added(plan, rows)
         return state.moved(plan, backend)
+
+
+def _plain_arrays(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+) -> tuple[Any, ...] | None:
+    """The arguments as NumPy arrays, if each that is given is a plain one."""
+    true, predicted = plain_array(y_true), plain_array(y_pred)
+    if true is None or predicted is None:
+        return None
+    weights = keys = None
+    if sample_weight is not None and (weights := plain_array(sample_weight)) is None:
+        return None
+    if groups is not None and (keys := plain_array(groups)) is None:
+        return None
+    return true, predicted, weights, keys
 
 
 class GpuStage:
@@ -128,14 +142,15 @@ def _gpu_stage(arguments: tuple[Any, Any, Any], batch: Batch, state: State) -> G
     return GpuStage(raws, batch, min(limits), of_torch=libraries.pop()) if len(libraries) == 1 else None
 
 
-def _host_stage(groups: ArrayLike | None, rows: BatchRows, state: State, plan: Plan) -> HostStage | None:
-    (target, scores, weight), keys = rows.batch[:3], None if groups is None else plain_view(groups, "groups")
-    if weight is not None or not rows.came_as_vector or (keys is None and groups is not None):
-        return None
+def _host_stage(arguments: Arguments, rows: BatchRows, state: State, plan: Plan) -> HostStage | None:
     shared_pass, passed = cast(CheckingPass, plan.shared_pass), state.parts[0][-1]
     has_demands = any(may_break(rule, rows.batch[:2][side]) for side, rule in shared_pass.checks.demands)
     accepted = rows.reader.certainly_good(rows, passed.negative, has_demands)
-    room = accepted and staging.stage_for(target, reshaped(scores, scores.shape[:2]), accepted, keys)
+    arrays = accepted and _plain_arrays(*map(arguments.get, ARGUMENTS))
+    # A stage skips the reading of arguments, so they must have come in the shapes that they are summarized in.
+    if not arrays or (arrays[0].shape, arrays[1].shape) != (rows.batch.target.shape, rows.batch.predictions.shape[:2]):
+        return None
+    room = staging.stage_for(staging.Arrays(*arrays), accepted)
     return None if room is None else HostStage(room)
 
 
@@ -144,7 +159,7 @@ def stage_after(arguments: Arguments, rows: Rows, state: State, plan: Plan) -> S
     if not isinstance(rows, BatchRows) or rows.columns:
         return None
     if not state.backend.is_async:
-        return _host_stage(arguments.get("groups"), rows, state, plan)
+        return _host_stage(arguments, rows, state, plan)
     if rows.groups is not None:
         return None
     return _gpu_stage((arguments["y_true"], arguments["y_pred"], arguments["sample_weight"]), rows.batch, state)

@@ -61,12 +61,12 @@ class Finishing(NamedTuple):
 
     def values(self, source: Summaries) -> tuple[Any, ...]:
         """The value of each metric, on a source that is one group."""
-        has_weight = source.sizes.weights[0] != 0
-        if self.spoiled(source)[0]:
-            return all_nan(self._quietly(source, True)) if has_weight.any() else (nan,) * len(self.metrics)
+        has_weight = (source.sizes.weights[0] != 0).tolist()
+        if self.nan_policy != "raise" and self.spoiled(source)[0]:
+            return all_nan(self._quietly(source, True)) if any(has_weight) else (nan,) * len(self.metrics)
         source.shared_pass.require_weight(source)
-        if source.task.kind == "regression" and not has_weight.all():
-            problem = f"No row counts for output {has_weight.argmin()}, so every value that depends on it is NaN."
+        if source.task.kind == "regression" and not all(has_weight):
+            problem = f"No row counts for output {has_weight.index(False)}, so every value that depends on it is NaN."
             warn(problem, UndefinedMetricWarning)
             return self._quietly(source, self.outlives_undefined)
-        return tuple(self._value(name, source, self.outlives_undefined) for name in self.metrics)
+        return tuple([self._value(name, source, self.outlives_undefined) for name in self.metrics])

@@ -124,8 +124,8 @@ def host_view(data: ArrayLike, name: str) -> View:
     raise OptionError(f"{name} must be an array or a list, not {type(data).__name__}.")
 
 
-def plain_view(data: ArrayLike, name: str) -> View | None:
-    """View a NumPy array, or a host tensor that needs no conversion. Small batches notice the longer way."""
+def plain_array(data: ArrayLike) -> Array | None:
+    """A NumPy array, or that of a host tensor that needs no conversion. Small batches notice the longer way."""
     if type(data) is not np.ndarray:
         if not (is_tensor(data) and data.is_cpu):
             return None
@@ -133,7 +133,13 @@ def plain_view(data: ArrayLike, name: str) -> View | None:
             data = data.numpy()
         except (TypeError, RuntimeError):  # such as bfloat16, or a gradient
             return None
-    return View(data, name, CPU) if data.ndim and data.dtype.kind != "V" else None
+    return data if data.ndim else None
+
+
+def plain_view(data: ArrayLike, name: str) -> View | None:
+    """The view of a `plain_array`."""
+    array = plain_array(data)
+    return None if array is None or array.dtype.kind == "V" else View(array, name, CPU)
 
 
 def any_view(data: ArrayLike, name: str) -> View:

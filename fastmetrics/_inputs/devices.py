@@ -122,6 +122,8 @@ def _device_of_interface(interface: dict[str, Any]) -> Device:
 def device_of(data: Any) -> Device | None:
     """The device that holds some data, or None for the host and for anything that is no array."""
     if not hasattr(type(data), "__dlpack_device__"):
+        if type(data).__module__.partition(".")[0] == "pandas":  # which is slow to say that it lacks an attribute
+            return None
         interface = getattr(data, "__cuda_array_interface__", None)
         return None if interface is None else _device_of_interface(interface)
     if is_tensor(data):

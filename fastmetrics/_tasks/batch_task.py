@@ -172,7 +172,7 @@ class BatchTask(EvaluatorTask):
         return batch_resampler(rows)
 
     def certainly_good(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Accepted | None:
-        """The rows that may join a good host vector of them unread, if this task gains by collecting batches."""
+        """The rows that may join a good host batch unread, if this task gains by collecting batches."""
         return None
 
     # Dropping bad predictions.

@@ -54,11 +54,6 @@ class BatchRows(Rows):
         return (*self.batch.target.shape, 1)[1]
 
     @property
-    def came_as_vector(self) -> bool:
-        """Whether the caller's target had one axis."""
-        return self.given is not None and len(self.given.shape) == 1
-
-    @property
     def form(self) -> Form:
         """See `Rows`."""
         return Form(self.groups is not None, self.width if self.task.kind == "regression" else 1)

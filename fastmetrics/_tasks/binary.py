@@ -23,7 +23,7 @@ from .._aggregations.sums.passes import CellPass
 from .._aggregations.sums.totals import Layout
 from .._aggregations.vocabulary import Label
 from .._backends.cpu.cuts import logit_of
-from .._backends.cpu.staging import Accepted
+from .._backends.cpu.staging import SAFE_SIZE, Accepted
 from .._backends.protocol import LEADING_SUMS, Backend, Batch
 from .._backends.view import Array, View
 from .._errors import Unfit
@@ -400,6 +400,12 @@ class Multilabel(_Thresholded):
         if len(column.shape) > 1:
             return self._as_matrix(column)
         return for_each_position(column, target.shape[:1] + target.shape[2:])
+
+    def certainly_good(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Accepted | None:
+        """See `BatchTask`. Between 0 and 1 there is no other integer."""
+        if rows.batch.target.kind not in "iub":
+            return None
+        return Accepted(0, 1, self.ignored, *((0.0, 1.0) if has_demands else (-SAFE_SIZE, SAFE_SIZE)))
 
     def sums_of_rows(self, need: needs.RowSums, of_labels: bool = False) -> Aggregation:
         """See `Task`. Each formula of whole rows has a pass of its own."""

@@ -224,12 +224,14 @@ class Multiclass(BatchTask):
         return self._rows(self.batch_of(codes, coded, weight), Given(shape, labels, predicted))
 
     def certainly_good(self, rows: BatchRows, negative: Label | None, has_demands: bool) -> Accepted | None:
-        """See `BatchTask`. Only rows of scores are collected, beside integer labels that are their own codes."""
-        labels, scores = rows.batch[:2]
-        has_rows_of_scores = len(scores.shape) > 1 and self.class_axis in (None, 1, -1)
-        if has_demands or not (has_rows_of_scores and self.is_direct and labels.kind in "iu"):
+        """See `BatchTask`. Labels are collected only if they are integers, and their own codes."""
+        labels, predictions = rows.batch[:2]
+        if has_demands or not (self.is_direct and labels.kind in "iu"):
             return None
-        return Accepted(self.first, self.first + self.columns - 1, self.ignored)
+        first, last = self.first, self.first + self.columns - 1
+        if len(predictions.shape) == 1:
+            return Accepted(first, last, self.ignored, first, last) if predictions.kind in "iu" else None
+        return Accepted(first, last, self.ignored) if self.class_axis in (None, 1, -1) else None
 
     def counts(self, paired: bool) -> Aggregation:
         """See `Task`."""

@@ -100,9 +100,7 @@ class Regression(BatchTask):
         finite = (0, 1) if TakesNan() not in terms else (1,) if self.screens else ()
 
         def guard(formula: Formula, batch: Batch) -> Formula:
-            may_be_tiny = finds_tiny and any(
-                view and view.kind == "f" and view.data.dtype.itemsize > 4 for view in batch[:3]
-            )
+            may_be_tiny = finds_tiny and any(view.data.dtype.char in "dg" for view in batch[:3] if view)
             return guarded_values(formula, self.may_ignore, may_be_tiny, finite)
 
         reduction = guarded_pass(joined, guard, (self.ignored,) if self.may_ignore else (), self.may_ignore)

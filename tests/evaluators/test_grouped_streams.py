@@ -160,7 +160,7 @@ def test_small_batches_with_integer_keys_are_gathered(task, room, monkeypatch):
     monkeypatch.setattr(staging, "GROUPED_CELLS", room)
     setup = SETUPS[task]
     evaluator, (true, predicted) = setup.build(**setup.options), setup.data(3000)
-    keys = (np.arange(3000) // 70 * 7 % 23 - 5).astype(np.int16)
+    keys = (np.arange(3000) // 70 * 7 % 23 - 5).astype(np.int32)
     for number, rows in enumerate(np.split(np.arange(3000), 150)):
         batch = true[rows], predicted[rows], keys[rows]
         evaluator.update(*batch[:2], groups=batch[2].tolist() if number == 70 else batch[2])

@@ -215,3 +215,33 @@ def test_a_failure_inside_an_update_leaves_the_evaluator_usable(device, backend,
     evaluator.update(*setup.data(seed=1))
     both = map(np.concatenate, zip(setup.data(), setup.data(seed=1), strict=True))
     assert_report(computed(evaluator), setup.expected(*both))
+
+
+def _small_batches(task, rng):
+    """An evaluator, 600 rows for it, and for each argument some values that it must refuse."""
+    weights, bad_weights = rng.integers(4, size=600) / 2, [-1.0, np.nan, np.inf]
+    if task == "labels":
+        rows = *rng.integers(1, 4, size=(2, 600)), weights
+        return fm.MulticlassEvaluator(labels=[1, 2, 3]), rows, ([0, 4], [0, 4], bad_weights)
+    if task == "multilabel":
+        rows = rng.integers(2, size=(600, 3)), rng.random((600, 3), "f4").astype("f2"), weights
+        return fm.MultilabelEvaluator(n_labels=3), rows, ([-1, 2], [1.5, np.nan], bad_weights)
+    if task == "outputs":
+        return fm.RegressionEvaluator(), (*rng.random((2, 600, 2)), weights), ([np.nan], [np.inf], bad_weights)
+    rows = rng.random(600) < 0.4, rng.random(600), weights
+    return fm.BinaryEvaluator(), rows, ([], [-0.5, np.nan], bad_weights)
+
+
+@pytest.mark.parametrize("task", ["binary", "labels", "multilabel", "outputs"])
+def test_bad_batches_among_small_weighted_ones(task):
+    evaluator, rows, bad_values = _small_batches(task, np.random.default_rng(0))
+    for batch in zip(*(np.split(array, 20) for array in rows), strict=True):
+        evaluator.update(*batch)
+        for side, value in [(side, value) for side, values in enumerate(bad_values) for value in values]:
+            spoiled = [array.copy() for array in batch]
+            spoiled[side][7] = value
+            with pytest.raises(ValueError, match=("y_true", "y_pred", "sample_weight")[side]):
+                evaluator.update(*spoiled)
+        assert batch[0].flags.writeable
+    assert evaluator._stream._stage._room.size == 570
+    assert_report(evaluator.compute(), evaluator.evaluate(*rows))

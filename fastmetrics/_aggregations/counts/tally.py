@@ -25,7 +25,7 @@ def matches(right: Array, wrong: Array, wrong_per_column: Array) -> Sums:
 
 def matches_of(counts: ClassCounts) -> Sums:
     """The summary of `Matches` for one label in each row. `sum` is far slower along a short axis."""
-    wrong, right = (np.einsum("gc->g", counts.outcomes[..., cell], dtype=np.float64) for cell in (2, 3))
+    wrong, right = np.einsum("gco->og", counts.outcomes[..., 2:], dtype=np.float64)
     return matches(right, wrong, wrong)
 
 

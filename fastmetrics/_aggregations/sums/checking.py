@@ -89,7 +89,9 @@ class Passed(NamedTuple):
 def largest_terms(totals: Array) -> Array:
     """The largest of each term in some host totals, or NaN if it ever is."""
     rows = totals.reshape(-1, totals.shape[-1])
-    return rows[0] if len(rows) == 1 else reduce(np.maximum, by_slab(_largest_in_rows, rows))
+    if len(rows) <= ROWS_AT_ONCE:
+        return rows[0] if len(rows) == 1 else rows.max(axis=0)
+    return reduce(np.maximum, by_slab(_largest_in_rows, rows))
 
 
 def _largest_in_rows(rows: Array) -> Array:
@@ -127,12 +129,15 @@ class CheckingPass(SharedPass, Accumulator[Passed]):
         """A source's state on the host, for all of its groups."""
         return source.all_groups.cached(self, self._fetch)
 
-    def _totals(self, source: Source) -> Array:
+    def _own_totals(self, source: Source) -> Array:
         return self.fetched(source).totals[source.groups.start : source.groups.stop]
+
+    def _totals(self, source: Source) -> Array:
+        return source.cached(CheckingPass, self._own_totals)
 
     def summary(self, term: Any, source: Source) -> Any:
         """See `SharedPass`."""
-        if term == _HAS_TINY_VALUES:
+        if isinstance(term, HasTinyValues):
             return self._totals(source)[..., self._tiny] != 0
         return self._pass.selections[term].of(self._totals(source))
 
@@ -277,4 +282,4 @@ class CheckingPass(SharedPass, Accumulator[Passed]):
         return Passed(totals, table, saved["sizes"]["negative"], saved["sizes"]["weight_kind"])
 
 
-_HAS_TINY_VALUES, _TINY_VALUES = HasTinyValues(), "tiny values"
+_TINY_VALUES = "tiny values"

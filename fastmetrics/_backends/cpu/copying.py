@@ -36,11 +36,15 @@ def _slabs(array: Array) -> list[slice]:
 
 def by_slab(work: Callable[[Array], Result], array: Array) -> list[Result]:
     """The results of some work on each slab of an array's rows."""
+    if array.size < SLAB_CELLS:
+        return [work(array)]
     return run_tasks(lambda rows: work(array[rows]), _slabs(array))
 
 
 def side_by_side(arrays: Sequence[Array]) -> Array:
     """Float64 arrays joined along their last axis."""
+    if arrays[0].size < SLAB_CELLS:
+        return np.concatenate(arrays, -1)
     joined = np.empty((*arrays[0].shape[:-1], sum([array.shape[-1] for array in arrays])))
     run_tasks(lambda rows: np.concatenate([array[rows] for array in arrays], -1, joined[rows]), _slabs(joined))
     return joined

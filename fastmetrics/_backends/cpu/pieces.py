@@ -23,22 +23,22 @@ MAX_TASKS = 1024
 MIN_TASKS = 16  # large partial results may not cut the parallelism below this
 PARTIAL_CELLS = 1 << 19  # the partial results of all tasks together
 
-_READ_AS = {np.dtype(name): np.dtype(name) for name in ("f4", "f8", "i1", "i4", "i8", "u1", "u8")}
-_READ_AS |= {np.dtype(bool): np.dtype("u1"), np.dtype("f2"): np.dtype("u2")}
+READ_AS = {np.dtype(name): np.dtype(name) for name in ("f4", "f8", "i1", "i4", "i8", "u1", "u8")}
+READ_AS |= {np.dtype(bool): np.dtype("u1"), np.dtype("f2"): np.dtype("u2")}
 
 Rows = tuple[int, int]
 
 
 def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     native = dtype.newbyteorder("=")
-    if native in _READ_AS:
+    if native in READ_AS:
         return native
     return np.dtype("f8" if dtype.kind == "f" else "i4" if dtype.itemsize == 2 else "i8")
 
 
 def is_readable_dtype(view: View) -> bool:
     """Whether a view is an array of elements that kernels can read."""
-    return type(view.data) is np.ndarray and (view.bfloat16 or view.data.dtype in _READ_AS)
+    return type(view.data) is np.ndarray and (view.bfloat16 or view.data.dtype in READ_AS)
 
 
 def is_direct(view: View) -> bool:
@@ -48,10 +48,10 @@ def is_direct(view: View) -> bool:
 
 def readable(view: View, data: Array) -> Array:
     """Some of a view's data, as the kernels need it."""
-    dtype = data.dtype if view.bfloat16 else _READ_AS.get(data.dtype)
+    dtype = data.dtype if view.bfloat16 else READ_AS.get(data.dtype)
     if dtype is None:
         data = data.astype(_widened(data.dtype), order="C")
-        dtype = _READ_AS[data.dtype]
+        dtype = READ_AS[data.dtype]
     elif not ((flags := data.flags).c_contiguous and flags.aligned):
         data = data.copy()
     data = data.view() if dtype is data.dtype else data.view(dtype)

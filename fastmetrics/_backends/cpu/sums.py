@@ -139,7 +139,7 @@ def _group_summer(formula: Formula) -> Kernel:
 def _aligned_zeros(size: int) -> Array:
     """Zeros that start at a cache line, so that fewer of the vectors that are added to them straddle two."""
     room = np.zeros(size + CACHE_LINE // 8)
-    start = -room.ctypes.data % CACHE_LINE // 8
+    start = -room.__array_interface__["data"][0] % CACHE_LINE // 8
     return room[start : start + size]
 
 

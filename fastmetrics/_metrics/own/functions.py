@@ -287,6 +287,8 @@ def _metric(function: Any, columns: Sequence[str], higher_is_better: bool | None
     known_route: dict[str, str] = {}  # it stays empty while the function uses a name that is not yet defined
 
     def by_name(arguments: tuple[Any, ...], given: dict[str, Any]) -> dict[str, Any]:
+        if len(arguments) == 2 and not (given or parameters.columns or parameters.options):  # binding is slow
+            return dict(zip(parameters.names, arguments, strict=True))
         try:
             bound = parameters.signature.bind(*arguments, **given)
         except TypeError as error:

@@ -129,7 +129,7 @@ class Compiled:
     def outcome(self, known: Mapping[int, Array], groups: int) -> list[Array]:
         """From the values of all the reductions: each group's result, and the text of its "fail" step, if any."""
         values = programs.values_of(self.program, len(self.program) - 1, known)
-        return [np.broadcast_to(each, groups).copy() for each in programs.outcome_of(self.program, values)]
+        return [np.full(groups, each) for each in programs.outcome_of(self.program, values)]
 
 
 def _with_group_values(by_group: Mapping[str, Array], cells: Values) -> Values:
