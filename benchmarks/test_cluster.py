@@ -39,7 +39,7 @@ def test_groups_on_two_small_workers(record, tmp_path):
         da.to_npy_stack(tmp_path / column, da.from_array(array, CHUNK, name=False))
     del true, scores, groups, array
 
-    workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": "127.0.0.1:0"}
+    workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1GB", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(host="127.0.0.1", **workers) as cluster, distributed.Client(cluster) as client:
         true, scores, groups = (da.from_npy_stack(tmp_path / column, None) for column in COLUMNS)
         before, start = client.run(os.getpid), perf_counter()
@@ -53,5 +53,5 @@ def test_groups_on_two_small_workers(record, tmp_path):
         np.testing.assert_allclose(table[name], column, 1e-11, err_msg=name)
     np.testing.assert_allclose(table["roc_auc_score"][list(areas)], list(areas.values()), 1e-11)
     peak = max(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) for status in statuses) * 1024
-    title = f"Eight binary metrics of {ROWS / 1e6:g} million rows by {GROUPS:,} groups, two Dask workers of 1.5 GB"
+    title = f"Eight binary metrics of {ROWS / 1e6:g} million rows by {GROUPS:,} groups, two Dask workers of 1 GB"
     record("scale", {"title": title, "seconds": seconds, "memory": f"worker peak {peak / 1e9:.2f} GB"})

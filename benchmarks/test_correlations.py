@@ -38,7 +38,7 @@ def test_kendall(benchmark, record):
 def test_concordance(benchmark, record):
     lifelines = pytest.importorskip("lifelines.utils")
     times, predicted = (each[:100_000] for each in data.made(data.values))
-    event = np.random.default_rng(0).random(len(times)) < 0.7
+    event = np.random.default_rng(data.KEY_SEED).random(len(times)) < 0.7
     ours = partial(fm.concordance_index, times, predicted, event=event)
     theirs = partial(lifelines.concordance_index, times, predicted, event)
     assert agree(ours(), theirs(), TOLERANCE)

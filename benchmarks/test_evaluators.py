@@ -120,7 +120,7 @@ def test_a_billion_bfloat16_scores(record):
 
 def test_dask_on_two_small_workers(record, tmp_path):
     da, distributed = pytest.importorskip("dask.array"), pytest.importorskip("distributed")
-    rng, rows, chunk = np.random.default_rng(0), 500_000_000, 5_000_000
+    rng, rows, chunk = np.random.default_rng(0), 400_000_000, 5_000_000
     true, scores = np.empty(rows, bool), np.empty(rows, "f4")
     for start in range(0, rows, chunk):
         true[start : start + chunk] = rng.random(chunk, "f4") < 0.3
@@ -132,7 +132,7 @@ def test_dask_on_two_small_workers(record, tmp_path):
         da.to_npy_stack(tmp_path / column, da.from_array(array, chunk, name=False))
     del true, scores, array
 
-    workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": "127.0.0.1:0"}
+    workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1GB", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(host="127.0.0.1", **workers) as cluster, distributed.Client(cluster) as client:
         before, start = client.nthreads(), perf_counter()
         assert (
@@ -142,5 +142,5 @@ def test_dask_on_two_small_workers(record, tmp_path):
         assert client.nthreads() == before  # no worker was restarted
         statuses = client.run(lambda: Path("/proc/self/status").read_text()).values()
     peak = max(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) for status in statuses) * 1024
-    title = "ROC AUC of 500 million float32 scores, two Dask workers of 1.5 GB"
+    title = "ROC AUC of 400 million float32 scores, two Dask workers of 1 GB"
     record("scale", {"title": title, "seconds": seconds, "memory": f"worker peak {peak / 1e9:.2f} GB"})

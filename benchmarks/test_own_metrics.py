@@ -59,7 +59,7 @@ def durbin_watson(y_true, y_pred):
 
 def test_a_plain_function_by_group(benchmark, record):
     true, predicted = data.made(data.values)
-    groups = np.random.default_rng(0).integers(1000, size=len(true))
+    groups = np.random.default_rng(data.KEY_SEED).integers(1000, size=len(true))
     evaluator = fm.RegressionEvaluator([fm.metric(durbin_watson)])
     frame = pd.DataFrame({"true": true, "predicted": predicted, "group": groups})
 

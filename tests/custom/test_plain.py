@@ -96,6 +96,18 @@ def test_an_evaluator_and_its_pickle_keep_the_constants_that_it_was_built_with(m
     assert nth_error(TRUE, PREDICTED) == errors[7]
 
 
+def lagged_error(y_true, y_pred, price, lag=1):
+    return np.mean(price[lag:] * np.abs(y_true[lag:] - y_pred[:-lag]))
+
+
+def test_functions_that_were_not_decorated_in_place_are_pickled():
+    lagged = fm.metric(partial(lagged_error, lag=2), columns=["price"])
+    evaluator = fm.RegressionEvaluator({"lagged": lagged, "theirs": fm.metric(sklearn.metrics.max_error)})
+    evaluator.update(TRUE, PREDICTED, columns={"price": TRUE})
+    expected = {"lagged": lagged_error(TRUE, PREDICTED, TRUE, 2), "theirs": np.abs(TRUE - PREDICTED).max()}
+    assert pickle.loads(pickle.dumps(evaluator)).compute() == close_to(expected)
+
+
 def test_a_call_takes_text_and_arrays_of_two_shapes():
     assert fm.metric(lambda y, p: (y == p).mean())(["a", "b"], np.array(["a", "c"])) == 0.5
     assert fm.metric(sklearn.metrics.f1_score)(["a", "b"], ["a", "a"], pos_label="a") == close_to(2 / 3)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
-from inspect import Parameter
+from inspect import Parameter, getmodule
 from math import nan, prod
 from typing import Any, Literal, Protocol, Self, cast, get_args, overload
 
@@ -260,6 +260,23 @@ class _Fixed:
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         raise NotImplementedError("Only its evaluator calls it.")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function is pickled as its name, which means the metric only if it was decorated where it is defined.
+
+        Users keep pickles, so the names that this returns must stay where they are.
+        """
+        own = self._metric
+        found: Any = getmodule(own)
+        for name in own.__qualname__.split("."):
+            found = getattr(found, name, None)
+        if found is own:
+            return _Fixed, (own, self._constants)
+        return _decorated_again, (vars(own)["_made_from"], self._constants)
+
+
+def _decorated_again(made_from: tuple[Any, ...], constants: dict[str, Any]) -> _Fixed:
+    return _Fixed(_metric(*made_from), constants)
+
 
 def with_present_constants(known: Published) -> Published:
     """A user's metric of rows that keeps the constants which its function reads now. Any other is left alone."""
@@ -319,6 +336,7 @@ def _metric(function: Any, columns: Sequence[str], higher_is_better: bool | None
     declaration = Declaration(own, _ALL_TASKS, higher_is_better=higher_is_better)
     beside_predictions = publish(own.score, declaration, {})
     vars(call).update(_published=Published(call, {}, declaration), explain=explain, route="plain")
+    vars(call)["_made_from"] = function, columns, higher_is_better, fused
     try:
         explanation = explain()
     except Exception:  # it may use names that are defined after it, so its own errors wait until it is called
