@@ -13,6 +13,7 @@ from ..._errors import input_changed
 from ..protocol import Groups
 from ..view import Array, View
 from .compiling import kernel
+from .copying import map_pages
 from .intrinsics import copy_row, fetch_ahead, read_once
 from .pieces import Rows, even_split, piece_reader
 from .threads import run_tasks, thread_count
@@ -109,6 +110,7 @@ def in_buckets(
     codes_of, columns_of = piece_reader((groups.codes,)), piece_reader((groups.codes, *vectors))
     (samples,) = columns_of((0, 1))
     moved = tuple([None if sample is None else np.empty(-(-rows // len(slabs)), sample.dtype) for sample in samples])
+    map_pages(*moved)
 
     def move_slab(parts: list[Rows]) -> Array:
         counts = np.zeros((len(parts), buckets), np.uint32)

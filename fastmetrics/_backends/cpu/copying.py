@@ -8,11 +8,13 @@ import numpy as np
 
 from ..view import Array
 from .pieces import TASK_CELLS, even_split
-from .threads import run_tasks
+from .threads import run_tasks, thread_count
 
 Result = TypeVar("Result")
 
 SLAB_CELLS = 1 << 17  # so that each step of NumPy's finds the last one's result in the cache
+PAGE_BYTES, HUGE_PAGE_BYTES = 1 << 12, 1 << 21
+MIN_MAPPING_THREADS = 4
 
 
 def concatenate(arrays: Sequence[Array]) -> Array:
@@ -53,3 +55,20 @@ def side_by_side(arrays: Sequence[Array]) -> Array:
 def rows_where(is_wanted: Array, codes: Array) -> Array:
     """The rows whose code is wanted."""
     return np.concatenate(run_tasks(lambda rows: rows.start + np.flatnonzero(is_wanted[codes[rows]]), _slabs(codes)))
+
+
+def map_pages(*arrays: Array | None) -> None:
+    """Have each thread touch some of the pages of fresh vectors, which are about to be scattered into.
+
+    A scatter reaches every page at once, so its threads would all wait for the system to clear the same ones.
+    """
+    if thread_count() < MIN_MAPPING_THREADS:
+        return
+    stretches = [
+        array[first : stop : PAGE_BYTES // array.itemsize]
+        for array in arrays
+        if array is not None and array.nbytes >= 2 * HUGE_PAGE_BYTES
+        for first, stop in even_split(len(array), array.nbytes // HUGE_PAGE_BYTES)
+    ]
+    if stretches:
+        run_tasks(lambda stretch: np.copyto(stretch, 0), stretches)

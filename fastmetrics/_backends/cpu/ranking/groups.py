@@ -15,6 +15,7 @@ from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..buckets import bucket_tasks, lay_out, parts_of, require_filled
 from ..compiling import kernel, step
+from ..copying import map_pages
 from ..counts import index_of
 from ..elements import as_label, weight_at
 from ..intrinsics import CACHE_LINE, add_in_any_order, choose, fetch_ahead, prefetch, read_once
@@ -131,6 +132,7 @@ def _move(
     places, edges = lay_out(counts)
     slots = np.empty(rows, np.uint32) if shift else None
     moved = _Moved(*storage(rows, key_dtype(scores), weight), slots, edges)
+    map_pages(*moved[:3])
 
     def scatter(part: int) -> bool:
         cursors = places[part].copy()

@@ -11,6 +11,7 @@ from ...protocol import BinaryLabels
 from ...view import Array, View
 from ..buckets import lay_out, parts_of, require_filled
 from ..compiling import Kernel, kernel
+from ..copying import map_pages
 from ..elements import as_label, weight_at
 from ..intrinsics import CACHE_LINE, choose, prefetch, read_once
 from ..pieces import Rows, piece_reader, whole
@@ -268,6 +269,7 @@ def _move_chains(route: Route, chains: list[Chains], keys: Array, weights: Array
     def move(part: int) -> None:
         unchain(chains[part], route.half_of, route.places[part].copy(), keys, weights)
 
+    map_pages(keys, weights)
     run_tasks(move, range(len(chains)))
 
 
@@ -280,6 +282,7 @@ def _move_rows(route: Route, labels: BinaryLabels, scores: View, weight: View | 
             _scatter(*piece, labels.positive, route.half_of, cursors, *moved)
         require_filled(cursors, route.places[part + 1])
 
+    map_pages(*moved)
     run_tasks(move, range(len(route.parts)))
 
 
