@@ -16,6 +16,7 @@ import pytest
 import scipy.special
 
 import fastmetrics as fm
+from fastmetrics._metrics.own.unchanged import fingerprint
 
 from . import corpus
 from .test_formulas import PREDICTED, TRUE, WEIGHTS, close_to
@@ -425,3 +426,31 @@ def test_a_functions_own_weights_are_not_applied_again():
     evaluator = fm.RegressionEvaluator([fm.metric(corpus.weighted_mae)])
     evaluator.update(TRUE, PREDICTED, WEIGHTS)
     assert "rows" not in evaluator.state_dict()["state"]["aggregations"]
+
+
+GAIN, SETTINGS = 1.0, {"gain": 1.0}
+
+
+def test_a_trace_is_used_again_only_while_nothing_that_it_read_has_changed(monkeypatch):
+    own = 1.0
+
+    def of_constants(y_true, y_pred, gain=1.0):
+        return np.sum((y_pred - y_true) * own * gain) / GAIN
+
+    def of_a_dict(y_true, y_pred):
+        return np.sum(y_pred - y_true) * SETTINGS["gain"]
+
+    def of_an_import(y_true, y_pred):
+        from tests.custom.test_routes import GAIN
+
+        return np.sum(y_pred - y_true) * GAIN
+
+    assert fingerprint(of_constants, {"gain": 0.0}) != fingerprint(of_constants, {"gain": -0.0}) is not None
+    assert fingerprint(of_a_dict, {}) is fingerprint(of_an_import, {}) is None
+    metrics, rows = list(map(fm.metric, (of_constants, of_a_dict, of_an_import))), ([0.0], [1.0])
+    assert [metric(*rows) for metric in metrics] == [1, 1, 1]
+    monkeypatch.setitem(globals(), "GAIN", 2.0)
+    monkeypatch.setitem(SETTINGS, "gain", 3.0)
+    assert [metric(*rows) for metric in metrics] == [0.5, 3, 2]
+    own = 10.0
+    assert (metrics[0](*rows), metrics[0](*rows, gain=3.0)) == (5, 15)

@@ -21,6 +21,7 @@ from ..._formulas.verifying import SOME_COLUMN, SOME_ROWS, Verified, require_clo
 from ..entry import REGISTRY, Published, published
 from .rows import WEIGHT
 from .signatures import RowParameters
+from .unchanged import fingerprint
 
 _ONE_PASS = "It is fused, and takes one pass over the rows."
 
@@ -91,6 +92,7 @@ class Routes:
 
     def __init__(self, function: Callable[..., Any], parameters: RowParameters) -> None:
         self.function, self.parameters, self._verified = function, parameters, Verified()
+        self._last: tuple[Any, Traces] | None = None  # and the fingerprint that they had
 
     def call(self, true: Any, predicted: Any, /, **others: Any) -> Any:
         """Call the function itself."""
@@ -172,6 +174,12 @@ class Routes:
 
     def traces(self, options: Mapping[str, Any]) -> Traces:
         """What the function does now, or a `NotTraceable`. Tracing afresh sees a global that has changed."""
+        now, last = fingerprint(self.function, options), self._last
+        if now is None or last is None or last[0] != now:
+            last = self._last = now, self._traced(options)
+        return last[1]
+
+    def _traced(self, options: Mapping[str, Any]) -> Traces:
         found, weighted, weights = [self._trace(options, None)], None, Leaf("column", WEIGHT)
         if self.parameters.takes_weights:
             same = self._only_weighs(options, weights, found[0].program)

@@ -11,7 +11,8 @@ import numpy as np
 
 from ...view import Array
 from ..compiling import kernel, step
-from ..intrinsics import bit_length, choose
+from ..elements import MAGNITUDE
+from ..intrinsics import as_float64, as_int64, bit_length, choose
 from ..pieces import Rows, even_split
 from ..threads import run_tasks
 
@@ -64,26 +65,45 @@ def _merge_counting(keys: Array, merged: Array, left: Any, left_stop: Any, right
 
 
 @step
+def _as_left_or_right(weight: float, is_left: bool) -> Any:
+    """What a row weighs in the left run and in the right. On x86, only a choice between integers needs no branch."""
+    bits, zero = as_int64(weight), np.int64(0)
+    return as_float64(choose(is_left, max(bits, zero), zero)), as_float64(choose(is_left, zero, bits & MAGNITUDE))
+
+
+@step
 def _merge_weighing(
     keys: Array, weights: Array, merged: Array, moved: Array, left: Any, left_stop: Any, right: Any, right_stop: Any,
     at: Any,
 ) -> Any:  # fmt: skip
-    """Nothing is ever subtracted, so heavy rows cannot cancel light ones."""
-    total = lefts = rights = 0.0
-    for place in range(at, at + left_stop - left + right_stop - right):
-        is_left = right == right_stop
-        if left < left_stop and right < right_stop:
-            is_left = keys[left] <= keys[right]
-        row = choose(is_left, left, right)
-        weight = weights[row]
-        merged[place], moved[place] = keys[row], weight
-        as_left = choose(is_left, max(weight, 0.0), 0.0)
-        total += as_left * rights
-        lefts += as_left
-        rights += choose(is_left, 0.0, abs(weight))
-        left += np.uint64(is_left)
-        right += np.uint64(not is_left)
-    return total, lefts, rights
+    """From both ends too. Nothing is ever subtracted, so heavy rows cannot cancel light ones.
+
+    A pair has changed places if its right row now comes first. The front counts it at its left row, and the back at its
+    right row. A right row at the front has also passed every left row at the back.
+    """
+    total = low_lefts = low_rights = high_lefts = high_rights = 0.0
+    end = at + left_stop - left + right_stop - right
+    while left < left_stop and right < right_stop:
+        for _ in range(min(left_stop - left, right_stop - right)):
+            takes_left, keeps_left = keys[left] <= keys[right], keys[left_stop - ONE] > keys[right_stop - ONE]
+            low, high = choose(takes_left, left, right), choose(keeps_left, left_stop, right_stop) - ONE
+            end -= ONE
+            merged[at], moved[at], merged[end], moved[end] = keys[low], weights[low], keys[high], weights[high]
+            low_left, low_right = _as_left_or_right(weights[low], takes_left)
+            high_left, high_right = _as_left_or_right(weights[high], keeps_left)
+            total += low_left * low_rights + high_right * high_lefts
+            low_lefts, low_rights = low_lefts + low_left, low_rights + low_right
+            high_lefts, high_rights = high_lefts + high_left, high_rights + high_right
+            at += ONE
+            left, right = left + np.uint64(takes_left), right + np.uint64(not takes_left)
+            left_stop, right_stop = left_stop - np.uint64(keeps_left), right_stop - np.uint64(not keeps_left)
+    for row in range(left_stop - left):
+        merged[at + row], moved[at + row] = keys[left + row], weights[left + row]
+        high_lefts += max(weights[left + row], 0.0)
+    for row in range(right_stop - right):
+        merged[at + row], moved[at + row] = keys[right + row], weights[right + row]
+        low_rights += abs(weights[right + row])
+    return total + high_lefts * low_rights, low_lefts + high_lefts, low_rights + high_rights
 
 
 @step
