@@ -356,6 +356,8 @@ def sweep(words: list[str], clock: Callable[[], float]) -> Iterator[Result]:
             weights = {"sample_weight": data.weights(len(true))} if form == "weights" else {}
             for title in chosen:
                 name, options = titled[title]
+                if form == "strings" and "weights" in options:  # weighted kappa must be told the strings' order
+                    options = options | {"labels": np.unique(true)}
                 yield measure(title, Call(name, options | weights), (true, predicted), clock)
 
 
