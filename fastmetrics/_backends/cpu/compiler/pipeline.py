@@ -1,12 +1,15 @@
-"""Numba's pipeline, with our typing and lowering, and without optimising or assembling code that is only inlined."""
+"""The passes that Numba runs on a kernel, without the work that ours do not need."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
-from numba.core import typed_passes
+from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import register_pass
+from numba.core.compiler import CompilerBase
+from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.runtime import rtsys
 
 from .inference import TYPING
@@ -51,18 +54,46 @@ class _Lowering(typed_passes.NativeLowering):
         return super().run_pass(state)
 
 
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.DeadBranchPrune,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    untyped_passes.DeadBranchPrune,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    _Lowering,
+    typed_passes.NoPythonBackend,
+)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and Python's collector would search them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class LeanCompiler(CompilerBase):
-    """Compiles a kernel, or a function that kernels inline."""
+    """Compiles loops and arithmetic. It has no passes for closures, comprehensions, `with` or `raise`."""
 
     def define_pipelines(self) -> list[Any]:
         """The only pipeline."""
-        manager = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        lowering = typed_passes.NativeLowering
-        manager.passes = [(_Lowering if each is lowering else each, title) for each, title in manager.passes]
+        manager = PassManager("fastmetrics")
+        for each in _PASSES:
+            manager.add_pass(each, each.name())
         manager.finalize()
         return [manager]
 
     def compile_extra(self, function: Any) -> Any:
         """Compile a function."""
         self.state.typingctx = TYPING
-        return super().compile_extra(function)
+        with _collector_paused():
+            return super().compile_extra(function)

@@ -7,7 +7,6 @@ import numpy as np
 from ...._formulas.language import is_finite, shared
 from ...protocol import BinaryLabels
 from ...view import Array, View
-from ..compiling import kernel
 from ..elements import widen
 from ..intrinsics import choose, fetch_ahead
 from .keys import CELLS, key_dtype
@@ -44,11 +43,9 @@ def label_arguments(labels: BinaryLabels) -> tuple[int, int, bool]:
     return labels.positive, labels.negative or 0, labels.negative is not None
 
 
-@kernel
 def clear_counts(counts: Array) -> None:
-    """Zero a part's counts. Its own thread does that, and so has them in its cache."""
-    for slot in range(counts.size):
-        counts[slot] = 0
+    """Zero a part's counts, without the GIL. Its own thread does that, and so has them in its cache."""
+    np.copyto(counts, 0)
 
 
 def storage(rows: int, dtype: Any, weight: View | None) -> tuple[Array, Array | None]:
