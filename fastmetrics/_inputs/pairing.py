@@ -2,7 +2,7 @@
 
 Rows are paired by position. Indexes with different labels say nothing against that, as when a test set keeps its index
 and the predictions have a new one. The same labels in another order do: one of the two has been sorted or shuffled.
-Dask's columns need more proof: see `dask_pairing.py`.
+Dask's columns need more proof: see `_engines/dask/pairing.py`.
 """
 
 import sys
