@@ -7,6 +7,7 @@ from fastmetrics._backends.cuda import groups
 from fastmetrics._backends.cuda.programs import GROUP_CELLS
 from fastmetrics._backends.protocol import Groups
 from fastmetrics._backends.view import View
+from fastmetrics._formulas.language import Formula, arguments
 from fastmetrics._formulas.regression import largest_error, squared_error
 from fastmetrics._inputs.devices import device_of, visiting
 
@@ -65,3 +66,15 @@ def test_sums_and_maxima_of_few_and_many_groups(cuda, size, columns, is_sorted):
         merge.at(expected[..., 1], codes, terms)
         totals = cuda.sum_cells(formula, tuple(inputs), weight, groups=Groups(grouping, size))
         np.testing.assert_array_equal(totals.get(), expected.reshape(-1, 2))
+
+
+@pytest.mark.parametrize("size", [7, GROUP_CELLS])
+def test_more_inputs_than_the_registers_hold_packs_of(cuda, size):
+    rng, rows, count, columns = np.random.default_rng(0), 1003, 16, 2
+    codes, weights = rng.integers(size, size=rows, dtype=np.int32), rng.integers(4, size=rows)
+    values = rng.integers(99, size=(count, rows, columns))
+    *inputs, weight, grouping = (View(cuda.from_host(x), "data", cuda) for x in (*values, weights, codes))
+    expected = np.zeros((size, columns, 1 + count))
+    np.add.at(expected, codes, np.dstack([np.ones((rows, columns)), *values]) * weights[:, None, None])
+    totals = cuda.sum_cells(Formula(count, arguments(count)), tuple(inputs), weight, groups=Groups(grouping, size))
+    np.testing.assert_array_equal(totals.get(), expected.reshape(-1, 1 + count))
