@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._backends.cuda.backend import backend_on
 from fastmetrics._backends.cuda.programs import program
 
 from . import nvrtc
@@ -33,7 +32,6 @@ def test_the_core_reductions_use_few_registers(tmp_path, monkeypatch, metric, dt
     """With more than 64, a multiprocessor would hold too few threads to keep its memory busy."""
     monkeypatch.setenv("FASTMETRICS_KERNEL_SOURCES", str(tmp_path))
     with activated("emulated") as device:
-        backend_on.cache_clear()  # a kernel's source is written when it is first compiled
         metric(*(device.put((np.arange(50_000) % 2).astype(dtype)) for dtype in dtypes))
     (source,) = (text for path in tmp_path.iterdir() if (text := path.read_text()).startswith("#define FIXED_TYPES"))
     assert 0 < nvrtc.registers_of(source, "sm_90")[kernel] <= 64
@@ -70,3 +68,12 @@ def test_a_covering_set_drops_only_programs_with_nothing_new(tmp_path):
     for name, source in sources.items():
         (tmp_path / name).write_text(source)
     assert {path.name for path in nvrtc.covering(tmp_path.iterdir())} == set(sources) - {"the same operations"}
+
+
+def test_a_program_is_collected_though_it_was_compiled_before(tmp_path, monkeypatch):
+    with activated("emulated") as device:
+        values = device.put(np.ones(3))
+        fm.mean_squared_error(values, values)
+        monkeypatch.setenv("FASTMETRICS_KERNEL_SOURCES", str(tmp_path))
+        fm.mean_squared_error(values, values)
+    assert any("KERNEL sum_cells" in path.read_text() for path in tmp_path.iterdir())

@@ -413,19 +413,26 @@ def _as_parameter(argument):
 class RawKernel:
     def __init__(self, code, name, options=()):
         self._code, self._name, self._options, self._compiled = code, name, options, {}
+        self._written_to = set()
 
     def compile(self):
         if not _MACHINE.has_compiler:
             raise RuntimeError("Failed to find the NVRTC library.")
         assert "--fmad=false" in self._options, "g++ is told not to fuse operations, so NVRTC must be too"
-        if folder := _os.environ.get("FASTMETRICS_KERNEL_SOURCES"):  # collects programs for NVRTC to compile
-            (_Path(folder) / f"{_building.digest(self._code)}.cu").write_text(self._code)
         code = self._code.replace(*_MACHINE.mutation) if _MACHINE.mutation else self._code
         library, table = _building.library_of(code, _MACHINE.sanitizer), (_ctypes.c_int * 3 * 32)()
         signature = [tuple(row) for row in table[: library[f"describe_{self._name}"](table)]]
         self._compiled[_MACHINE.sanitizer, _MACHINE.mutation] = library[f"launch_{self._name}"], signature
 
+    def _write_for_nvrtc(self):
+        """A launch does this, not compilation, so that what is collected does not depend on the order of the tests."""
+        folder = _os.environ.get("FASTMETRICS_KERNEL_SOURCES")
+        if folder and folder not in self._written_to:
+            (_Path(folder) / f"{_building.digest(self._code)}.cu").write_text(self._code)
+            self._written_to.add(folder)
+
     def __call__(self, grid, block, args):
+        self._write_for_nvrtc()
         if (_MACHINE.sanitizer, _MACHINE.mutation) not in self._compiled:
             self.compile()
         launch, signature = self._compiled[_MACHINE.sanitizer, _MACHINE.mutation]
