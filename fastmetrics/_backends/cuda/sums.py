@@ -23,7 +23,7 @@ def _program(files: tuple[str, ...], formula: Formula, counts: tuple[int, int, i
 
 @cache
 def _sums_program(grouped: bool, formula: Formula, inputs: int, centres: int, params: int) -> str:
-    files = ("tables.cuh", "sum_groups.cu") if grouped else ("cells.cuh", "sum_cells.cu")
+    files = ("cells.cuh", "tables.cuh", "sum_groups.cu") if grouped else ("cells.cuh", "sum_cells.cu")
     return _program(files, formula, (inputs, centres, params))
 
 

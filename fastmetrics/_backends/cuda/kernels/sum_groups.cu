@@ -4,7 +4,6 @@
 // each run to the block's table if the groups are few, and otherwise to the global one.
 
 struct Inputs { Input at[INPUTS + CENTRES]; };
-struct Params { double at[PARAMS + 1]; };
 
 // A thread's registers hold 127 numbers, and the formula's own steps may take half. Where the totals and a pack of
 // each array would not fit in the other half, rows are read one at a time.
@@ -16,17 +15,15 @@ constexpr bool PACKS_FIT = 1 + TERMS + PACK * ARRAYS <= MOST_HELD;
 struct Reducer {
     double* table;
     i64 column, columns;
-    double arguments[INPUTS + CENTRES + PARAMS];
+    Arguments arguments;
     RunTotals<1 + TERMS, 1 + SUMS> run;
 
     INLINE void add_terms(i64 group, double weight) {
         run.move_to(table, group * columns + column);
-        double terms[1 + TERMS] = {1.0};
-        formula(arguments, terms + 1);
-        accumulate(run.totals, terms, 1 + SUMS, weight);
+        add_row(run.totals, arguments, weight);
     }
 
-    INLINE void add_row(const Input* inputs, const Input& weight, const Input& groups, i64 row) {
+    INLINE void add_one(const Input* inputs, const Input& weight, const Input& groups, i64 row) {
         UNROLL for (int i = 0; i < INPUTS; i++) arguments[i] = read<AsNumber>(column_of(inputs[i], column), row);
         add_terms(read<AsLabel>(column_of(groups), row), read<AsNumber>(column_of(weight), row));
     }
@@ -57,7 +54,7 @@ KERNEL sum_groups(Inputs inputs, Input weight, Input groups, Params params, i64 
     __syncthreads();
 
     Reducer reducer = {block_table.own_or(totals), 0, columns};
-    UNROLL for (int i = 0; i < PARAMS; i++) reducer.arguments[INPUTS + CENTRES + i] = params.at[i];
+    set_params(reducer.arguments, params);
     for (i64 task = thread_in_grid(); task < ceiling_ratio(rows, STRETCH) * columns; task += threads_in_grid()) {
         const i64 first = task / columns * STRETCH, stop = smaller(first + STRETCH, rows);
         reducer.column = task % columns;
@@ -66,7 +63,7 @@ KERNEL sum_groups(Inputs inputs, Input weight, Input groups, Params params, i64 
         }
         for (i64 row = first; row < stop; row += PACKS_FIT ? PACK : 1) {
             if constexpr (PACKS_FIT) reducer.add_pack(inputs.at, weight, groups, row, pack_size(row, rows));
-            else reducer.add_row(inputs.at, weight, groups, row);
+            else reducer.add_one(inputs.at, weight, groups, row);
         }
     }
     reducer.run.flush(reducer.table);
